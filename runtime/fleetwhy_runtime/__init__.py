@@ -1,0 +1,1 @@
+"""Plumbing that the stages' shells share."""

@@ -1,0 +1,52 @@
+"""What the plant knows about its devices, besides their metrics."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat
+
+from fleetwhy_schemas.base import Event, Time
+from fleetwhy_schemas.batch import Domain
+
+
+class Device(Event):
+    """A device, with its attributes as they were at the start."""
+
+    device: str
+    attributes: dict[str, str] = {}
+
+
+class Change(Event):
+    """Something was changed on a device. A component that names an attribute changes that attribute."""
+
+    time: Time
+    device: str
+    domain: Domain | None = None
+    component: str
+    old: str = ""
+    new: str = ""
+    until: Time | None = None
+
+    @property
+    def is_planned_stop(self) -> bool:
+        return self.component.casefold() == "maintenance" and self.until is not None
+
+
+class Attempt(Event):
+    """One action that was tried in a case. All figures are per device."""
+
+    action: str
+    outcome: Literal["fixed", "not fixed"] | None = None
+    cost: NonNegativeFloat | None = None
+    repair_minutes: NonNegativeFloat | None = None
+    downtime_minutes: NonNegativeFloat | None = None
+
+
+class Case(Event):
+    """A past ticket."""
+
+    id: str
+    start: Time
+    end: Time | None = None
+    devices: tuple[str, ...]
+    cause: str
+    attempts: tuple[Attempt, ...] = ()

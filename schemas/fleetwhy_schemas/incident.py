@@ -1,0 +1,89 @@
+"""What the monitor says: context and symptom."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fleetwhy_schemas.base import Event, Time
+from fleetwhy_schemas.batch import Domain
+
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+WEEKDAYS: tuple[Weekday, ...] = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+SETTLE_WINDOWS = 4
+"""The first diagnosis is the one that stands this many windows after the page."""
+
+
+class Symptom(Event):
+    """One metric's deviation, averaged over the incident's devices and windows."""
+
+    metric: str
+    domain: Domain | None = None
+    observed: float
+    expected: float
+    low: float
+    high: float
+    """`low` and `high` are two standard deviations of a single window from `expected`."""
+    shift: float
+    """Observed minus expected, in standard deviations of a single window."""
+    worse: bool
+    """Whether this is a watched metric that moved the wrong way; otherwise it is evidence."""
+    objective: float | None = None
+    cost_per_hour: float | None = None
+    """What this worsening costs each hour on all the devices together, where the project prices it."""
+    remarks: tuple[str, ...] = ()
+
+
+class RecentChange(Event):
+    """One change that reached the incident's devices shortly before it started."""
+
+    time: Time
+    """When it reached the first of them."""
+    domain: Domain | None = None
+    component: str
+    old: str
+    new: str
+    devices: tuple[str, ...]
+    """The incident's devices that got it."""
+    healthy_devices: int
+    """How many other devices got it in the same span."""
+
+
+class Recurrence(Event):
+    """When a pattern comes back, in plant time."""
+
+    model_config = Event.model_config | {"validate_by_name": True, "serialize_by_alias": True}
+
+    weekdays: tuple[Weekday, ...]
+    """The days on which it starts."""
+    start: str = Field(alias="from")
+    end: str = Field(alias="to")
+
+
+class Incident(Event):
+    """One problem as it was known at `as_of`. A later event with the same id replaces it."""
+
+    id: str
+    as_of: Time
+    opened_at: Time
+    started_at: Time
+    ended_at: Time | None = None
+    devices: tuple[str, ...]
+    joined_at: dict[str, Time]
+    shared: dict[str, str]
+    """The fewest attribute values that single the devices out."""
+    fleet_size: int
+    shape: Literal["step", "ramp", "silence", "pattern"]
+    reason: str
+    """Why it paged, as a sentence."""
+    symptoms: tuple[Symptom, ...] = ()
+    """The metrics that deviate, strongest first. Empty for silence."""
+    signature: dict[str, float] = {}
+    """The shift of every metric that has one, significant or not."""
+    changes: tuple[RecentChange, ...] = ()
+    """Latest first."""
+    recurrence: Recurrence | None = None
+    occurrences: tuple[Time, ...] = ()
+    """When a pattern's latest occurrences started."""
+    active_hours: float
+    """How long the symptoms have been present: for a pattern, in all its occurrences together."""

@@ -1,0 +1,1 @@
+"""Diagnoses and cases in, ranked actions out."""

@@ -1,0 +1,1 @@
+"""Plans in, causal chains and pages out."""

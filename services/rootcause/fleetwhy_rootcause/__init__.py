@@ -1,0 +1,1 @@
+"""Incidents and cases in, ranked causal factors out."""
