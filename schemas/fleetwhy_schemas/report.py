@@ -1,0 +1,65 @@
+"""What the explainer says: the report that people and programs read."""
+
+from typing import Literal
+
+from fleetwhy_schemas.base import Event, Time
+from fleetwhy_schemas.diagnosis import CausalFactor
+from fleetwhy_schemas.incident import Incident
+from fleetwhy_schemas.plan import Action, NoAction
+
+Step = Literal["context", "symptom", "causal_factors", "immediate_action", "responsive_action", "projected_objectives"]
+
+
+class Link(Event):
+    """One step of the causal chain."""
+
+    step: Step
+    text: str
+    """Plain sentences with absolute values, in plant time."""
+    known: bool = True
+    """False where the data supports no claim, and `text` says so."""
+
+
+class Moment(Event):
+    """One entry of an incident's timeline."""
+
+    time: Time
+    kind: Literal["change", "started", "paged", "joined", "diagnosed", "ended", "closed"]
+    text: str
+
+
+class FirstDiagnosis(Event):
+    """The rankings as they stood `SETTLE_WINDOWS` windows after the page, or now if that is sooner."""
+
+    causal_factors: tuple[CausalFactor, ...]
+    actions: tuple[Action, ...]
+
+
+class ExplainedIncident(Incident):
+    """One page to the person on call, with all that explains it."""
+
+    title: str
+    metrics: tuple[str, ...]
+    """Those that deviate, strongest first."""
+    causal_factors: tuple[CausalFactor, ...]
+    causal_factors_method: str
+    closed_as: str | None = None
+    """The cause on this incident's own ticket, once that is closed."""
+    actions: tuple[Action, ...]
+    actions_method: str
+    immediate_actions: tuple[Action, ...]
+    no_action: NoAction
+    first_diagnosis: FirstDiagnosis
+    chain: tuple[Link, ...]
+    timeline: tuple[Moment, ...]
+
+
+class Report(Event):
+    project: str
+    timezone: str
+    """Plant time, in which sentences and recurrences are given. Time fields are always UTC."""
+    currency: str | None = None
+    notices: tuple[str, ...] = ()
+    """What the reader should know about the data, such as rows that were skipped."""
+    incidents: tuple[ExplainedIncident, ...]
+    """Worst first."""

@@ -1,0 +1,164 @@
+"""The causal chain: context → symptom → causal factors → immediate action → responsive action → projected objectives.
+
+Every sentence restates something that an earlier stage measured. Where there is nothing, the link says so.
+"""
+
+from datetime import timedelta
+
+from fleetwhy_explainer import words as w
+from fleetwhy_explainer.words import Words
+from fleetwhy_schemas.diagnosis import UNKNOWN, CausalFactor, Diagnosis
+from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
+from fleetwhy_schemas.plan import Action, Plan
+from fleetwhy_schemas.report import Link, Step
+
+STEP_NAMES: dict[Step, str] = {
+    "context": "Context",
+    "symptom": "Symptom",
+    "causal_factors": "Causal factors",
+    "immediate_action": "Immediate action",
+    "responsive_action": "Responsive action",
+    "projected_objectives": "Projected objectives",
+}
+WORTH_NAMING = 0.05
+"""A runner-up below this confidence stays out of the story."""
+
+
+def title(incident: Incident) -> str:
+    if incident.shape == "silence":
+        return f"No data from {w.where(incident)}"
+    what = next((f"{s.metric} {w.movement(s)}" for s in w.leading(incident)), "Metrics deviated")
+    return f"{what} on {w.where(incident)}" + (f" {w.schedule(incident.recurrence)}" if incident.recurrence else "")
+
+
+def causal_chain(plan: Plan, words: Words) -> tuple[Link, ...]:
+    return (
+        _context(plan.diagnosis, words),
+        _symptom(plan.diagnosis.incident, words),
+        _causal_factors(plan.diagnosis),
+        _immediate_action(plan, words),
+        _responsive_action(plan, words),
+        _projected_objectives(plan, words),
+    )
+
+
+def _link(step: Step, *sentences: str, known: bool = True) -> Link:
+    return Link(step=step, text=" ".join(w.sentence(text) for text in sentences if text), known=known)
+
+
+def _context(diagnosis: Diagnosis, words: Words) -> Link:
+    incident = diagnosis.incident
+    affected = f"It affects {len(incident.devices):,} of {w.count(incident.fleet_size, 'device')}"
+    share = f"What singles them out is {w.shared(incident)}" if incident.shared and len(incident.devices) > 1 else ""
+    suspects = [incident.changes[f.change] for f in diagnosis.causal_factors if f.change is not None]
+    changes = list(dict.fromkeys([*suspects, *incident.changes]))
+    told = [_change(change, incident, words) for change in changes[:2]]
+    if len(changes) > 2:
+        told.append(f"The evidence lists {w.count(len(changes) - 2, 'more change')}")
+    told = told or ["No change is on record shortly before the start"]
+    return _link("context", f"{affected}: {w.listing(incident.devices)}", share, *told)
+
+
+def _change(change: RecentChange, incident: Incident, words: Words) -> str:
+    n = len(incident.devices)
+    reached = "it" if n == 1 else "all of them" if len(change.devices) == n else f"{len(change.devices)} of them"
+    others = f", and {w.count(change.healthy_devices, 'other device')}" if change.healthy_devices else ""
+    return f"On {words.time(change.time)} the change {w.change(change)} reached {reached}{others}"
+
+
+def _symptom(incident: Incident, words: Words) -> Link:
+    start = words.time(incident.started_at)
+    lasted = w.duration(timedelta(hours=incident.active_hours))
+    course = f"It has lasted {lasted} so far" if incident.ended_at is None else f"It lasted {lasted}"
+    if incident.shape == "silence":
+        return _link("symptom", f"Reports stopped on {start}", course)
+    opening = f"From {start}{', gradually' if incident.shape == 'ramp' else ''}"
+    if incident.recurrence:
+        opening = f"Since {start}, {w.schedule(incident.recurrence)}"
+        course = f"Its occurrences add up to {lasted}"
+    worse = [_moved(s) for s in incident.symptoms if s.worse]
+    evidence = [_moved(s) for s in incident.symptoms if not s.worse]
+    if not worse:
+        worse, evidence = evidence or ["the metrics deviated together, though none stands out alone"], []
+    alongside = f"Alongside, {w.listing(evidence, 3)}" if evidence else ""
+    return _link("symptom", f"{opening}, {w.listing(worse, 3)}", alongside, course)
+
+
+def _moved(symptom: Symptom) -> str:
+    value = w.reading(symptom)
+    remarks = "".join(f"; {remark.rstrip('.')}" for remark in symptom.remarks[:1])
+    normal = f"(normal {value(symptom.expected)}{remarks})"
+    return f"{symptom.metric} {w.movement(symptom)} to {value(symptom.observed)} {normal}"
+
+
+def _causal_factors(diagnosis: Diagnosis) -> Link:
+    best, *rest = diagnosis.causal_factors
+    others = [_factor(factor) for factor in rest if factor.confidence >= WORTH_NAMING]
+    known = best.cause != UNKNOWN
+    return _link(
+        "causal_factors",
+        f"The most likely cause is {_factor(best)}" if known else f"The cause is {_factor(best)}",
+        *best.evidence[:1],
+        f"Less likely: {w.listing(others, 3)}" if others else "",
+        f"Its ticket was closed as “{diagnosis.closed_as}”" if diagnosis.closed_as else "",
+        known=known,
+    )
+
+
+def _factor(factor: CausalFactor) -> str:
+    name = UNKNOWN if factor.cause == UNKNOWN else f"“{factor.cause}”"
+    return f"{name} ({w.percent(factor.confidence)})"
+
+
+def _immediate_action(plan: Plan, words: Words) -> Link:
+    if not plan.immediate_actions:
+        return _link("immediate_action", "No containment is known for this incident", known=False)
+    action = plan.immediate_actions[0]
+    return _link("immediate_action", f"Until a repair holds: {action.action}", _price(action, words))
+
+
+def _responsive_action(plan: Plan, words: Words) -> Link:
+    if not plan.actions:
+        return _link("responsive_action", "No repair can be recommended", plan.method, known=False)
+    best, *rest = plan.actions
+    return _link(
+        "responsive_action",
+        f"Try “{best.action}” first{_chance(best)}",
+        _price(best, words) or "No case says what it costs",
+        *(f"Next best is “{action.action}”{_chance(action)}" for action in rest[:1]),
+    )
+
+
+def _chance(action: Action) -> str:
+    return "" if action.confidence is None else f" ({w.percent(action.confidence)} chance of a fix)"
+
+
+def _price(action: Action, words: Words) -> str:
+    figures = [f"a cost of {words.cost(action.cost)}"] if action.cost else []
+    if action.downtime_minutes:
+        figures.append(f"{w.minutes(action.downtime_minutes)} of downtime per device")
+    return f"Expect {w.listing(figures)}" if figures else ""
+
+
+def _projected_objectives(plan: Plan, words: Words) -> Link:
+    incident, loss = plan.diagnosis.incident, plan.no_action
+    so_far = "" if loss.cost_so_far is None else words.money(loss.cost_so_far)
+    if incident.ended_at is not None:
+        cost = f"It cost about {so_far}" if so_far else "The project puts no price on it"
+        return _link("projected_objectives", f"It ended on {words.time(incident.ended_at)}", cost)
+    normals = [_recovery(symptom) for symptom in incident.symptoms if symptom.worse]
+    hope = f"If a repair restores the normal, {w.listing(normals, 3)}" if normals else "No objective can be projected"
+    if loss.cost_per_hour is None:
+        return _link("projected_objectives", hope, "The project puts no price on doing nothing", known=bool(normals))
+    cost = f"Doing nothing costs {words.money(loss.cost_per_hour)} for each hour that it is present"
+    return _link("projected_objectives", hope, cost + (f", {so_far} so far" if so_far else ""))
+
+
+def _recovery(symptom: Symptom) -> str:
+    value = w.reading(symptom)
+    text = f"{symptom.metric} returns to about {value(symptom.expected)}"
+    if symptom.objective is None:
+        return text
+    # The symptom moved the wrong way, so the sign of its shift tells which side of the objective is the good one.
+    met = (symptom.objective - symptom.expected) * symptom.shift >= 0
+    return f"{text} ({'meeting' if met else 'still short of'} the objective of {value(symptom.objective)})"

@@ -1,0 +1,121 @@
+"""How figures, times and devices are written, the same in sentences, pages and the terminal."""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from fleetwhy_schemas.incident import WEEKDAYS, Incident, RecentChange, Recurrence, Symptom
+from fleetwhy_schemas.plan import Range
+from fleetwhy_schemas.project import Project
+
+
+class Words:
+    """The wording that depends on the project: plant time and money."""
+
+    def __init__(self, project: Project) -> None:
+        self.zone = ZoneInfo(project.timezone)
+        self._currency = f" {project.currency}" if project.currency else ""
+
+    def time(self, time: datetime) -> str:
+        """With the zone's abbreviation, which tells the two halves of the repeated autumn hour apart."""
+        local = time.astimezone(self.zone)
+        return f"{WEEKDAYS[local.weekday()].title()} {local:%Y-%m-%d %H:%M %Z}"
+
+    def money(self, value: float) -> str:
+        return amount(value) + self._currency
+
+    def cost(self, cost: Range) -> str:
+        return with_range(cost, self._currency)
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To `digits` significant digits, but never rounded to tens, and with an exponent only at the extremes."""
+    if value == 0:
+        return "0"
+    if not 1e-5 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def amount(value: float) -> str:
+    """Money or minutes, which nobody knows to three digits."""
+    return number(value, 2)
+
+
+def reading(symptom: Symptom) -> Callable[[float], str]:
+    """Writes the symptom's values with enough digits to tell observed from normal and from the objective."""
+    values = {symptom.observed, symptom.expected} | ({symptom.objective} if symptom.objective is not None else set())
+    digits = next((n for n in range(3, 8) if len({number(value, n) for value in values}) == len(values)), 3)
+    return lambda value: number(value, digits)
+
+
+def with_range(figure: Range, unit: str) -> str:
+    low, high = amount(figure.low), amount(figure.high)
+    return amount(figure.expected) + unit + (f" ({low}–{high})" if low != high else "")
+
+
+def minutes(figure: Range) -> str:
+    return with_range(figure, " min")
+
+
+def percent(share: float) -> str:
+    """Rounding never turns an estimate into a certainty."""
+    return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"
+
+
+def duration(span: timedelta) -> str:
+    hours = span / timedelta(hours=1)
+    if hours >= 48:
+        return f"{amount(hours / 24)} days"
+    if hours >= 1:
+        return f"{amount(hours)} h"
+    return f"{amount(hours * 60)} min" if hours * 60 >= 1 else f"{amount(hours * 3600)} s"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listing(items: Sequence[str], limit: int = 4) -> str:
+    if len(items) > limit:
+        items = [*items[: limit - 1], f"{len(items) - limit + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def shared(incident: Incident) -> str:
+    return ", ".join(f"{attribute} {value}" for attribute, value in incident.shared.items())
+
+
+def where(incident: Incident) -> str:
+    n = len(incident.devices)
+    if n == 1:
+        return incident.devices[0]
+    if n == incident.fleet_size:
+        return f"all {n:,} devices"
+    return count(n, "device") + (f" ({shared(incident)})" if incident.shared else "")
+
+
+def change(recent: RecentChange) -> str:
+    if recent.old and recent.new:
+        return f"{recent.component} {recent.old} → {recent.new}"
+    return f"{recent.component} → {recent.new}" if recent.new else recent.component
+
+
+def schedule(recurrence: Recurrence) -> str:
+    days = [day.title() for day in recurrence.weekdays]
+    return f"every {'day' if len(days) == 7 else listing(days, 7)} {recurrence.start}–{recurrence.end}"
+
+
+def leading(incident: Incident) -> list[Symptom]:
+    """The symptoms that hurt an objective, then the evidence, each strongest first."""
+    return sorted(incident.symptoms, key=lambda symptom: not symptom.worse)
+
+
+def movement(symptom: Symptom) -> str:
+    return "rose" if symptom.shift > 0 else "fell"
