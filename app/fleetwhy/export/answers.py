@@ -1,0 +1,136 @@
+"""The columns of an inference log that hold what the model answered, and what was true."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fleetwhy_edge.summaries import Confusion, Groups, Predictions, Tally
+from fleetwhy_edge.summaries.groups import Floats, ratio
+from fleetwhy_monitor.measures import References, estimated, realised
+from fleetwhy_monitor.measures.drift import category_drift
+from fleetwhy_runtime.tables import Table, classes, encode, numbers, parse_numbers, texts
+from fleetwhy_runtime.tables.numbers import NO_VALUE
+from fleetwhy_schemas.names import fold, listing, match, quote, suggestion
+
+_MOST_CLASSES = 1000
+_MOST_FRACTIONAL_CLASSES = 20
+
+
+def probability_columns(table: Table) -> list[str]:
+    return [column for column in table.others if fold(column).startswith("proba_")]
+
+
+def read_answers(table: Table) -> "Classes | Amounts":
+    table.require("prediction")
+    answers = Amounts(table) if _predicts_amounts(table) else Classes(table)
+    table.note_rows(pl.Series(~answers.answered), "counted but did not score {rows} without a prediction")
+    if not answers.labelled.any():
+        table.note("has no labels, so the metrics that need them are empty")
+    return answers
+
+
+def _predicts_amounts(table: Table) -> bool:
+    """Numbers are classes, unless they are too varied for that and nothing else speaks of classes."""
+    if table.project.positive_label is not None or "score" in table or probability_columns(table):
+        return False
+    if "mae" in table.project.metrics:
+        return True
+    values, text = parse_numbers(table, "prediction")
+    kinds = values.drop_nulls().unique()
+    if text.count() > values.count() or (kinds == kinds.round()).all():
+        return len(kinds) > _MOST_CLASSES and not text.count()
+    return len(kinds) > min(_MOST_FRACTIONAL_CLASSES, values.count() // 2)
+
+
+class Amounts:
+    """The answers of a regression."""
+
+    def __init__(self, table: Table) -> None:
+        self._predictions = numbers(table, "prediction").cast(pl.Float64).to_numpy()
+        self._errors = np.abs(self._predictions - numbers(table, "label").cast(pl.Float64).to_numpy())
+        self.answered = ~np.isnan(self._predictions)
+        self.labelled = ~np.isnan(self._errors)
+
+    def of_predictions(self, groups: Groups, references: References) -> dict[str, Floats]:
+        return {"prediction_mean": groups.mean(self._predictions)}
+
+    def of_labels(self, groups: Groups, rows: slice | NDArray[np.bool_]) -> dict[str, Floats]:
+        return {"labelled": groups.count(self.labelled[rows]), "mae": groups.mean(self._errors[rows])}
+
+
+class Classes:
+    """The answers of a classifier."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._names, (self._predictions, labels) = encode(
+            *(classes(texts(table, each)) for each in ("prediction", "label"))
+        )
+        predicted = np.bincount(self._predictions + 1, minlength=len(self._names) + 1)[1:] > 0
+        # R writes NA for a label that it lacks, but a model that answers NA shows it to be a class.
+        blank = pl.Series(self._names, dtype=pl.String).str.contains(NO_VALUE).to_numpy() & ~predicted
+        blank &= np.array([name.casefold() not in ("none", "-") for name in self._names], np.bool_)
+        absent = np.append(blank, False)[labels]
+        named = listing(np.array(self._names)[blank])
+        table.note_rows(pl.Series(absent), f"took the label {named} as missing in {{rows}}")
+        self._labels = np.where(absent, -1, labels)
+        self.answered = self._predictions >= 0
+        self.labelled = self.answered & (self._labels >= 0)
+        if self.labelled.any() and not predicted[self._labels[self.labelled]].any():
+            table.note(f"no label is ever predicted; are both spelt alike? The classes are {listing(self._names)}")
+        self._positive = self._find_positive()
+
+    def _code(self, name: str) -> int | None:
+        found = match(classes(pl.Series([name.strip()]))[0], self._names)
+        return None if found is None else self._names.index(found)
+
+    def _find_positive(self) -> int | None:
+        if (label := self._table.project.positive_label) is None:
+            return None
+        if (code := self._code(label)) is None:
+            self._table.note(
+                f"never has the positive_label {quote(label)}, so F1 is empty{suggestion(label, self._names)}"
+            )
+        return len(self._names) if code is None else code
+
+    def of_predictions(self, groups: Groups, references: References) -> dict[str, Floats]:
+        tally = Tally.of(groups, self._predictions)
+        metrics = {"prediction_drift": category_drift(tally, references, sigmas=3)[0]}
+        if self._positive is not None:
+            metrics["positive_rate"] = ratio(tally.at(np.arange(groups.size), self._positive), tally.per_group())
+        if "score" not in self._table and not probability_columns(self._table):
+            self._table.note("has no column 'score' or 'proba_<class>', so the estimated metrics are empty")
+            return metrics
+        summary = Predictions.of(groups, self._predictions, self._confidences(), self._probabilities())
+        return metrics | estimated(summary, self._positive)
+
+    def of_labels(self, groups: Groups, rows: slice | NDArray[np.bool_]) -> dict[str, Floats]:
+        return realised(Confusion.of(groups, self._predictions[rows], self._labels[rows]), self._positive)
+
+    def _confidences(self) -> NDArray[np.float32]:
+        confidences = self._probability("score").copy()
+        for code, values in self._probabilities():
+            np.copyto(confidences, values, where=(self._predictions == code) & np.isnan(confidences))
+        unknown = pl.Series(self.answered & np.isnan(confidences))
+        self._table.note_rows(
+            unknown, "left {rows} out of the estimates, for want of the predicted class's probability"
+        )
+        return confidences
+
+    def _probabilities(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        """With a column for just one of two classes, the other has the rest."""
+        columns = probability_columns(self._table)
+        for column in columns:
+            code, values = self._code(column[len("proba_") :]), self._probability(column)
+            if code is not None:
+                yield code, values
+            if len(columns) == 1 and len(self._names) == (1 if code is None else 2):
+                yield (0 if code is None else 1 - code), 1 - values
+
+    def _probability(self, column: str) -> NDArray[np.float32]:
+        values = numbers(self._table, column)
+        self._table.refuse(~values.is_between(-1e-4, 1 + 1e-4), column, "{value} is not a probability from 0 to 1")
+        return values.cast(pl.Float32).clip(0, 1).to_numpy()

@@ -1,0 +1,135 @@
+"""The table `inferences`, which becomes windows through the summaries that a device makes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fleetwhy.export.answers import probability_columns, read_answers
+from fleetwhy.export.grid import Grid
+from fleetwhy.export.log import SECOND, read_log
+from fleetwhy.export.sheet import Sheet
+from fleetwhy_edge.summaries import Groups, Moments, Quantiles, Tally
+from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
+from fleetwhy_monitor.measures import DERIVED, InputMeasures, References
+from fleetwhy_runtime.tables import Table, classes, encode, numbers, parse_numbers, texts
+from fleetwhy_schemas.names import listing, match, quote
+
+_ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1")
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """The metrics that need labels, in the cells in which the labels arrived."""
+
+    cells: Ints
+    metrics: dict[str, Floats]
+    delay: Floats
+
+
+class InferenceLog:
+    def __init__(self, table: Table, only_device: str) -> None:
+        self.log = read_log(table, only_device)
+        self._table = self.log.table
+        self._answers = read_answers(self._table)
+        self.inputs = sorted(set(self._table.others) - set(probability_columns(self._table)))
+        self._arrival = self._read_arrival()
+
+    def _read_arrival(self) -> Ints | None:
+        """When each label became known; None if all were known at once."""
+        if self.log.label_time is None:
+            return None
+        time, labelled = pl.Series(self.log.time), pl.Series(self._answers.labelled)
+        untimed, early = self.log.label_time.is_null(), self.log.label_time < time
+        self._table.note_rows(labelled & untimed, "took the label as known at once in {rows} without a label_time")
+        self._table.note_rows(labelled & early, "took the label as known at once in {rows} with an earlier label_time")
+        arrival = np.maximum(self.log.label_time.fill_null(time).to_numpy(), self.log.time)
+        return arrival if (arrival > self.log.time)[self._answers.labelled].any() else None
+
+    def arrival_slots(self, grid: Grid, last: int) -> Ints:
+        """The windows, up to the last, in which labels arrived."""
+        slots = grid.slot(self.log.time[:0] if self._arrival is None else self._arrival[self._answers.labelled])
+        return slots[slots <= last]
+
+    def fill(self, sheet: Sheet, slot: Ints, names: dict[str, str]) -> None:
+        """Put in the metrics, under `names`, with each label in the window of its inference."""
+        first, span = int(slot.min()), int(slot.max() - slot.min()) + 1
+        keys, index = distinct(self.log.device.astype(np.int64) * span + (slot - first))
+        groups, device, slots = Groups(index, len(keys)), keys // span, keys % span + first
+        reference = self._table.project.reference
+        until = reference.until.timestamp() if reference else None
+        references = References(device, sheet.grid.start(slots), groups.rows, sheet.grid.seconds, until)
+        inputs = InputMeasures(groups.rows, references, len(self.inputs))
+        metrics = {
+            **{name: np.full(groups.size, np.nan) for name in _ALWAYS},
+            "count": groups.rows.astype(np.float64),
+            **self._answers.of_predictions(groups, references),
+            **self._answers.of_labels(groups, slice(None)),
+            **self._latency(groups),
+            **self._inputs(groups, inputs),
+        }
+        cells = sheet.cells(slots, self.log.devices, device)
+        sheet.present[cells] = True
+        for name in DERIVED:
+            if name in metrics:
+                sheet.put(names[name], cells, metrics[name])
+        for group, metric, text in inputs.remarks():
+            sheet.remark(int(cells[group]), names[metric], text)
+
+    def arrivals(self, sheet: Sheet) -> Arrivals | None:
+        if self._arrival is None:
+            return None
+        slot = sheet.grid.slot(self._arrival)
+        rows = self._answers.labelled & (slot <= sheet.slots[-1])
+        too_late = pl.Series(self._answers.labelled & ~rows)
+        self._table.note_rows(too_late, "the labels of {rows} arrived after the last window, so they open no incident")
+        cells, index = distinct(sheet.cells(slot[rows], self.log.devices, self.log.device[rows]))
+        groups = Groups(index, len(cells))
+        delay = groups.mean((self._arrival[rows] - self.log.time[rows]) / SECOND)
+        return Arrivals(cells, self._answers.of_labels(groups, rows), delay)
+
+    def _latency(self, groups: Groups) -> dict[str, Floats]:
+        if "latency_ms" not in self._table:
+            return {}
+        latency = numbers(self._table, "latency_ms")
+        self._table.note_rows(latency < 0, "took a negative latency as empty in {rows}")
+        values = latency.cast(pl.Float32).to_numpy()
+        quantiles = Quantiles.of(groups, np.where(values < 0, np.nan, values))
+        return {"latency_p50_ms": quantiles.at(0.5), "latency_p95_ms": quantiles.at(0.95)}
+
+    def _inputs(self, groups: Groups, inputs: InputMeasures) -> dict[str, Floats]:
+        table = self._table
+        ranges = {match(name, self.inputs): bounds for name, bounds in table.project.ranges.items()}
+        outside, empty = [], []
+        for name in self.inputs:
+            if (kind := table.dtype(name)).is_nested() or kind.is_temporal() or kind == pl.Binary:
+                table.note(f"ignored the input {quote(name)}, which holds {kind.base_type()} values")
+            elif (values := self._numbers(name, name in ranges)) is None:
+                categories, (codes,) = encode(classes(texts(table, name)))
+                inputs.add_categories(name, Tally.of(groups, codes), categories)
+            else:
+                empty += [] if values.count() else [name]
+                array = values.cast(pl.Float32).to_numpy()
+                inputs.add_numbers(name, Moments.of(groups, array))
+                if name in ranges:
+                    outside.append((array < ranges[name][0]) | (array > ranges[name][1]))
+                    inputs.add_outside(name, groups.count(outside[-1]))
+        if empty:
+            table.note(f"these inputs are missing in every row: {listing(empty, 50)}")
+        share = {"out_of_range_rate": groups.count(np.any(outside, axis=0)) / groups.rows} if outside else {}
+        return inputs.metrics() | share
+
+    def _numbers(self, name: str, has_range: bool) -> pl.Series | None:
+        """None for categories. Among varied numbers a word is a failed reading; among a few codes it is one more."""
+        table = self._table
+        if table.dtype(name) in (pl.Categorical, pl.Enum) and not has_range:
+            return None
+        values, text = parse_numbers(table, name)
+        if not text.count():
+            padded = table.dtype(name) == pl.String and table[name].str.contains(r"^\s*0\d+\s*$").any()
+            return None if padded and not has_range else values
+        if not has_range and values.n_unique() < 10 * text.drop_nulls().n_unique():
+            return None
+        words = listing(text.drop_nulls().unique().sort(), 3)
+        table.note_rows(text.is_not_null(), f"took {words} as a missing value of the input {quote(name)} in {{rows}}")
+        return values

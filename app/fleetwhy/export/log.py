@@ -1,0 +1,62 @@
+"""What the tables of metrics and of inferences have in common: a time and a device in each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fleetwhy_edge.summaries.groups import Ints, distinct
+from fleetwhy_runtime.tables import Table, encode, texts, times
+from fleetwhy_schemas.errors import InputError
+
+SECOND = 1_000_000
+DAY = 86400 * SECOND
+MOST_DEVICES = 100_000
+
+
+@dataclass(frozen=True)
+class Log:
+    table: Table
+    time: Ints
+    """In microseconds."""
+    devices: tuple[str, ...]
+    device: NDArray[np.int32]
+    series: NDArray[np.int32] | Ints
+    """Tells apart what is logged at a pace of its own: each device, or in the long layout each of its metrics."""
+    label_time: pl.Series | None = None
+
+
+def read_log(table: Table, only_device: str, metric: str | None = None) -> Log:
+    """`metric` names the column that says what a row measures, if there is one."""
+    table.require("time")
+    if not len(table):
+        raise InputError(f"{table.path}: there are no rows below the header")
+    if "device" in table:
+        devices, (device,) = encode(texts(table, "device", required=True))
+    else:
+        devices, device = (only_device,), np.zeros(len(table), np.int32)
+        table.note(f"has no column 'device', so all rows are of one device, {only_device!r}")
+    if len(devices) > MOST_DEVICES:
+        raise InputError(f"{table.path}: {len(devices):,} devices are more than the limit of {MOST_DEVICES:,}")
+    series: NDArray[np.int32] | Ints = device
+    if metric:
+        names, (code,) = encode(texts(table, metric, required=True))
+        series = device.astype(np.int64) * len(names) + code
+    extra = ["label_time"] if table.kind == "inferences" and "label_time" in table else []
+    time, *label_time = times(table, "time", *extra, series=[pl.Series(series)])
+    if (stray := pl.Series(_strays(time.to_numpy()))).any():
+        table.note_rows(stray, "skipped {rows} dated more than a year away from the others")
+        return read_log(table.where(~stray), only_device, metric)
+    return Log(table, time.to_numpy(), devices, device, series, next(iter(label_time), None))
+
+
+def _strays(time: Ints) -> NDArray[np.bool_]:
+    """The few rows from a clock that was not set, such as those of 1970. They would pass for a device's first days."""
+    if time.max() - time.min() <= 365 * DAY:
+        return np.zeros(len(time), np.bool_)
+    days, day = distinct(time // DAY)
+    era = np.cumsum(np.diff(days, prepend=days[0]) > 365)[day]
+    rows = np.bincount(era)
+    stray: NDArray[np.bool_] = ((rows <= max(1, rows.max() // 20)) & (rows < rows.max()))[era]
+    return stray

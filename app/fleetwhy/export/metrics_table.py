@@ -1,0 +1,129 @@
+"""The table `metrics`, wide or long."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fleetwhy.export.log import read_log
+from fleetwhy.export.sheet import Sheet
+from fleetwhy_edge.summaries import Groups
+from fleetwhy_edge.summaries.groups import Floats, Ints, distinct, ratio
+from fleetwhy_runtime.tables import Table, encode, holds_numbers, parse_numbers, texts
+from fleetwhy_schemas.names import listing, match, quote
+from fleetwhy_schemas.project import Project
+
+Rows = slice | Ints
+
+
+class MetricsTable:
+    def __init__(self, table: Table, only_device: str) -> None:
+        self._long = "metric" in table and "value" in table
+        if self._long:
+            table = _without_bookkeeping(table)
+        self.log = read_log(table, only_device, "metric" if self._long else None)
+        self._table = table = self.log.table
+        self._rows: dict[str, Rows]
+        if self._long:
+            found, (code,) = encode(texts(table, "metric"))
+            parts = np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1])
+            self._rows = dict(zip(found, parts, strict=True))
+            self._parsed = parse_numbers(table, "value")
+            if table.others:
+                table.note(f"ignored the columns {listing(table.others)}, since it has 'metric' and 'value'")
+        else:
+            self._rows = dict.fromkeys(set(table.headers) - {"time", "device"}, slice(None))
+        self._found = dict(sorted(_as_in_project(self._rows, table.project).items()))
+
+    @property
+    def names(self) -> list[str]:
+        """The metrics, and any columns of text."""
+        return list(self._found)
+
+    def fill(self, sheet: Sheet, slot: Ints) -> None:
+        """Rows in one window give their mean, weighted by their samples. Samples are added up."""
+        cells = sheet.cells(slot, self.log.devices, self.log.device)
+        sheet.present[cells] = True
+        settings = self._table.project.metrics
+        samples = {name: match(each.samples, self._found) for name, each in settings.items() if each.samples}
+        shared = None if self._long else _group(cells)
+        if np.count_nonzero(sheet.present) < len(cells):
+            stamps = pl.DataFrame({"series": self.log.series, "time": self.log.time})
+            repeated = ~stamps.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+            self._table.note_rows(repeated, "merged {rows} with an earlier row of the same time and device")
+        for name, found in self._found.items():
+            if (values := self._values(name, counts=name in samples.values())) is None:
+                continue
+            targets, groups = shared or _group(cells[self._rows[found]])
+            if groups is None:
+                sheet.put(name, targets, values)
+            elif name in samples.values():
+                sheet.put(name, targets, np.where(groups.count(~np.isnan(values)), groups.total(values), np.nan))
+            else:
+                sheet.put(name, targets, _mean(groups, values, self._weights(name, samples.get(name))))
+
+    def _values(self, name: str, counts: bool = False) -> NDArray[Any] | None:
+        """None for a column of text, unless the project takes it for numbers."""
+        table, found = self._table, self._found[name]
+        column, rows = "value" if self._long else found, self._rows[found]
+        values, text = (each[rows] for each in self._parsed) if self._long else parse_numbers(table, column)
+        if not holds_numbers(values, text) and not counts and name not in table.project.metrics:
+            example = quote(text.drop_nulls().min())
+            table.note(f"ignored {quote(name)}, which holds text such as {example} and not numbers")
+            return None
+        if text.count():
+            self._refuse(rows, text.is_not_null(), column, "{value} is not a number")
+        if counts:
+            self._refuse(rows, (values < 0).fill_null(False), column, "{value} cannot be a number of samples")
+        if not values.count():
+            table.note(f"{quote(name)} is empty in every row")
+        return values.cast(pl.Float32).to_numpy()
+
+    def _refuse(self, rows: Rows, wrong: pl.Series, column: str, cause: str) -> None:
+        everywhere = np.zeros(len(self._table), np.bool_)
+        everywhere[rows] = wrong.to_numpy()
+        self._table.refuse(pl.Series(everywhere), column, cause)
+
+    def _weights(self, name: str, samples: str | None) -> NDArray[Any] | None:
+        if samples is None or (counts := self._values(samples, counts=True)) is None:
+            return None
+        if not self._long:
+            return counts
+        stamps = pl.DataFrame({"device": self.log.device, "time": self.log.time})
+        own, theirs = (stamps[self._rows[self._found[each]]] for each in (name, samples))
+        known = theirs.with_columns(n=counts).group_by("device", "time").agg(pl.col("n").max())
+        return own.join(known, on=["device", "time"], how="left", maintain_order="left")["n"].to_numpy()
+
+
+def _without_bookkeeping(table: Table) -> Table:
+    """Siemens panels log their own start, stop and row count as tags, in rows that need not have a time."""
+    names = texts(table, "metric")
+    own = names.str.starts_with("$RT_").fill_null(False)
+    table.note_rows(own, f"skipped {{rows}} of the panel's own, named {listing(names.filter(own).unique().sort())}")
+    return table.where(~own)
+
+
+def _as_in_project(found: Iterable[str], project: Project) -> dict[str, str]:
+    """What the file calls each metric, by the project file's spelling where it has one."""
+    names = {name: name for name in found}
+    for wanted in (*project.metrics, *(each.samples for each in project.metrics.values()), *project.ranges):
+        if wanted and (name := match(wanted, names)) and name not in project.metrics:
+            names[wanted] = names.pop(name)
+    return names
+
+
+def _group(cells: Ints) -> tuple[Ints, Groups | None]:
+    """The cells to fill, and their groups unless each has just one row."""
+    targets, index = distinct(cells)
+    return (cells, None) if len(targets) == len(cells) else (targets, Groups(index, len(targets)))
+
+
+def _mean(groups: Groups, values: NDArray[Any], weights: NDArray[Any] | None) -> Floats:
+    plain = groups.mean(values)
+    if weights is None:
+        return plain
+    weights = np.where(np.isnan(values), 0, np.nan_to_num(weights, nan=1)).astype(np.float64)
+    weighted = ratio(groups.total(values * weights), groups.total(weights))
+    return np.where(np.isnan(weighted), plain, weighted)

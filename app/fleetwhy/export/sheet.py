@@ -1,0 +1,70 @@
+"""Laying out values by time, device and column."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetwhy.export.grid import Grid
+from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
+from fleetwhy_schemas.batch import Remark, Windows
+from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.project import spell_duration
+
+MOST_METRICS = 2_000
+MOST_VALUES = 1_000_000_000
+
+
+class Sheet:
+    """The windows in which something happened, by the devices. A cell is one window of one device, as one number."""
+
+    def __init__(self, path: Path, grid: Grid, slots: Iterable[Ints], devices: Iterable[str], columns: int) -> None:
+        self.grid = grid
+        self.slots = np.unique(np.concatenate([distinct(each)[0] for each in slots]))
+        self.devices = tuple(sorted(set(devices)))
+        if columns > MOST_METRICS:
+            raise InputError(f"{path}: {columns:,} metrics are more than the limit of {MOST_METRICS:,}")
+        if len(self.slots) * len(self.devices) * columns > MOST_VALUES:
+            raise InputError(
+                f"{path}: {len(self.slots):,} windows of {spell_duration(grid.seconds)} × {len(self.devices):,} "
+                f"devices × {columns:,} metrics are more than the limit of {MOST_VALUES:,} values; set a longer "
+                "`window` in project.yaml, or split the export"
+            )
+        self.present = np.zeros(len(self.slots) * len(self.devices), np.bool_)
+        self.remarks: list[Remark] = []
+        self._values = np.full((len(self.present), columns), np.nan, np.float32)
+        self._columns: list[str] = []
+
+    def cells(self, slot: Ints, devices: Sequence[str], device: NDArray[np.int32] | Ints) -> Ints:
+        index = {name: number for number, name in enumerate(self.devices)}
+        slots, which = distinct(slot)
+        rows = np.searchsorted(self.slots, slots) * len(self.devices)
+        cells: Ints = rows[which] + np.array([index[name] for name in devices])[device]
+        return cells
+
+    def put(self, column: str, cells: Ints, values: Floats | NDArray[np.float32]) -> None:
+        if column not in self._columns:
+            self._columns.append(column)
+        largest = np.finfo(np.float32).max
+        self._values[:, self._columns.index(column)][cells] = np.clip(values, -largest, largest) + 0.0
+
+    def column(self, column: str) -> NDArray[np.float32]:
+        """A view of the values, by cell."""
+        return self._values[:, self._columns.index(column)]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def remark(self, cell: int, metric: str, text: str) -> None:
+        row, device = divmod(cell, len(self.devices))
+        time = self.grid.origin + int(self.slots[row]) * self.grid.seconds
+        self.remarks.append(Remark(time, self.devices[device], metric, text))
+
+    def windows(self) -> Windows:
+        shape = (len(self.slots), len(self.devices))
+        values = np.ascontiguousarray(self._values[:, : len(self._columns)]).reshape(*shape, -1)
+        times, present = self.grid.start(self.slots), self.present.reshape(shape)
+        remarks = tuple(sorted(self.remarks))
+        return Windows(self.grid.seconds, times, self.devices, self.columns, values, present, remarks=remarks)

@@ -1,0 +1,63 @@
+"""The distribution of a number, in five figures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetwhy_edge.summaries.groups import Floats, Groups, ratio
+
+_LEVELS = 1 << 18
+"""Values are rounded to this many levels between a group's extremes, so that up to 2^27 of them add up exactly."""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Count, mean, spread and extremes of each group. They need no bins agreed beforehand, and merge exactly.
+
+    Merging follows Chan, Golub and LeVeque. A group without values has a count of 0, and NaN as its extremes.
+    """
+
+    count: Floats
+    mean: Floats
+    squares: Floats
+    """The sum of squared distances from the mean."""
+    lowest: Floats
+    highest: Floats
+
+    @classmethod
+    def of(cls, groups: Groups, values: NDArray[np.floating[Any]]) -> Moments:
+        """NaN is a missing value."""
+        gathered = groups.gather(values)
+        lowest, highest = groups.reduce(np.fmin, gathered, np.nan), groups.reduce(np.fmax, gathered, np.nan)
+        step = np.where(highest > lowest, (highest - lowest) / _LEVELS, 1.0)
+        levels = groups.spread(lowest)
+        np.subtract(gathered, levels, out=levels)
+        levels /= groups.spread(step)
+        missing = np.isnan(gathered)
+        levels[missing] = 0
+        whole = np.rint(levels, out=levels).astype(np.int64)
+        count = groups.rows - groups.reduce(np.add, missing) if missing.any() else groups.rows.astype(np.float64)
+        total = groups.reduce(np.add, whole)
+        squares = groups.reduce(np.add, np.square(whole, out=whole)) - total**2 / np.maximum(count, 1)
+        mean = np.nan_to_num(lowest + ratio(total, count) * step)
+        return cls(count, mean, np.maximum(squares, 0) * step**2, lowest, highest)
+
+    def merge(self, other: Moments) -> Moments:
+        count = self.count + other.count
+        share, gap = other.count / np.maximum(count, 1), other.mean - self.mean
+        return Moments(
+            count,
+            self.mean + gap * share,
+            self.squares + other.squares + gap**2 * self.count * share,
+            np.fmin(self.lowest, other.lowest),
+            np.fmax(self.highest, other.highest),
+        )
+
+    @property
+    def deviation(self) -> Floats:
+        """NaN for fewer than two values."""
+        return np.sqrt(ratio(self.squares, np.maximum(self.count - 1, 0)))

@@ -1,0 +1,75 @@
+"""What a classifier answered, how sure it was, and what was true. Classes are codes, and -1 is a missing one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetwhy_edge.summaries.groups import Floats, Groups, Ints
+from fleetwhy_edge.summaries.tally import Tally
+
+Codes = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """By group and class, of the labelled rows: how often it was predicted, was true, and was both."""
+
+    predicted: Tally
+    actual: Tally
+    hits: Tally
+
+    @classmethod
+    def of(cls, groups: Groups, predictions: Codes, labels: Codes) -> Confusion:
+        known = (predictions >= 0) & (labels >= 0)
+        return cls(
+            Tally.of(groups, np.where(known, predictions, -1)),
+            Tally.of(groups, np.where(known, labels, -1)),
+            Tally.of(groups, np.where(predictions == labels, labels, -1)),
+        )
+
+    def merge(self, other: Confusion) -> Confusion:
+        return Confusion(
+            self.predicted.merge(other.predicted), self.actual.merge(other.actual), self.hits.merge(other.hits)
+        )
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """By group and class, of the rows that have a confidence: what the model itself expects of them."""
+
+    predicted: Tally
+    confidence: Tally
+    """The sum of the probabilities of the predicted class, which is the number of hits to expect."""
+    probability: Tally | None
+    """The sum of each class's probability over all rows, if the model gives that."""
+
+    @classmethod
+    def of(
+        cls,
+        groups: Groups,
+        predictions: Codes,
+        confidences: NDArray[np.floating[Any]],
+        probabilities: Iterable[tuple[int, NDArray[np.floating[Any]]]] = (),
+    ) -> Predictions:
+        known = (predictions >= 0) & ~np.isnan(confidences)
+        predicted, entry = Tally.of_entries(groups.size, groups.index[known], predictions[known])
+        sums = Groups(entry, len(predicted.code)).total(confidences[known])
+        totals = {code: groups.total(np.where(known, values, 0)) for code, values in probabilities}
+        return cls(predicted, Tally(groups.size, predicted.group, predicted.code, sums), _dense(groups.size, totals))
+
+    def merge(self, other: Predictions) -> Predictions:
+        probability = self.probability and other.probability and self.probability.merge(other.probability)
+        return Predictions(self.predicted.merge(other.predicted), self.confidence.merge(other.confidence), probability)
+
+
+def _dense(size: int, totals: dict[int, Floats]) -> Tally | None:
+    if not totals:
+        return None
+    codes: Ints = np.array(sorted(totals))
+    counts = np.column_stack([totals[code] for code in sorted(totals)]).ravel()
+    return Tally(size, np.repeat(np.arange(size), len(codes)), np.tile(codes, size), counts)

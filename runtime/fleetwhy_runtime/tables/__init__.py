@@ -1,0 +1,18 @@
+"""Tables as people save them, read into clean columns. Whatever is skipped is noted, and errors name their cell."""
+
+from fleetwhy_runtime.tables.numbers import holds_numbers, numbers, parse_numbers
+from fleetwhy_runtime.tables.table import Table, open_table
+from fleetwhy_runtime.tables.text import classes, encode, texts
+from fleetwhy_runtime.tables.times import times
+
+__all__ = [
+    "Table",
+    "classes",
+    "encode",
+    "holds_numbers",
+    "numbers",
+    "open_table",
+    "parse_numbers",
+    "texts",
+    "times",
+]

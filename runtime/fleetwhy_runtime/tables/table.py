@@ -1,0 +1,163 @@
+"""One file of an export: its columns under our names, and messages that point at its cells."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from fleetwhy_runtime.project_file import ProjectFile
+from fleetwhy_runtime.tables.csv_file import check_width, read_csv
+from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.names import counted, listing, match, quote, suggestion
+from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark, Project
+
+MOST_ROWS = 100_000_000
+ESCAPED_FORMULA = r"^'('*[=+\-@])"
+"""How a CSV file keeps a spreadsheet from running text as a formula."""
+
+_ROW_NAMES = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
+_STYLES = (str.upper, str.title, str.capitalize)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    kind: str
+    project: Project
+    headers: dict[str, str]
+    """The file's header for each column, by the name that we use."""
+    load: Callable[[str], pl.Series]
+    """Gives the cells under a header. Parquet is read one column at a time, which keeps large files small."""
+    dtypes: dict[str, pl.DataType]
+    lines: pl.Series
+    notices: list[str]
+    separator: str | None = None
+    decimal_marks: dict[str, set[DecimalMark]] = field(default_factory=dict)
+    """What each column shows about the decimal mark, as far as that was needed."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.headers
+
+    def __getitem__(self, column: str) -> pl.Series:
+        """The raw cells; those of an optional column that the file lacks are empty."""
+        if column not in self:
+            return pl.repeat(None, len(self), dtype=pl.String, eager=True)
+        return self.load(self.headers[column])
+
+    def dtype(self, column: str) -> pl.DataType:
+        return self.dtypes[self.headers[column]]
+
+    @property
+    def others(self) -> list[str]:
+        """The columns that have no fixed meaning in this kind of table, sorted."""
+        return sorted(set(self.headers) - set(TABLE_COLUMNS[self.kind]))
+
+    def where(self, keep: pl.Series) -> "Table":
+        if keep.all():
+            return self
+        return replace(self, load=lambda header: self.load(header).filter(keep), lines=self.lines.filter(keep))
+
+    def require(self, *columns: str) -> None:
+        for column in columns:
+            if column not in self:
+                raise InputError(
+                    f"{self.path}: no column {column!r} among {listing(self.headers.values(), 12)}; if it has "
+                    f"another header, add `columns: {{{self.kind}: {{{column}: YOUR_HEADER}}}}` to project.yaml"
+                )
+
+    def refuse(self, rows: pl.Series, column: str, cause: str) -> None:
+        """Raise for the first of these rows, if there is any. In `cause`, `{value}` stands for the cell."""
+        if rows.any():
+            more = f" (and {counted(int(rows.sum()) - 1, 'more row')})" if rows.sum() > 1 else ""
+            first = rows.arg_true()[0]
+            cause = cause.replace("{value}", quote(self[column].slice(first, 1).to_list()[0] or ""))
+            header = quote(self.headers.get(column, column))
+            raise InputError(f"{self.path}, row {self.lines[first]}, column {header}: {cause}{more}")
+
+    def note(self, text: str) -> None:
+        if (notice := f"{self.path.name}: {text}") not in self.notices:
+            self.notices.append(notice)
+
+    def note_rows(self, rows: pl.Series, text: str) -> None:
+        """Count these rows and name the first, if there is any. In `text`, `{rows}` stands for the count."""
+        if rows.any():
+            count = counted(int(rows.sum()), "row")
+            self.note(f"{text.replace('{rows}', count)} (first: row {self.lines[rows.arg_true()[0]]})")
+
+
+def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str]) -> Table:
+    """Open a CSV or Parquet file as one of the tables of an export. Notices are appended to `notices`."""
+    own: dict[str, str] = getattr(settings.project.columns, kind)
+    if path.suffix.lower() == ".parquet":
+        schema = _guarded(path, lambda: pl.scan_parquet(path, glob=False).collect_schema())
+        found = list(schema)
+        check_width(path, len(found))
+        rows = _guarded(path, lambda: int(pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()))
+        if rows > MOST_ROWS:
+            raise InputError(f"{path}: {rows:,} rows are more than the limit of {MOST_ROWS:,}")
+        lines, separator, remarks = pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True), None, []
+
+        def load(index: int) -> pl.Series:
+            return _guarded(path, pl.scan_parquet(path, glob=False).select(pl.nth(index)).collect).to_series()
+    else:
+        file = read_csv(path, [*TABLE_COLUMNS[kind], *own.values()])
+        schema = file.cells.schema
+        found, lines, separator, remarks = file.headers, file.lines, file.separator, file.remarks
+
+        def load(index: int) -> pl.Series:
+            return file.cells.to_series(index)
+
+    found = [re.sub(ESCAPED_FORMULA, r"\1", unicodedata.normalize("NFC", " ".join(each.split()))) for each in found]
+    named = [header for header in found if not _ROW_NAMES.fullmatch(header)]
+    if twice := [header for header, count in Counter(named).items() if count > 1]:
+        raise InputError(f"{path}, column {quote(twice[0])}: two columns have this header")
+    headers = _name_columns(path, kind, named, settings)
+    dtypes = dict(zip(found, schema.dtypes(), strict=True))
+    table = Table(
+        path, kind, settings.project, headers, lambda each: load(found.index(each)), dtypes, lines, notices, separator
+    )
+    for index, header in enumerate(found):
+        if _ROW_NAMES.fullmatch(header) and load(index).null_count() < len(lines):
+            remarks.append(f"ignored column {index + 1}, which has no name")
+    for remark in remarks:
+        table.note(remark)
+    return table
+
+
+def _guarded(path: Path, read: Callable[[], T]) -> T:
+    try:
+        return read()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{path}: cannot be read as Parquet: {quote(str(error).partition(chr(10))[0])}") from None
+
+
+def _name_columns(path: Path, kind: str, found: list[str], settings: ProjectFile) -> dict[str, str]:
+    own: dict[str, str] = getattr(settings.project.columns, kind)
+    headers: dict[str, str] = {}
+    for column, wanted in own.items():
+        if (header := match(wanted, found)) is None or header in headers.values():
+            cause = f"{path.name} has no column {quote(wanted)}{suggestion(wanted, found)}"
+            raise settings.error(("columns", kind, column), f"{quote(wanted)} is used twice" if header else cause)
+        headers[column] = header
+    rest = [header for header in found if header not in headers.values()]
+    for column in TABLE_COLUMNS[kind]:
+        if column not in headers and (header := match(column, rest)):
+            headers[column] = header
+            rest.remove(header)
+    # Where even our own names are in capitals, as all the others are, capitals are the file's style and not names.
+    styled = not own and any(all(style(each) == each for each in found) for style in _STYLES)
+    lower = styled and len({header.lower() for header in found}) == len(found)
+    for header in rest:
+        name = header.lower() if lower else header
+        headers[f"{name} (unmapped)" if name in headers else name] = header
+    return headers

@@ -1,0 +1,25 @@
+"""The metrics that come from inferences, each with its natural direction."""
+
+from fleetwhy_schemas.batch import Metric
+
+DERIVED = {
+    metric.name: metric
+    for metric in (
+        Metric("count", "application"),
+        Metric("labelled", "ai"),
+        Metric("accuracy", "ai", "lower", samples="labelled", from_labels=True),
+        Metric("f1", "ai", "lower", samples="labelled", from_labels=True),
+        Metric("mae", "ai", "higher", samples="labelled", from_labels=True),
+        Metric("estimated_accuracy", "ai", "lower", samples="count"),
+        Metric("estimated_f1", "ai", "lower", samples="count"),
+        Metric("confidence_mean", "ai", "lower", samples="count"),
+        Metric("positive_rate", "ai", samples="count"),
+        Metric("prediction_mean", "ai", samples="count"),
+        Metric("prediction_drift", "ai", samples="count"),
+        Metric("input_drift", "ai", "higher", samples="count"),
+        Metric("null_rate", "ai", "higher", samples="count"),
+        Metric("out_of_range_rate", "application", "higher", samples="count"),
+        Metric("latency_p50_ms", "system", "higher", samples="count"),
+        Metric("latency_p95_ms", "system", "higher", samples="count"),
+    )
+}

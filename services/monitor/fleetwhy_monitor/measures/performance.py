@@ -1,0 +1,46 @@
+"""Accuracy and F1: realised from labels, or estimated from the model's own confidence."""
+
+import numpy as np
+
+from fleetwhy_edge.summaries import Confusion, Predictions, Tally
+from fleetwhy_edge.summaries.groups import Floats, ratio
+
+
+def realised(confusion: Confusion, positive: int | None) -> dict[str, Floats]:
+    """F1 is that of the positive class, or without one, the mean over the classes predicted or true in the group."""
+    labelled = confusion.actual.per_group()
+    both = confusion.predicted.merge(confusion.actual)
+    f1 = 2 * confusion.hits.at(both.group, both.code) / both.count
+    return {
+        "labelled": labelled,
+        "accuracy": ratio(confusion.hits.per_group(), labelled),
+        "f1": _mean(both, f1, positive),
+    }
+
+
+def estimated(predictions: Predictions, positive: int | None) -> dict[str, Floats]:
+    """The figures to expect if the confidences are calibrated.
+
+    Only classes that were predicted count. Slight doubts add up to a few expected rows of every class, so a healthy
+    window without positives would otherwise have an F1 of 0.
+    """
+    predicted, hits = predictions.predicted, predictions.confidence.count
+    if predictions.probability is not None:
+        actual = predictions.probability.at(predicted.group, predicted.code)
+    else:
+        actual = hits + _doubt_received(predicted, predicted.count - hits)
+    accuracy = ratio(predictions.confidence.per_group(), predicted.per_group())
+    f1 = 2 * hits / (predicted.count + np.maximum(actual, hits))
+    return {"estimated_accuracy": accuracy, "estimated_f1": _mean(predicted, f1, positive), "confidence_mean": accuracy}
+
+
+def _doubt_received(predicted: Tally, doubt: Floats) -> Floats:
+    """Share each class's expected misses among the other classes, by their frequency. With two classes it is exact."""
+    per_other_row = np.nan_to_num(ratio(doubt, predicted.per_group()[predicted.group] - predicted.count))
+    received: Floats = (predicted.per_group(per_other_row)[predicted.group] - per_other_row) * predicted.count
+    return received
+
+
+def _mean(classes: Tally, f1: Floats, positive: int | None) -> Floats:
+    counts = np.ones(len(f1)) if positive is None else (classes.code == positive).astype(np.float64)
+    return ratio(classes.per_group(f1 * counts), classes.per_group(counts))

@@ -1,0 +1,61 @@
+"""What each window is compared with: its device's reference, and inside the reference, the part before it."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from fleetwhy_edge.summaries import Moments, Tally
+from fleetwhy_edge.summaries.groups import Floats, Ints
+
+FIRST_DAYS = 2 * 86400
+FEWEST_ROWS = 30
+"""A device's first days are stretched until they hold this many inferences."""
+
+
+class References:
+    """The reference of each group. The groups are sorted by device, and then by time."""
+
+    def __init__(self, device: Ints, start: Ints, rows: Ints, seconds: int, until: float | None) -> None:
+        self.device = device
+        self._first = np.searchsorted(device, device)
+        before = np.cumsum(rows) - rows
+        self.member = (start < start[self._first] + FIRST_DAYS) | (before - before[self._first] < FEWEST_ROWS)
+        if until is not None:
+            # A device that came later has no part in the stated reference, and so keeps its first days.
+            healthy = start + seconds <= until
+            self.member = np.where(healthy[self._first], healthy, self.member)
+        self._members = np.flatnonzero(self.member)
+        latest = np.searchsorted(self._members, np.arange(len(device))) - 1
+        self._latest = np.where(np.arange(len(device)) > self._first, latest, -1)
+
+    def moments(self, windows: Moments) -> Moments:
+        """All earlier windows of the reference, merged. Each round doubles the span that a window has taken in."""
+        merged, rank = _take(windows, self._members), self._members - self._first[self._members]
+        for reach in (1 << power for power in range(int(rank.max(initial=0)).bit_length())):
+            merged = _take(merged, np.where(rank >= reach, np.arange(len(rank)) - reach, -1)).merge(merged)
+        return _take(merged, self._latest)
+
+    def total(self, counts: Floats) -> Floats:
+        """The sum of whole numbers over the earlier windows of the reference."""
+        counted = np.where(self.member, counts, 0)
+        before = np.cumsum(counted) - counted
+        result: Floats = before - before[self._first]
+        return result
+
+    def occurrences(self, tally: Tally) -> Floats:
+        """For each entry, how often its code occurred in the earlier windows of the reference."""
+        key = self.device[tally.group] * (int(tally.code.max(initial=0)) + 1) + tally.code
+        order = np.argsort(key, kind="stable")
+        counted = np.where(self.member[tally.group], tally.count, 0)[order]
+        before = np.cumsum(counted) - counted
+        result = np.empty(len(key))
+        result[order] = before - before[np.searchsorted(key[order], key[order])]
+        return result
+
+
+def _take(moments: Moments, index: Ints) -> Moments:
+    """The groups at `index`, where -1 is an empty one."""
+    empty = {"lowest": np.nan, "highest": np.nan}
+    return Moments(
+        *(np.append(getattr(moments, each.name), empty.get(each.name, 0))[index] for each in fields(Moments))
+    )
