@@ -11,8 +11,8 @@ from pydantic_core import ErrorDetails
 
 from fleetwhy_runtime.files import read_text
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.names import quote, suggestion
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.typed_names import quote, suggestion
 
 MOST_BYTES = 256 << 10
 MOST_VALUES = 50_000

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from fleetwhy_schemas.batch import Domain
-from fleetwhy_schemas.names import suggestion
+from fleetwhy_schemas.typed_names import suggestion
 
 UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 DateOrder = Literal["dmy", "mdy"]

@@ -13,7 +13,7 @@ from fleetwhy_monitor.measures import References, estimated, realised
 from fleetwhy_monitor.measures.drift import category_drift
 from fleetwhy_runtime.tables import Table, classes, encode, numbers, parse_numbers, texts
 from fleetwhy_runtime.tables.numbers import NO_VALUE
-from fleetwhy_schemas.names import fold, listing, match, quote, suggestion
+from fleetwhy_schemas.typed_names import fold, listing, match, quote, suggestion
 
 _MOST_CLASSES = 1000
 _MOST_FRACTIONAL_CLASSES = 20

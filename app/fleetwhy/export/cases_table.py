@@ -65,7 +65,7 @@ def _read_rows(table: Table, fleet: Sequence[str]) -> pl.DataFrame:
 
 def _split(cell: str, known: Collection[str]) -> list[str]:
     """Spaces separate devices, and so do commas and semicolons, except inside the id of a known device."""
-    words, found = cell.split(), set()
+    words, found = cell.split(), set[str]()
     while words:
         size = next((size for size in (4, 3, 2, 1) if " ".join(words[:size]).rstrip(",;") in known), 0)
         found |= {" ".join(words[:size]).rstrip(",;")} if size else set(re.split("[,;]", words[0])) - {""}

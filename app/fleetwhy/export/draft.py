@@ -13,8 +13,8 @@ from fleetwhy.export.folder import Export, find_files, read_files, read_settings
 from fleetwhy.export.guesses import guess_columns
 from fleetwhy_runtime.project_file import ProjectFile
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.names import match
 from fleetwhy_schemas.project import Project, spell_duration
+from fleetwhy_schemas.typed_names import match
 
 _EXAMPLES = {
     "task": "{industry: PCB manufacturing, intended_use: Find solder defects}",

@@ -9,7 +9,7 @@ import polars as pl
 from fleetwhy_runtime.tables import Table, texts, times
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Change, Device
-from fleetwhy_schemas.names import counted, listing, match
+from fleetwhy_schemas.typed_names import counted, listing, match
 
 
 def moment(microseconds: int) -> datetime:

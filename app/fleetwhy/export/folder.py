@@ -17,8 +17,8 @@ from fleetwhy_runtime.tables import Table, open_table, texts
 from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Case, Change, Device
-from fleetwhy_schemas.names import listing, quote
 from fleetwhy_schemas.project import TABLE_COLUMNS, Project
+from fleetwhy_schemas.typed_names import listing, quote
 
 _FILE_NAMES = {
     **{f"{table}.{suffix}": table for table in TABLE_COLUMNS for suffix in ("csv", "parquet")},

@@ -49,7 +49,8 @@ class Grid:
         alone = pl.col("time").diff().fill_null(length) >= length // 2
         early = (pl.col("late") >= length * 3 // 4) & ((usual < length * 5 // 8) & alone).over("series")
         moved = rows.join(stamps.with_columns(early=early), on=["series", "time"], how="left", maintain_order="left")
-        return slot + moved["early"].to_numpy()
+        slot += moved["early"].to_numpy()
+        return slot
 
 
 def grid_of_metrics(log: Log, seconds: int | None, zone: str) -> Grid:

@@ -13,7 +13,7 @@ from fleetwhy_edge.summaries import Groups, Moments, Quantiles, Tally
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
 from fleetwhy_monitor.measures import DERIVED, InputMeasures, References
 from fleetwhy_runtime.tables import Table, classes, encode, numbers, parse_numbers, texts
-from fleetwhy_schemas.names import listing, match, quote
+from fleetwhy_schemas.typed_names import listing, match, quote
 
 _ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1")
 

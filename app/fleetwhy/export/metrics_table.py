@@ -12,8 +12,8 @@ from fleetwhy.export.sheet import Sheet
 from fleetwhy_edge.summaries import Groups
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct, ratio
 from fleetwhy_runtime.tables import Table, encode, holds_numbers, parse_numbers, texts
-from fleetwhy_schemas.names import listing, match, quote
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.typed_names import listing, match, quote
 
 Rows = slice | Ints
 

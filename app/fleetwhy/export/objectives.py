@@ -6,7 +6,7 @@ from typing import Literal
 
 from fleetwhy_runtime.project_file import Key, ProjectFile
 from fleetwhy_schemas.batch import Metric
-from fleetwhy_schemas.names import fold, match, quote, suggestion
+from fleetwhy_schemas.typed_names import fold, match, quote, suggestion
 
 _WORSE: dict[str, Literal["lower", "higher"]] = {"higher": "lower", "lower": "higher"}
 _NEVER_PAGE = ("count", "labelled")

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fleetwhy.export.grid import Grid
-from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
+from fleetwhy_edge.summaries.groups import Ints, distinct
 from fleetwhy_schemas.batch import Remark, Windows
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import spell_duration
@@ -43,11 +44,11 @@ class Sheet:
         cells: Ints = rows[which] + np.array([index[name] for name in devices])[device]
         return cells
 
-    def put(self, column: str, cells: Ints, values: Floats | NDArray[np.float32]) -> None:
+    def put(self, column: str, cells: Ints, values: NDArray[Any]) -> None:
         if column not in self._columns:
             self._columns.append(column)
         largest = np.finfo(np.float32).max
-        self._values[:, self._columns.index(column)][cells] = np.clip(values, -largest, largest) + 0.0
+        self.column(column)[cells] = np.clip(values, -largest, largest)
 
     def column(self, column: str) -> NDArray[np.float32]:
         """A view of the values, by cell."""

@@ -11,8 +11,8 @@ from fleetwhy.export.sheet import Sheet
 from fleetwhy_monitor.measures import DERIVED
 from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.names import match, quote
 from fleetwhy_schemas.project import Project, spell_duration
+from fleetwhy_schemas.typed_names import match, quote
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ class Groups:
         bound = self.reduce(np.maximum, np.abs(gathered)) * self.rows
         step = np.ldexp(1.0, np.maximum(np.frexp(bound)[1] - 52, -1000))
         gathered /= self.spread(step)
-        return self.reduce(np.add, np.rint(gathered, out=gathered)) * step + 0.0
+        total: Floats = self.reduce(np.add, np.rint(gathered, out=gathered)) * step
+        return total
 
     def mean(self, values: NDArray[Any]) -> Floats:
         return ratio(self.total(values), self.count(~np.isnan(values)))

@@ -12,7 +12,7 @@ import polars as pl
 
 from fleetwhy_runtime.files import read_text
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.names import counted, fold, quote
+from fleetwhy_schemas.typed_names import counted, fold, quote
 
 MOST_BYTES = 1 << 30
 MOST_COLUMNS = 2_000

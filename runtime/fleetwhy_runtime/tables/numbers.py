@@ -4,8 +4,8 @@ import polars as pl
 
 from fleetwhy_runtime.tables.table import Table
 from fleetwhy_runtime.tables.text import per_distinct
-from fleetwhy_schemas.names import listing, quote
 from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark
+from fleetwhy_schemas.typed_names import listing, quote
 
 NO_VALUE = r"(?i)^(-+|—|\?|n/?a|<na>|nan|nat|null|none|\\N|#[A-Z/0]+[!?]?)$"
 """What programs, spreadsheets and people write where they have no value."""

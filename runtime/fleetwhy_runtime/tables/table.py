@@ -13,8 +13,8 @@ import polars as pl
 from fleetwhy_runtime.project_file import ProjectFile
 from fleetwhy_runtime.tables.csv_file import check_width, read_csv
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.names import counted, listing, match, quote, suggestion
 from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark, Project
+from fleetwhy_schemas.typed_names import counted, listing, match, quote, suggestion
 
 MOST_ROWS = 100_000_000
 ESCAPED_FORMULA = r"^'('*[=+\-@])"

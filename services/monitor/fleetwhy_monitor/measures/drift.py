@@ -22,14 +22,23 @@ def numeric_drift(window: Moments, reference: Moments, sigmas: float) -> Floats:
     unit = np.maximum(reference.deviation, _RESOLUTION * np.abs(reference.mean) + 1e-30)
     shift = (window.mean - reference.mean) / unit
     stretch = np.nan_to_num((window.deviation - reference.deviation) / unit)
-    # With heavy tails the spread of a sample is less certain. How far the extremes reach stands in for kurtosis.
-    reach = np.fmax(reference.highest - reference.mean, reference.mean - reference.lowest) / unit
-    kurtosis = np.maximum(3, reach**2 / 3)
-    chance = sigmas**2 * (1 / rows + 1 / known) * (1 + sigmas**2 / known)
-    excess = np.maximum(shift**2 - chance, 0) + np.maximum(stretch**2 - chance * (kurtosis - 1) / 4, 0)
+    # Chance is judged by the wider of the two, so that one wild value in a window is not taken for drift.
+    width, usual = np.fmax(window.deviation / unit, 1) ** 2, _spread_noise(reference)
+    margin = sigmas**2 * (1 + sigmas**2 / known)
+    excess = np.maximum(shift**2 - margin * (width / rows + 1 / known), 0)
+    excess += np.maximum(
+        stretch**2 - margin * (np.maximum(width * _spread_noise(window), usual) / rows + usual / known), 0
+    )
     distance = np.sqrt(excess)
     result: Floats = distance / (1 + distance)
     return result
+
+
+def _spread_noise(moments: Moments) -> Floats:
+    """n times the relative variance of a deviation: (kurtosis - 1) / 4. The extremes give an idea of kurtosis."""
+    reach = ratio(np.fmax(moments.highest - moments.mean, moments.mean - moments.lowest), moments.deviation) ** 2
+    noise: Floats = (np.fmax(3, np.maximum(reach / 3, ratio(reach**2, moments.count))) - 1) / 4
+    return noise
 
 
 def category_drift(window: Tally, references: References, sigmas: float) -> tuple[Floats, NDArray[np.bool_]]:

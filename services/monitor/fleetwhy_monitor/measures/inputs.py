@@ -9,7 +9,7 @@ from fleetwhy_edge.summaries import Moments, Tally
 from fleetwhy_edge.summaries.groups import Floats, Ints, ratio
 from fleetwhy_monitor.measures.drift import category_drift, numeric_drift
 from fleetwhy_monitor.measures.reference import References
-from fleetwhy_schemas.names import quote
+from fleetwhy_schemas.typed_names import quote
 
 MOST_CATEGORIES = 64
 _MOST_REMARKS = 3

@@ -1,0 +1,40 @@
+"""Matching the names that people type, and naming them in messages."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def fold(name: str) -> str:
+    """What `Latency ms`, `latency-ms` and `LATENCY_MS` have in common."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def match(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that is meant by `name`: itself, or else another spelling of it."""
+    alike = sorted(other for other in names if fold(other) == fold(name))
+    return name if name in alike else next(iter(alike), None)
+
+
+def quote(text: object) -> str:
+    """A user's text, short and harmless in a terminal."""
+    plain = str(text)
+    return repr(plain if len(plain) <= 60 else plain[:57] + "...")
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    every = list(names)
+    return ", ".join(map(quote, every[:most])) + (f" and {len(every) - most} more" if len(every) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """The end of a message: the nearest valid name, or the valid names if none is near and they are few."""
+    spelling = {fold(other): other for other in sorted(valid)}
+    if near := get_close_matches(fold(name)[:100], spelling, n=1):
+        return f"; did you mean {quote(spelling[near[0]])}?"
+    return f"; choose from {listing(spelling.values(), 20)}" if 0 < len(spelling) <= 100 else ""
