@@ -1,0 +1,5 @@
+import sys
+
+from fleetwhy.cli import main
+
+sys.exit(main())

@@ -1,0 +1,70 @@
+"""Array helpers for data with gaps. NaN is a gap, and a statistic of nothing is NaN without a warning."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Axis = int | tuple[int, ...]
+
+
+def gaps(*shape: int) -> Floats:
+    return np.full(shape, np.nan, np.float32)
+
+
+def filled(values: Floats, fill: float | Floats = 0.0) -> Floats:
+    return np.where(np.isnan(values), fill, values)
+
+
+def ratio(top: Floats, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
+    out = np.full(np.broadcast(top, bottom).shape, otherwise, np.float32)
+    np.divide(top, bottom, out=out, where=bottom > 0)
+    return out
+
+
+def totals(values: Floats, axis: Axis = 0) -> tuple[Floats, Floats]:
+    """The sum and the count of what is there."""
+    seen = ~np.isnan(values)
+    return np.where(seen, values, 0).sum(axis), seen.sum(axis, dtype=np.float32)
+
+
+def mean(values: Floats, axis: Axis = 0) -> Floats:
+    return ratio(*totals(values, axis))
+
+
+def median(values: Floats, axis: int = 0) -> Floats:
+    """Many times faster than `numpy.nanmedian`, which leaves its vectorised path at the first gap."""
+    ordered = np.sort(np.moveaxis(values, axis, -1))
+    count = (~np.isnan(ordered)).sum(-1, keepdims=True)
+    middle = np.take_along_axis(ordered, np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], -1), -1)
+    return middle[..., 0] / 2 + middle[..., 1] / 2
+
+
+def widen(values: NDArray[Any], devices: int, axis: int, fill: float = np.nan) -> NDArray[Any]:
+    """Make room for new devices at the end of an axis."""
+    room = [(0, 0)] * values.ndim
+    room[axis] = (0, devices - values.shape[axis])
+    return np.pad(values, room, constant_values=fill)
+
+
+class Recent:
+    """The latest few figures of many series, newest first. A series without a new figure keeps its old ones."""
+
+    def __init__(self, depth: int, *shape: int) -> None:
+        self.figures = gaps(depth, *shape)
+
+    def push(self, figures: Floats) -> None:
+        shifted = np.concatenate([figures[None], self.figures[:-1]], dtype=np.float32)
+        self.figures = np.where(np.isnan(figures), self.figures, shifted)
+
+    def median(self) -> Floats:
+        return median(self.figures)
+
+    def count(self) -> Floats:
+        return totals(self.figures)[1]
+
+    def grow(self, devices: int) -> None:
+        self.figures = widen(self.figures, devices, axis=1)

@@ -1,0 +1,186 @@
+"""Five weeks of shifts by plant time, and the search in them for what repeats."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, mean, ratio, totals, widen
+from fleetwhy_monitor.clock import Clock, by_slot
+from fleetwhy_monitor.tune import T
+
+_DAYS = 36
+_LARGEST = 6.0
+_SMALLEST = T("psmall", 1.0)
+"""The least mean shift of a pattern."""
+_SEED = 2.2
+"""Standard errors that each of three repeats must reach to be looked into."""
+_PROOF = T("proof", 7.0)
+"""Standard errors that all occurrences together must reach."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Days and slots are numbered as `Clock` does."""
+
+    devices: Ints
+    channel: int
+    """Which of the watched metrics."""
+    sign: float
+    start: int
+    """The slot of the day."""
+    length: int
+    days: tuple[int, ...]
+    """The recent days on which it occurred."""
+    weekdays: tuple[int, ...] = ()
+    size: float = 0.0
+
+    def covers(self, slots: Ints, slots_a_day: int, margin: int = 0) -> Mask:
+        days, offsets = np.divmod(slots - self.start + margin, slots_a_day)
+        return (offsets < self.length + 2 * margin) & np.isin(days % 7, self.weekdays)
+
+
+class Calendar:
+    """A ring by slot, device and watched metric. An occurrence is a span that stands out from the hours on both sides
+    of it, so a long incident that happens to cover the span counts neither for nor against.
+    """
+
+    def __init__(self, clock: Clock, signs: Floats) -> None:
+        self._day, self._signs = clock.slots_a_day, signs
+        self._shifts = gaps(_DAYS * self._day, 0, len(signs))
+        self._end = 0
+        self._flank = max(self._day // 12, 1)
+
+    def grow(self, devices: int) -> None:
+        self._shifts = widen(self._shifts, devices, 1)
+
+    def add(self, slots: Ints, shifts: Floats) -> None:
+        end = int(slots.max()) + 1
+        self._shifts[np.arange(max(self._end, end - len(self._shifts)), end) % len(self._shifts)] = np.nan
+        where, means = by_slot(slots, shifts.clip(-_LARGEST, _LARGEST))
+        self._shifts[where % len(self._shifts)] = means
+        self._end = end
+
+    def seeds(self) -> list[Schedule]:
+        """For each series, the best span of the last day that also stood out on the two days, or weeks, before."""
+        best: dict[tuple[int, int], tuple[float, Schedule]] = {}
+        for length in sorted({self._day // 24, self._day // 12, self._day // 6} - {0}):
+            reach = length + 2 * self._flank
+            first = self._end - self._day - reach
+            today = self._stand_out(self._read(np.arange(first, self._end)), length)
+            at, devices, channels = np.nonzero(np.where(self._signs == 0, np.abs(today), today * self._signs) > _SEED)
+            scores, signs = np.abs(today[at, devices, channels]), np.sign(today[at, devices, channels])
+            spans = first + at + np.arange(reach)[:, None]
+            for period in (self._day, 7 * self._day):
+                alive, least = np.arange(len(at)), scores
+                for back in (period, 2 * period):
+                    before = self._shifts[(spans[:, alive] - back) % len(self._shifts), devices[alive], channels[alive]]
+                    least = np.minimum(least, self._stand_out(before, length)[0] * signs[alive])
+                    alive, least = alive[least > _SEED], least[least > _SEED]
+                for i, score in zip(alive.tolist(), least.tolist(), strict=True):
+                    key = int(devices[i]), int(channels[i])
+                    if key not in best or score > best[key][0]:
+                        day, start = divmod(int(spans[self._flank, i]), self._day)
+                        best[key] = score, Schedule(devices[i : i + 1], key[1], float(signs[i]), start, length, (day,))
+        return [seed for _, seed in sorted(best.values(), key=lambda found: -found[0])]
+
+    def fit(self, guess: Schedule) -> Schedule | None:
+        """Find the days, then the hours, then the devices; None if the repeats could be chance."""
+        schedule = self._on_days(guess)
+        for _ in range(2):
+            schedule = schedule and self._on_days(self._on_devices(self._in_hours(schedule)))
+        return schedule if schedule and schedule.length <= self._day // 3 else None
+
+    def misses(self, schedule: Schedule) -> int:
+        """How many times it was due and did not come, since it last did."""
+        days, sizes, _ = self._history(schedule)
+        due = np.isin(days % 7, schedule.weekdays) & (days > schedule.days[-1])
+        return int((sizes[due] < schedule.size / 3).sum()) if days[0] < schedule.days[-1] else _DAYS
+
+    def _read(self, slots: Ints) -> Floats:
+        return self._shifts[slots % len(self._shifts)]
+
+    def _stand_out(self, shifts: Floats, length: int) -> Floats:
+        """For each span of the first axis: by how many standard errors it is beyond 0 and both its flanks."""
+        flank, count = self._flank, len(shifts) - length - 2 * self._flank + 1
+        sums = np.concatenate([np.zeros_like(shifts[:1]), filled(shifts).cumsum(0)])
+        a, b, c, d = (sums[at : at + count] for at in (0, flank, flank + length, 2 * flank + length))
+        before, inside, after = (b - a) / flank, (c - b) / length, (d - c) / flank
+        rise = np.maximum(inside - np.maximum(np.maximum(before, after), 0), 0)
+        fall = np.minimum(inside - np.minimum(np.minimum(before, after), 0), 0)
+        return (rise + fall) * np.float32(np.sqrt(length))
+
+    def _around(self, schedule: Schedule, days: Ints, flank: int, devices: Ints) -> Floats:
+        """By day, slot and device: the shifts, positive in the pattern's direction."""
+        slots = days[:, None] * self._day + schedule.start + np.arange(-flank, schedule.length + flank)
+        shifts = self._shifts[slots[..., None] % len(self._shifts), devices, schedule.channel]
+        shifts[slots >= self._end] = np.nan
+        return shifts * schedule.sign
+
+    def _history(self, schedule: Schedule) -> tuple[Ints, Floats, Floats]:
+        """By day: how far the span stood out, which is NaN if that cannot be told, and on how many values."""
+        flank = self._flank
+        last = (self._end - schedule.start - schedule.length - flank) // self._day
+        days = np.arange(last - _DAYS + 4, last + 1)
+        shifts = self._around(schedule, days, flank, schedule.devices)
+        sums, counts = totals(shifts[:, flank:-flank], (1, 2))
+        before, after = mean(shifts[:, :flank], (1, 2)), mean(shifts[:, -flank:], (1, 2))
+        sizes = ratio(sums, counts) - filled(mean(np.stack([before, after]))).clip(0)
+        unclear = (counts < schedule.length * len(schedule.devices) / 3) | (np.fmax(before, after) > 2.5)
+        return days, np.where(unclear, np.nan, sizes), counts
+
+    def _on_days(self, schedule: Schedule) -> Schedule | None:
+        days, sizes, counts = self._history(schedule)
+        seen = ~np.isnan(sizes)
+        days, sizes, counts = days[seen], sizes[seen], counts[seen]
+        if len(days) < 3:
+            return None
+        bar = max(np.sort(sizes)[-3] / 2, _SMALLEST * 0.75)
+        hit = sizes > bar
+        daily = len(hit) >= 5 and hit[-5:].sum() >= 4
+        steady = [day for day in range(7) if hit[days % 7 == day][-3:].sum() == 3]
+        if not daily and not steady:
+            return None
+        # Judge each weekday only since the pattern began: at the first of three hits in a row.
+        begin = min(days[-5:][hit[-5:] & daily].tolist() + [_streak_start(days, hit, day) for day in steady])
+        days, sizes, counts, hit = (values[days >= begin] for values in (days, sizes, counts, hit))
+        observed = sorted(set((days % 7).tolist()))
+        weekdays = [
+            day for day in observed if hit[days % 7 == day].mean() > 0.5 and sizes[days % 7 == day].mean() > bar
+        ]
+        due = np.isin(days % 7, weekdays)
+        if (
+            not (due & hit).any()
+            or sizes[due].mean() < _SMALLEST
+            or sizes[due].mean() * np.sqrt(counts[due].sum()) < _PROOF
+        ):
+            return None
+        if len(weekdays) == len(observed) >= 4:
+            weekdays = list(range(7))
+        hits = tuple(days[due & hit].tolist())
+        return replace(schedule, days=hits, weekdays=tuple(weekdays), size=float(sizes[due & hit].mean()))
+
+    def _in_hours(self, schedule: Schedule) -> Schedule:
+        flank = max(self._day // 6, 1)
+        shifts = self._around(schedule, np.array(schedule.days), flank, schedule.devices)
+        gain = np.concatenate([[0], filled(mean(shifts, (0, 2)) - schedule.size / 2, -0.1).cumsum()])
+        end = int((gain - np.minimum.accumulate(gain)).argmax())
+        if not end:
+            return schedule
+        start = int(gain[:end].argmin())
+        carry, slot = divmod(schedule.start - flank + start, self._day)
+        return replace(schedule, start=slot, length=end - start, days=tuple(day + carry for day in schedule.days))
+
+    def _on_devices(self, schedule: Schedule) -> Schedule:
+        flank = self._flank
+        shifts = self._around(schedule, np.array(schedule.days), flank, np.arange(self._shifts.shape[1]))
+        flanks = mean(np.concatenate([shifts[:, :flank], shifts[:, -flank:]], axis=1), 1)
+        sizes = mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
+        often = mean(np.where(np.isnan(sizes), np.nan, sizes > schedule.size / 3)) > 0.6
+        size, days = mean(sizes), totals(sizes)[1]
+        devices = np.flatnonzero(often & (size > schedule.size / 2) & (size * np.sqrt(days * schedule.length) > 5))
+        return replace(schedule, devices=devices) if len(devices) else schedule
+
+
+def _streak_start(days: Ints, hit: Mask, weekday: int) -> int:
+    days, hit = days[days % 7 == weekday], hit[days % 7 == weekday]
+    return int(days[np.flatnonzero(~hit)[-1] + 1] if not hit.all() else days[0])

@@ -1,0 +1,59 @@
+"""Plant time: where a window falls in the local day and week."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Ints, ratio
+
+HOUR = 3600
+DAY = 24 * HOUR
+_FINEST_SLOT = 600
+_FEWEST_WINDOWS_TO_LEARN_FROM = 12
+_EPOCH_WEEKDAY = 3
+
+
+class Clock:
+    """Cuts local time into slots, numbered from a Monday, so that 06:00 is one slot on both sides of a clock change."""
+
+    def __init__(self, timezone: str, window: int) -> None:
+        self.zone = ZoneInfo(timezone)
+        self.window = window
+        self.slots_a_day = max(DAY // max(window, _FINEST_SLOT), 1)
+        self.lesson = max(DAY // window, _FEWEST_WINDOWS_TO_LEARN_FROM)
+        """How many windows are learnt from at once: a day, unless the windows are very long."""
+
+    def windows(self, seconds: float) -> int:
+        return max(round(seconds / self.window), 1)
+
+    def slots(self, times: Ints) -> Ints:
+        # No zone changes its offset at a finer step than a quarter of an hour.
+        quarters, which = np.unique(times // 900 * 900, return_inverse=True)
+        offsets = np.array([self._offset(quarter) for quarter in quarters.tolist()], np.int64)
+        local: Ints = times + offsets[which] + _EPOCH_WEEKDAY * DAY
+        return local * self.slots_a_day // DAY
+
+    def time_of(self, slot: int) -> int:
+        local = slot * DAY // self.slots_a_day - _EPOCH_WEEKDAY * DAY
+        return local - self._offset(local - self._offset(local))
+
+    def label(self, slot: int) -> str:
+        minutes = slot % self.slots_a_day * 24 * 60 // self.slots_a_day
+        return f"{minutes // 60:02}:{minutes % 60:02}"
+
+    def _offset(self, time: int) -> int:
+        offset = datetime.fromtimestamp(time, self.zone).utcoffset()
+        return int(offset.total_seconds()) if offset else 0
+
+
+def by_slot(slots: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """The distinct slots, and the mean of the windows in each."""
+    order = np.argsort(slots, kind="stable")
+    distinct, firsts = np.unique(slots[order], return_index=True)
+    values = values[order]
+    if len(distinct) == len(slots):
+        return distinct, values
+    seen = ~np.isnan(values)
+    sums = np.add.reduceat(np.where(seen, values, 0), firsts)
+    return distinct, ratio(sums, np.add.reduceat(seen, firsts, dtype=np.float32))

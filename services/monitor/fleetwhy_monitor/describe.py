@@ -1,0 +1,170 @@
+"""From the monitor's working state to the event that other stages read."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from datetime import timedelta
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Ints, filled, mean
+from fleetwhy_monitor.clock import DAY
+from fleetwhy_monitor.fleet import Fleet
+from fleetwhy_monitor.groups import shared_values
+from fleetwhy_monitor.problem import Deviation, Problem
+from fleetwhy_monitor.trail import Trail
+from fleetwhy_monitor.watchlist import Watchlist
+from fleetwhy_schemas.base import content_id, utc
+from fleetwhy_schemas.batch import Metric, Remark
+from fleetwhy_schemas.fleet import Change
+from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
+
+_SPAN = 96
+_NOTABLE = 1.0
+"""The least shift that makes a symptom of a metric that is not the one that paged."""
+_MOST_CHANGES = 20
+
+
+class Describer:
+    def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist) -> None:
+        self._trail, self._fleet, self._watchlist = trail, fleet, watchlist
+        self._remarks: deque[Remark] = deque()
+
+    def note(self, remarks: Iterable[Remark]) -> None:
+        self._remarks.extend(remarks)
+        while self._remarks and self._remarks[0].time < self._trail.time(self._trail.first):
+            self._remarks.popleft()
+
+    def id(self, now: int, devices: Ints, kind: str) -> str:
+        return content_id(kind, self._trail.time(now), *sorted(self._fleet.names[device] for device in devices))
+
+    def add_context(self, problem: Problem, now: int) -> None:
+        """Attributes move on and old changes are forgotten, so the context is noted as the devices join."""
+        problem.shared = shared_values(problem.members, problem.codes(self._fleet), self._fleet)
+        found = {(change.component, change.new): change for change in self._recent_changes(problem, now)}
+        earlier = {(change.component, change.new): change for change in problem.changes}
+        if (now - problem.start) * self._trail.clock.window > 2 * DAY:
+            found |= earlier
+        problem.changes = tuple(sorted(found.values(), key=lambda change: change.time, reverse=True))[:_MOST_CHANGES]
+
+    def incident(self, problem: Problem, now: int, spread: Floats) -> Incident:
+        trail, names = self._trail, self._fleet.names
+        end = now if problem.end is None else problem.end
+        joined = {names[device]: utc(trail.time(at)) for device, at in problem.joined.items()}
+        incident = Incident(
+            id=problem.id,
+            as_of=utc(trail.time(now)),
+            opened_at=utc(trail.time(problem.opened)),
+            started_at=utc(trail.time(problem.start)),
+            ended_at=None if problem.end is None else utc(trail.time(problem.end)),
+            devices=tuple(sorted(joined)),
+            joined_at=dict(sorted(joined.items())),
+            shared=problem.shared,
+            fleet_size=len(names),
+            shape="silence",
+            reason=problem.reason,
+            changes=problem.changes,
+            active_hours=(end - problem.start) * trail.clock.window / 3600,
+        )
+        return self._with_symptoms(incident, problem, end, spread) if isinstance(problem, Deviation) else incident
+
+    def symptoms(
+        self, members: Ints, observed: Floats, expected: Floats, spread: Floats, shown: Floats
+    ) -> list[Symptom]:
+        """Strongest first. `shown` is by metric: 0 leaves it out."""
+        shifts = (observed - expected) / spread
+        worse = self._watchlist.harm(filled(shifts)) > 0
+        order = sorted(np.flatnonzero((shown != 0) & ~np.isnan(shifts)), key=lambda at: -abs(shifts[at]))
+        return [
+            _symptom(self._watchlist.metrics[at], observed[at], expected[at], spread[at], bool(worse[at]), len(members))
+            for at in order
+        ]
+
+    def signature(self, shifts: Floats) -> dict[str, float]:
+        named = zip(self._watchlist.metrics, shifts.tolist(), strict=True)
+        return {metric.name: round(shift, 2) for metric, shift in named if shift == shift}
+
+    def _with_symptoms(self, incident: Incident, problem: Deviation, end: int, spread: Floats) -> Incident:
+        trail, members, finding = self._trail, problem.members, problem.finding
+        since = max(problem.start, end - _SPAN)
+        rows = trail.rows(since, end)
+        values, expected = trail.values[rows, members], trail.expected[rows, members]
+        observed, expected = mean(values + 0 * expected, (0, 1)), mean(expected + 0 * values, (0, 1))
+        spread = mean(spread[members])
+        shifts = filled((observed - expected) / spread)
+        harm = self._watchlist.harm(shifts)
+        shown = (np.abs(shifts) >= _NOTABLE) & ((np.abs(finding.clear) >= _NOTABLE) | (harm > 0))
+        shown[harm.argmax()] |= harm.max() > 0
+        symptoms = self.symptoms(members, observed, expected, spread, shown)
+        remarks = self._remarks_on(incident.devices, trail.time(since), trail.time(end))
+        symptoms = [s.model_copy(update={"remarks": remarks[s.metric]}) if s.metric in remarks else s for s in symptoms]
+        lead = next((symptom for symptom in symptoms if symptom.worse), None)
+        if not problem.reason and lead:
+            problem.reason = _reason(lead, end - since, len(members))
+        delay = 0.0
+        if lead and self._watchlist.metrics[int(harm.argmax())].from_labels:
+            delay = float(filled(mean(trail.label_delay[rows, members], (0, 1))))
+        return incident.model_copy(
+            update={
+                "started_at": incident.started_at - timedelta(seconds=round(delay)),
+                "shape": "ramp" if finding.is_ramp else "step",
+                "reason": problem.reason,
+                "symptoms": tuple(symptoms),
+                "signature": self.signature(finding.signature),
+            }
+        )
+
+    def _remarks_on(self, devices: tuple[str, ...], start: int, end: int) -> dict[str, tuple[str, ...]]:
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        members = set(devices)
+        for remark in self._remarks:
+            if start <= remark.time < end and remark.device in members:
+                counts[remark.metric][remark.text] += 1
+        return {metric: tuple(text for text, _ in texts.most_common(3)) for metric, texts in counts.items()}
+
+    def _recent_changes(self, problem: Problem, now: int) -> list[RecentChange]:
+        """What reached a member between a day before the start and the moment at which it was counted in."""
+        trail = self._trail
+        earliest = utc(trail.time(problem.start) - max(DAY, 4 * trail.clock.window))
+        joined = {self._fleet.names[device]: utc(trail.time(at)) for device, at in problem.joined.items()}
+        hit: dict[tuple[str, str], list[Change]] = defaultdict(list)
+        spared: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for change in self._fleet.changes:
+            if change.time >= earliest:
+                if change.device not in joined:
+                    spared[change.component, change.new].add(change.device)
+                elif change.time < joined[change.device]:
+                    hit[change.component, change.new].append(change)
+        return [
+            RecentChange(
+                **changes[0].model_dump(include={"time", "domain", "component", "old", "new"}),
+                devices=tuple(sorted({change.device for change in changes})),
+                healthy_devices=len(spared[key]),
+            )
+            for key, changes in hit.items()
+        ]
+
+
+def _symptom(metric: Metric, observed: float, expected: float, spread: float, worse: bool, devices: int) -> Symptom:
+    price = metric.cost_per_hour if worse else None
+    return Symptom(
+        metric=metric.name,
+        domain=metric.domain,
+        observed=_figure(observed),
+        expected=_figure(expected),
+        low=_figure(expected - 2 * spread),
+        high=_figure(expected + 2 * spread),
+        shift=round(float((observed - expected) / spread), 2),
+        worse=worse,
+        objective=metric.objective,
+        cost_per_hour=None if price is None else _figure(price * abs(observed - expected) * devices),
+    )
+
+
+def _figure(value: float) -> float:
+    return float(f"{value:.6g}")
+
+
+def _reason(lead: Symptom, windows: int, devices: int) -> str:
+    span = f"{windows} window{'s' * (windows != 1)} on {devices} device{'s' * (devices != 1)}"
+    against = "its objective is" if lead.expected == lead.objective else "its normal is"
+    return f"{lead.metric} averaged {lead.observed:.4g} over {span}, where {against} {lead.expected:.4g}."

@@ -1,0 +1,82 @@
+"""The devices as they are now: their attributes, recent changes and planned stops."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Ints, Mask, widen
+from fleetwhy_monitor.clock import DAY
+from fleetwhy_schemas.fleet import Change, Device
+
+UNSET = -1
+_CHANGES_KEPT = 4 * DAY
+
+
+class Fleet:
+    """Devices are numbered as they first report, so that a later one cannot alter an earlier result.
+
+    Each attribute, and each other component that has changed, is a row of `codes`: devices with one code form a group.
+    """
+
+    def __init__(self, devices: Iterable[Device]) -> None:
+        self._settings: dict[str, dict[str, str]] = defaultdict(dict)
+        self._settings.update({device.device: dict(device.attributes) for device in devices})
+        self.attributes = sorted({name for settings in self._settings.values() for name in settings})
+        self.components = list(self.attributes)
+        self.names: list[str] = []
+        self.number: dict[str, int] = {}
+        self.codes: Ints = np.zeros((len(self.components), 0), np.int64)
+        self.texts: list[str] = []
+        self._code_of: dict[str, int] = {}
+        self.changes: deque[Change] = deque()
+        self._stops: list[tuple[str, float, float]] = []
+        self.version = 0
+        """Rises whenever the groups do."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def admit(self, names: Iterable[str]) -> None:
+        new = sorted(names)
+        self.codes = widen(self.codes, len(self) + len(new), 1, UNSET)
+        for name in new:
+            self.number[name] = len(self.names)
+            self.names.append(name)
+            for component, value in self._settings[name].items():
+                self._set(name, component, value)
+        self.version += 1
+
+    def apply(self, change: Change) -> None:
+        while self.changes and (change.time - self.changes[0].time).total_seconds() > _CHANGES_KEPT:
+            self.changes.popleft()
+        self.changes.append(change)
+        if not change.is_planned_stop:
+            self._settings[change.device][change.component] = change.new
+            self._set(change.device, change.component, change.new)
+
+    def plan(self, change: Change) -> None:
+        """Stops are noted ahead of `apply`, because a whole batch of windows is judged against them at once."""
+        if change.is_planned_stop and change.until:
+            self._stops.append((change.device, change.time.timestamp(), change.until.timestamp()))
+
+    def stopped(self, times: Ints, window: int) -> Mask:
+        """By window and device: whether a planned stop touches it."""
+        self._stops = [stop for stop in self._stops if stop[2] > times[0]]
+        stopped = np.zeros((len(times), len(self)), bool)
+        for device, start, end in self._stops:
+            if device in self.number and start < times[-1] + window:
+                stopped[(times + window > start) & (times < end), self.number[device]] = True
+        return stopped
+
+    def _set(self, device: str, component: str, value: str) -> None:
+        if device not in self.number:
+            return
+        if component not in self.components:
+            self.components.append(component)
+            self.codes = widen(self.codes, len(self.components), 0, UNSET)
+        if value not in self._code_of:
+            self._code_of[value] = len(self.texts)
+            self.texts.append(value)
+        self.codes[self.components.index(component), self.number[device]] = self._code_of[value] if value else UNSET
+        self.version += 1

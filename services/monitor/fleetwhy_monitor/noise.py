@@ -1,0 +1,84 @@
+"""How far sums of healthy shifts really wander, over windows and over devices."""
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Recent, filled, median, ratio, widen
+from fleetwhy_monitor.scopes import Scopes
+from fleetwhy_monitor.watchlist import Watchlist
+
+HORIZONS = np.array([1, 2, 4, 8, 16, 32])
+_MEMORY = 0.95
+_PRIOR = (HORIZONS**0.4).astype(np.float32)[:, None]
+"""Until it is measured, noise is taken to be autocorrelated."""
+_PRIOR_BLOCKS = 4
+_OWN_BLOCKS = 40
+_PRIOR_CORRELATION = 0.15
+
+
+class Noise:
+    """Theory says that a sum of n shifts on k devices has variance nk. Real series are autocorrelated, and
+    neighbours move together, so trusting it pages all day. This measures both, for each horizon.
+    """
+
+    def __init__(self, watchlist: Watchlist) -> None:
+        self._watched = watchlist.watched
+        self._power = np.zeros((2, len(HORIZONS), 0, len(watchlist)), np.float32)
+        self._together: dict[str, Floats] = {}
+        self._peaks = Recent(14, 0)
+        self._settle()
+
+    def grow(self, devices: int) -> None:
+        self._power = widen(self._power, devices, 2, 0)
+        self._peaks.grow(devices)
+        self._settle()
+
+    def over(self, windows: int) -> Floats:
+        """By device and metric: the variance of a sum of this many shifts, divided by their number."""
+        variance: Floats = self.variance[min(int(np.searchsorted(HORIZONS, windows)), len(HORIZONS) - 1)]
+        return variance
+
+    def correlation(self, kind: str) -> Floats:
+        """By horizon and watched metric: between two devices of one scope of this kind."""
+        products, pairs = self._together.get(kind, np.zeros((2, len(HORIZONS), len(self._watched)), np.float32))
+        correlation: Floats = ((products + 20 * _PRIOR_CORRELATION) / (pairs + 20)).clip(0, 1)
+        return correlation
+
+    def learn(self, shifts: Floats, scopes: Scopes, peaks: Floats) -> None:
+        """`shifts` are a day's healthy ones. `peaks` are each device's highest score that day, healthy or not."""
+        self._power *= _MEMORY
+        for together in self._together.values():
+            together *= _MEMORY
+        sums, counts = filled(shifts), (~np.isnan(shifts)).astype(np.float32)
+        for level, horizon in enumerate(HORIZONS):
+            if level:
+                even = len(sums) // 2 * 2
+                sums, counts = sums[0:even:2] + sums[1:even:2], counts[0:even:2] + counts[1:even:2]
+            if not len(sums):
+                break
+            full = counts > horizon / 2
+            spread = np.sqrt(self.variance[level])
+            scores = (sums / (np.sqrt(np.maximum(counts, 1)) * spread)).clip(-4, 4) * full
+            self._power[:, level] += np.stack([(scores * scores).sum(0) * spread**2, full.sum(0)])
+            self._learn_together(level, scores[..., self._watched], full[..., self._watched], scopes)
+        self._peaks.push(peaks)
+        self._settle()
+
+    def _learn_together(self, level: int, scores: Floats, full: Floats, scopes: Scopes) -> None:
+        sums, squares, sizes = (
+            scopes.add_up(part.swapaxes(0, 1)) for part in (scores, scores**2, full * np.float32(1))
+        )
+        # One fault that nobody noticed must not pass for a fleet that always moves as one.
+        products = np.minimum(sums**2 - squares, sizes * (sizes - 1) * 2).sum(1)
+        pairs = (sizes * (sizes - 1)).sum(1)
+        for kind, rows in scopes.kinds.items():
+            together = self._together.setdefault(kind, np.zeros((2, len(HORIZONS), len(self._watched)), np.float32))
+            together[:, level] += np.stack([products[rows].sum(0), pairs[rows].sum(0)])
+
+    def _settle(self) -> None:
+        squares, blocks = self._power
+        fleet = (squares.sum(1) + _PRIOR_BLOCKS * _PRIOR) / (blocks.sum(1) + _PRIOR_BLOCKS)
+        own = ratio(squares + _OWN_BLOCKS * fleet[:, None], blocks + _OWN_BLOCKS)
+        self.variance: Floats = np.maximum.accumulate(np.maximum(own, 1))
+        """By horizon, device and metric."""
+        own_peak = self._peaks.median()
+        self.usual_peak: Floats = filled(own_peak, filled(median(own_peak))) if len(own_peak) else own_peak

@@ -1,0 +1,148 @@
+"""What each series does when all is well."""
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, mean, median, ratio, totals, widen
+from fleetwhy_monitor.clock import Clock, by_slot
+from fleetwhy_monitor.watchlist import Watchlist
+
+_LEVEL_DAYS = 5
+_SPREAD_DAYS = 14
+_PROFILE_DAYS = 10
+_OUTLIER = 3.5
+_PEAK_SHARE = 0.3
+"""A series that is flat but for blips has a spread of at least this share of its usual blip."""
+_PRECISION = 1e-3
+"""A constant has this relative spread, so that a real move shows and a rounding error does not."""
+
+
+class Trust:
+    """How much of a learnt profile comes true on the next day: a running regression slope for each series."""
+
+    def __init__(self, metrics: int, most: float) -> None:
+        self._most = most
+        self._sums = np.zeros((2, 0, metrics), np.float32)
+        self.slope: Floats = self._sums[0]
+
+    def grow(self, devices: int) -> None:
+        self._sums = widen(self._sums, devices, 1, 0)
+        self.slope = widen(self.slope, devices, 0, 0)
+
+    def learn(self, profile: Floats, actual: Floats, seen: Mask) -> None:
+        predicted = profile * seen
+        self._sums = self._sums * 0.9 + np.stack([(predicted * actual).sum(0), (predicted * predicted).sum(0)])
+        self.slope = ratio(self._sums[0], self._sums[1], 0).clip(0, self._most)
+
+
+class Normal:
+    """Level + the fleet's profile by time of day and weekday + the device's own profile, with a spread around it.
+
+    It learns a day at a time, and takes medians over days, so that one odd day teaches it nothing. The caller
+    blanks out what belongs to an incident. Arrays are by window, device and metric.
+    """
+
+    def __init__(self, clock: Clock, watchlist: Watchlist) -> None:
+        self._clock, self._watchlist = clock, watchlist
+        metrics, slots = len(watchlist), clock.slots_a_day
+        self._levels = Recent(_LEVEL_DAYS, 0, metrics)
+        self._spreads = Recent(_SPREAD_DAYS, 0, metrics)
+        self._peaks = Recent(_SPREAD_DAYS, 0, metrics)
+        self._samples = Recent(_LEVEL_DAYS, 0, len(watchlist.sampled))
+        self._fleet_days = Recent(7, slots, metrics)
+        self._weekdays = Recent(3, 7, metrics)
+        self._own = np.zeros((slots, 0, metrics), np.float32)
+        self._own_days = np.zeros((slots, 0, metrics), np.float32)
+        self._fleet_trust, self._own_trust = Trust(metrics, most=3), Trust(metrics, most=1)
+        self._settle()
+
+    def grow(self, devices: int) -> None:
+        for part in (self._levels, self._spreads, self._peaks, self._samples, self._fleet_trust, self._own_trust):
+            part.grow(devices)
+        self._own, self._own_days = widen(self._own, devices, 1, 0), widen(self._own_days, devices, 1, 0)
+        self._settle()
+
+    def expected(self, slots: Ints) -> Floats:
+        return self.like_peers(slots) + self.own_profile(slots)
+
+    def like_peers(self, slots: Ints) -> Floats:
+        """What the series would do if it followed the fleet through the day."""
+        return self.level + self._fleet_profile(slots) + self._weekday[slots // self._clock.slots_a_day % 7, None]
+
+    def own_profile(self, slots: Ints) -> Floats:
+        return self._own[slots % self._clock.slots_a_day] * self._own_trust.slope
+
+    def weights(self, samples: Floats) -> Floats:
+        """Scales a deviation down when its window has fewer samples than usual. By sampled metric."""
+        return np.sqrt(filled(samples / self._usual_samples, 1).clip(0, 1))
+
+    def learn(self, slots: Ints, values: Floats, samples: Floats) -> None:
+        sampled = self._watchlist.sampled
+        self._samples.push(median(np.where((samples > 0) & ~np.isnan(values[..., sampled]), samples, np.nan)))
+        self._usual_samples = self._samples.median()
+        weights = np.ones_like(values)
+        weights[..., sampled] = self.weights(samples)
+        level = _centre(values - self._fleet_profile(slots) - self.own_profile(slots), weights)
+        seen = totals(values)[1]
+        level[(seen < 3) | ((seen < len(values) / 6) & (self.days > 1))] = np.nan
+        self._learn_shape(slots, values - level, weights)
+        self._learn_level(slots, level)
+        self._settle()
+
+    def _fleet_profile(self, slots: Ints) -> Floats:
+        return self._fleet[slots % self._clock.slots_a_day, None] * self._fleet_trust.slope
+
+    def _learn_level(self, slots: Ints, level: Floats) -> None:
+        """A weekday has an effect once it has moved the whole fleet in two of its last three weeks."""
+        weekday = int(slots[len(slots) // 2]) // self._clock.slots_a_day % 7
+        effects = gaps(7, len(self._watchlist))
+        effects[weekday] = median(level - self.level)
+        self._weekdays.push(effects)
+        self._levels.push(level - self._weekday[weekday])
+
+    def _learn_shape(self, slots: Ints, moves: Floats, weights: Floats) -> None:
+        """Today's moves test the profiles before they enter them, so the spread is that of a true forecast."""
+        of_day, seen = slots % self._clock.slots_a_day, ~np.isnan(moves)
+        known = filled(moves)
+        self._fleet_trust.learn(self._fleet[of_day, None], known, seen)
+        own = known - self._fleet_profile(slots)
+        reach = filled(_OUTLIER * self.spread, np.inf)
+        tame = self._own[of_day] + (own - self._own[of_day]).clip(-reach, reach)
+        self._own_trust.learn(self._own[of_day], tame, seen)
+        self._learn_spread(np.abs(own - self.own_profile(slots)) * weights * seen, seen.sum(0))
+
+        fleet = gaps(*self._fleet.shape)
+        where, today = by_slot(of_day, median(moves, axis=1))
+        fleet[where] = today
+        self._fleet_days.push(fleet)
+        where, today = by_slot(of_day, np.where(seen, tame, np.nan))
+        self._own_days[where] = days = np.minimum(self._own_days[where] + ~np.isnan(today), _PROFILE_DAYS)
+        self._own[where] += filled(today - self._own[where]) / np.maximum(days, 1)
+
+    def _learn_spread(self, errors: Floats, count: Ints) -> None:
+        reach = _OUTLIER * 1.25 * ratio(errors.sum(0), count)
+        self._spreads.push(np.sqrt(ratio((np.minimum(errors, reach) ** 2).sum(0), count - 1)))
+        peak = errors.max(0)
+        self._peaks.push(np.where(peak > _PRECISION * filled(np.abs(self.level)), peak, np.nan))
+
+    def _settle(self) -> None:
+        self.level = self._levels.median()
+        self.days = self._spreads.count()
+        self._usual_samples = self._samples.median()
+        self._fleet = filled(self._fleet_days.median())
+        self._weekday = median(filled(self._weekdays.figures))
+        spread = np.fmax(self._spreads.median(), _PEAK_SHARE * self._peaks.median())
+        spread = np.fmax(spread, _PRECISION * np.abs(self.level) + 1e-9)
+        # A share of n samples moves in steps of 1/n, however flawless it has been so far.
+        sampled = self._watchlist.sampled
+        is_share = (self.level[:, sampled] >= 0) & (self.level[:, sampled] <= 1)
+        spread[:, sampled] = np.fmax(spread[:, sampled], 0.7 * is_share / self._usual_samples)
+        self.spread: Floats = np.where(self.days > 0, spread, np.nan)
+
+
+def _centre(values: Floats, weights: Floats) -> Floats:
+    """A weighted mean that outliers cannot drag. A median would jump between the levels of two shifts."""
+    middle = median(values)
+    offsets = values - middle
+    reach = 2 * _OUTLIER * mean(np.abs(offsets))
+    shares = weights * weights * ~np.isnan(values)
+    return middle + ratio((filled(offsets.clip(-reach, reach)) * shares).sum(0), shares.sum(0))

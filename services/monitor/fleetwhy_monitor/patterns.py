@@ -1,0 +1,139 @@
+"""Deviations that come back at the same plant time, daily or weekly."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean, widen
+from fleetwhy_monitor.calendar import Calendar, Schedule
+from fleetwhy_monitor.clock import DAY
+from fleetwhy_monitor.describe import Describer
+from fleetwhy_monitor.fleet import Fleet
+from fleetwhy_monitor.groups import shared_values
+from fleetwhy_monitor.normal import Normal
+from fleetwhy_monitor.trail import Trail
+from fleetwhy_monitor.watchlist import Watchlist
+from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.incident import WEEKDAYS, Incident, Recurrence, Symptom
+
+_MISSES_TO_END = 3
+_OCCURRENCES_KEPT = 60
+
+
+@dataclass(eq=False)
+class Pattern:
+    id: str
+    opened: int
+    schedule: Schedule
+    first_day: int
+    count: int = 0
+    days: list[int] = field(default_factory=list)
+    """Those on which it occurred."""
+    joined: dict[int, int] = field(default_factory=dict)
+    shared: dict[str, str] = field(default_factory=dict)
+    shifts: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    symptoms: tuple[Symptom, ...] = ()
+
+
+class Patterns:
+    """A pattern is reported once. From then on its occurrences neither page nor enter the normal, until it stops."""
+
+    def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist, describer: Describer) -> None:
+        self._trail, self._fleet, self._watchlist, self._describer = trail, fleet, watchlist, describer
+        self._calendar = Calendar(trail.clock, watchlist.sign[watchlist.watched])
+        self._live: list[Pattern] = []
+
+    def grow(self, devices: int) -> None:
+        self._calendar.grow(devices)
+
+    def due(self, slots: Ints) -> Mask:
+        """By window, device and metric: whether a known pattern accounts for it."""
+        due = np.zeros((len(slots), len(self._fleet), len(self._watchlist)), bool)
+        for pattern in self._live:
+            moved = np.abs(filled(pattern.shifts)) > 1
+            moved[self._watchlist.watched[pattern.schedule.channel]] = True
+            during = pattern.schedule.covers(slots, self._trail.clock.slots_a_day, margin=1)
+            due[np.ix_(during, pattern.schedule.devices, moved)] = True
+        return due
+
+    def learn(self, start: int, now: int, normal: Normal, mute: bool) -> list[Incident]:
+        trail, watchlist = self._trail, self._watchlist
+        rows, slots, watched = trail.rows(start, now), trail.slots(start, now), watchlist.watched
+        # A dip that a device has had from its first day is in its own profile, so an objective is held against the peers.
+        moves = trail.values[rows] - trail.expected[rows] + normal.own_profile(slots) * (watchlist.sign != 0)
+        moves[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
+        self._calendar.add(slots, (moves / normal.spread)[..., watched])
+        if not mute:
+            return []
+        news = [self._follow(pattern, now, normal) for pattern in list(self._live)]
+        for seed in self._calendar.seeds():
+            if not self._is_known(seed) and (schedule := self._calendar.fit(seed)) and not self._is_known(schedule):
+                key = self._describer.id(now, schedule.devices, f"pattern {len(self._live)}")
+                self._live.append(Pattern(key, now, schedule, schedule.days[0]))
+                news.append(self._update(self._live[-1], schedule, now, normal))
+        return [incident for incident in news if incident]
+
+    def _is_known(self, schedule: Schedule) -> bool:
+        slots_a_day = self._trail.clock.slots_a_day
+        middle = np.array([schedule.days[-1] * slots_a_day + schedule.start + schedule.length // 2])
+        return any(
+            np.isin(schedule.devices, pattern.schedule.devices).mean() > 0.5
+            and replace(pattern.schedule, weekdays=tuple(range(7))).covers(middle, slots_a_day, margin=1).any()
+            for pattern in self._live
+        )
+
+    def _follow(self, pattern: Pattern, now: int, normal: Normal) -> Incident | None:
+        if self._calendar.misses(pattern.schedule) >= _MISSES_TO_END:
+            self._live.remove(pattern)
+            return self._incident(pattern, now, ended=True)
+        schedule = self._calendar.fit(pattern.schedule)
+        if schedule and schedule.days[-1] > pattern.days[-1]:
+            return self._update(pattern, schedule, now, normal)
+        return None
+
+    def _update(self, pattern: Pattern, schedule: Schedule, now: int, normal: Normal) -> Incident:
+        new = [day for day in schedule.days if not pattern.days or day > pattern.days[-1]]
+        pattern.schedule, pattern.count = schedule, pattern.count + len(new)
+        pattern.days = [*pattern.days, *new][-_OCCURRENCES_KEPT:]
+        members, trail = schedule.devices, self._trail
+        pattern.joined = {device: pattern.joined.get(device, now) for device in members.tolist()}
+        pattern.shared = shared_values(members, self._fleet.codes, self._fleet) if len(members) > 1 else {}
+
+        slots = trail.slots(trail.first, now)
+        during = np.flatnonzero(schedule.covers(slots, trail.clock.slots_a_day))
+        values = trail.values[during][:, members]
+        observed, spread = mean(values, (0, 1)), mean(normal.spread[members])
+        expected = mean(normal.like_peers(slots[during])[:, members] + 0 * values, (0, 1))
+        channel = self._watchlist.watched[schedule.channel]
+        expected[channel] = filled(expected, mean(normal.level[members]))[channel]
+        observed[channel] = expected[channel] + schedule.sign * schedule.size * spread[channel]
+        pattern.shifts = ((observed - expected) / spread).clip(-12, 12)
+        shown = np.abs(filled(pattern.shifts)) > 1 + 3 / np.sqrt(max(len(during), 1) * len(members))
+        shown[channel] = True
+        pattern.symptoms = tuple(self._describer.symptoms(members, observed, expected, spread, shown))
+        return self._incident(pattern, now, ended=False)
+
+    def _incident(self, pattern: Pattern, now: int, ended: bool) -> Incident:
+        trail, clock, schedule = self._trail, self._trail.clock, pattern.schedule
+        starts = [day * clock.slots_a_day + schedule.start for day in (pattern.first_day, *pattern.days)]
+        joined = {self._fleet.names[device]: utc(trail.time(at)) for device, at in pattern.joined.items()}
+        metric = self._watchlist.metrics[self._watchlist.watched[schedule.channel]].name
+        times = {"from": clock.label(schedule.start), "to": clock.label(schedule.start + schedule.length)}
+        return Incident(
+            id=pattern.id,
+            as_of=utc(trail.time(now)),
+            opened_at=utc(trail.time(pattern.opened)),
+            started_at=utc(clock.time_of(starts[0])),
+            ended_at=utc(clock.time_of(starts[-1] + schedule.length)) if ended else None,
+            devices=tuple(sorted(joined)),
+            joined_at=dict(sorted(joined.items())),
+            shared=pattern.shared,
+            fleet_size=len(self._fleet),
+            shape="pattern",
+            reason=f"{metric} has deviated {pattern.count} times at the same plant time.",
+            symptoms=pattern.symptoms,
+            signature=self._describer.signature(pattern.shifts),
+            recurrence=Recurrence.model_validate({"weekdays": [WEEKDAYS[day] for day in schedule.weekdays], **times}),
+            occurrences=tuple(utc(clock.time_of(start)) for start in starts[1:]),
+            active_hours=pattern.count * schedule.length * DAY / clock.slots_a_day / 3600,
+        )

@@ -1,0 +1,62 @@
+"""An incident while the monitor is working on it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Ints, widen
+from fleetwhy_monitor.finding import Finding
+from fleetwhy_monitor.fleet import UNSET, Fleet
+from fleetwhy_schemas.incident import RecentChange, Symptom
+
+
+@dataclass(eq=False, kw_only=True)
+class Problem:
+    """Moments are window numbers: `opened` is the window that follows the page, and `end` the first healthy one."""
+
+    id: str
+    opened: int
+    start: int
+    end: int | None = None
+    reason: str = ""
+    joined: dict[int, int] = field(default_factory=dict)
+    """When each device was counted in."""
+    shared: dict[str, str] = field(default_factory=dict)
+    changes: tuple[RecentChange, ...] = ()
+    _codes: dict[int, Ints] = field(default_factory=dict)
+
+    @property
+    def members(self) -> Ints:
+        return np.array(sorted(self.joined))
+
+    def count_in(self, devices: Ints, now: int, fleet: Fleet) -> None:
+        for device in devices.tolist():
+            self.joined.setdefault(device, now)
+            self._codes.setdefault(device, fleet.codes[:, device].copy())
+
+    def count_only(self, devices: Ints, now: int, fleet: Fleet) -> None:
+        self.count_in(devices, now, fleet)
+        self.joined = {device: self.joined[device] for device in devices.tolist()}
+
+    def codes(self, fleet: Fleet) -> Ints:
+        """The fleet's groups, with the members as they were when they joined: a rollback must not hide the cause."""
+        codes = fleet.codes.copy()
+        for device in self.joined:
+            then = self._codes[device]
+            codes[:, device] = then if len(then) == len(codes) else widen(then, len(codes), 0, UNSET)
+        return codes
+
+
+@dataclass(eq=False, kw_only=True)
+class Silence(Problem):
+    waiting: set[int] = field(default_factory=set)
+    """The devices that have not reported since."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Deviation(Problem):
+    finding: Finding
+    quiet_until: int
+    """Its devices raise no other alarm before this window."""
+    review_at: int
+    symptoms: tuple[Symptom, ...] = ()

@@ -1,0 +1,65 @@
+"""When each device is due to report, and when its silence is a symptom."""
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, totals, widen
+from fleetwhy_monitor.clock import Clock, by_slot
+
+_SURPRISE = 14.0
+"""A silence counts once chance would give it less often than exp(-this)."""
+_SHORTEST = 600
+
+
+class Rota:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._weeks = Recent(3, 0, 7 * clock.slots_a_day)
+        self._days = Recent(3, 0, clock.slots_a_day)
+        self._missed, self._longest = Recent(7, 0), Recent(7, 0)
+        self._run = np.zeros(0, np.int64)
+        self._settle()
+
+    def grow(self, devices: int) -> None:
+        for recent in (self._weeks, self._days, self._missed, self._longest):
+            recent.grow(devices)
+        self._run = widen(self._run, devices, 0, 0)
+        self._settle()
+
+    def overdue(self, slots: Ints, reported: Floats) -> Ints:
+        """By window and device: for how many windows it has been silent, if that is too many; otherwise 0."""
+        runs = _runs(self._due(slots, reported) & (reported == 0), self._run)
+        self._run = runs[-1]
+        return runs * (runs >= self._patience)
+
+    def learn(self, slots: Ints, reported: Floats) -> None:
+        missed = np.where(self._due(slots, reported), 1 - reported, np.nan)
+        lost, due = totals(missed)
+        self._missed.push(np.where(due > 0, (lost + 0.1) / (due + 1), np.nan))
+        self._longest.push(np.where(due > 0, _runs(missed == 1, np.zeros_like(self._run)).max(0), np.nan))
+        for recent in (self._weeks, self._days):
+            figures = gaps(*recent.figures.shape[1:])
+            where, shares = by_slot(slots % figures.shape[1], reported)
+            figures[:, where] = shares.T
+            recent.push(figures)
+        self._settle()
+
+    def _due(self, slots: Ints, reported: Floats) -> Mask:
+        """The last weeks decide. Where they cannot, the last days do, provided that most of the fleet is at work."""
+        weekly, daily = self._weekly[slots % len(self._weekly)], self._daily[slots % len(self._daily)]
+        at_work = 2 * (reported == 1).sum(1, keepdims=True) > reported.shape[1]
+        due: Mask = (weekly > 0.6) | (~(weekly < 0.4) & (daily > 0.6) & at_work)
+        return due
+
+    def _settle(self) -> None:
+        self._weekly = self._weeks.median().T
+        self._daily = np.where(self._days.count() > 1, self._days.median(), np.nan).T
+        by_chance = _SURPRISE / -np.log(filled(self._missed.median(), 0.03))
+        self._patience = np.maximum(by_chance, 3 * filled(self._longest.median()))
+        self._patience = np.maximum(self._patience, max(self._clock.windows(_SHORTEST), 2))
+
+
+def _runs(missed: Mask, before: Ints) -> Ints:
+    """How many windows in a row each device has missed, carrying on from `before`."""
+    count = missed.cumsum(0) + before
+    runs: Ints = count - np.maximum.accumulate(count * ~missed)
+    return runs

@@ -1,0 +1,60 @@
+"""Devices that fall silent together are one incident."""
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Ints
+from fleetwhy_monitor.describe import Describer
+from fleetwhy_monitor.fleet import Fleet
+from fleetwhy_monitor.problem import Silence
+from fleetwhy_monitor.trail import Trail
+from fleetwhy_schemas.incident import SETTLE_WINDOWS
+
+_TOGETHER = 2
+
+
+class Silences:
+    def __init__(self, trail: Trail, fleet: Fleet, describer: Describer) -> None:
+        self._trail, self._fleet, self._describer = trail, fleet, describer
+        self.open: list[Silence] = []
+
+    def next_moment(self, start: int, overdue: Ints) -> int:
+        """The end of the first window from `start` on that needs `update`, or of the last one in `overdue`."""
+        waiting = self._waiting()
+        back = self._trail.reported[self._trail.rows(start, start + len(overdue)), waiting] == 1
+        news = np.flatnonzero(np.delete(overdue, waiting, axis=1).any(1) | back.any(1))
+        settling = [silence.opened + SETTLE_WINDOWS for silence in self.open]
+        return min([start + len(overdue), *(start + news[:1] + 1).tolist(), *(at for at in settling if at > start)])
+
+    def update(self, now: int, overdue: Ints) -> list[Silence]:
+        """Take in the window that has just ended, and return the silences that have something new to say."""
+        news = [silence for silence in self.open if now == silence.opened + SETTLE_WINDOWS]
+        if self.open:
+            back = set(np.flatnonzero(self._trail.reported[self._trail.rows(now - 1, now)][0] == 1).tolist())
+            for silence in self.open:
+                silence.waiting -= back
+                if not silence.waiting:
+                    silence.end = now - 1
+                    news.append(silence)
+            self.open = [silence for silence in self.open if silence.waiting]
+        if overdue.any():
+            overdue = overdue.copy()
+            overdue[self._waiting()] = 0
+            while longest := int(overdue.max()):
+                devices = np.flatnonzero((overdue > 0) & (overdue >= longest - _TOGETHER))
+                news.append(self._count_in(devices, now - longest, now))
+                overdue[devices] = 0
+        return list(dict.fromkeys(news))
+
+    def _waiting(self) -> list[int]:
+        return [device for silence in self.open for device in silence.waiting]
+
+    def _count_in(self, devices: Ints, start: int, now: int) -> Silence:
+        silence = next((silence for silence in self.open if abs(silence.start - start) <= _TOGETHER), None)
+        if silence is None:
+            reason = f"No data for {now - start} windows in which data usually arrives, and no stop was planned."
+            silence = Silence(id=self._describer.id(now, devices, "silence"), opened=now, start=start, reason=reason)
+            self.open.append(silence)
+        silence.count_in(devices, now, self._fleet)
+        silence.waiting.update(devices.tolist())
+        self._describer.add_context(silence, now)
+        return silence

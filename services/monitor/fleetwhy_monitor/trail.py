@@ -1,0 +1,110 @@
+"""The latest windows, with what the monitor made of them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, widen
+from fleetwhy_monitor.clock import Clock
+from fleetwhy_monitor.watchlist import Watchlist
+from fleetwhy_schemas.batch import Windows
+
+LOOKBACK = 128
+"""The most windows that any decision about an incident reads."""
+
+
+class Trail:
+    """A buffer without gaps, addressed by window number: window 0 is the first that the monitor saw."""
+
+    def __init__(self, clock: Clock, watchlist: Watchlist, origin: int) -> None:
+        self.clock, self.origin, self._metrics = clock, origin, watchlist.metrics
+        self._kept = max(LOOKBACK, clock.lesson * 3 // 2)
+        self.first, self.end = -self._kept, 0
+        rows, metrics = self._kept + clock.lesson, len(watchlist)
+        self.values: Floats = gaps(rows, 0, metrics)
+        self.samples: Floats = gaps(rows, 0, len(watchlist.sampled))
+        self.expected: Floats = gaps(rows, 0, metrics)
+        self.shifts: Floats = gaps(rows, 0, metrics)
+        """Value minus expected, in spreads, with lone spikes cut down. NaN where there is nothing to judge."""
+        self.sick: Mask = np.zeros((rows, 0, metrics), bool)
+        """Not to be learnt as normal."""
+        self.reported: Floats = gaps(rows, 0)
+        """1 or 0, and NaN where a silence says nothing about the device's rota."""
+        self.label_delay: Floats = gaps(rows, 0)
+        self._running = np.zeros((rows + 1, 2, 0, metrics), np.float32)
+
+    def rows(self, start: int, end: int) -> slice:
+        return slice(max(start - self.first, 0), max(end - self.first, 0))
+
+    def time(self, window: int) -> int:
+        """When a window starts."""
+        return self.origin + window * self.clock.window
+
+    def window_at(self, time: float) -> int:
+        """The first window that starts at or after a time."""
+        return -int((self.origin - time) // self.clock.window)
+
+    def times(self, start: int, end: int) -> Ints:
+        return self.origin + np.arange(start, end) * self.clock.window
+
+    def slots(self, start: int, end: int) -> Ints:
+        return self.clock.slots(self.times(start, end))
+
+    def totals(self, start: int, end: int) -> Floats:
+        """The sum and the count of the shifts in a span, each by device and metric."""
+        rows = self.rows(start, end)
+        return self._running[rows.stop] - self._running[rows.start]
+
+    def store(self, windows: Windows, numbers: Mapping[str, int], start: int, end: int) -> None:
+        """Put the windows of a span in their places. A device without a number has not reported yet."""
+        self.reported[self.rows(start, end)] = 0
+        known = [at for at, name in enumerate(windows.devices) if name in numbers]
+        rows = (windows.times - self.origin) // self.clock.window - self.first
+        cells = np.ix_(rows, [numbers[windows.devices[at]] for at in known])
+        values = windows.values[:, known]
+        self.values[cells] = values[..., [windows.columns.index(metric.name) for metric in self._metrics]]
+        counts = [windows.columns.index(metric.samples) for metric in self._metrics if metric.samples is not None]
+        self.samples[cells] = values[..., counts]
+        self.reported[cells] = windows.present[:, known]
+        if windows.label_delay is not None:
+            self.label_delay[cells] = windows.label_delay[:, known]
+
+    def add(self, shifts: Floats) -> None:
+        start, self.end = self.end, self.end + len(shifts)
+        self.shifts[self.rows(start, self.end)] = shifts
+        self._add_up(start, slice(None))
+
+    def erase(self, devices: Ints, start: int, end: int) -> None:
+        """Drop the shifts of an incident that is over, so that the next is not measured against them."""
+        self.shifts[self.rows(start, end), devices] = np.nan
+        self._add_up(start, devices)
+
+    def _add_up(self, start: int, devices: Ints | slice) -> None:
+        rows = self.rows(start, self.end)
+        shifts = self.shifts[rows, devices]
+        running = self._running[rows.start : rows.stop + 1, :, devices]
+        running[1:, 0], running[1:, 1] = filled(shifts), ~np.isnan(shifts)
+        self._running[rows.start : rows.stop + 1, :, devices] = running.cumsum(0)
+
+    def grow(self, devices: int) -> None:
+        for name in _GAPPED:
+            setattr(self, name, widen(getattr(self, name), devices, 1))
+        self.sick = widen(self.sick, devices, 1, False)
+        self._running = widen(self._running, devices, 2, 0)
+
+    def roll(self, to: int) -> None:
+        """Make room for a lesson's worth of windows from `to` on. Those that are skipped stay empty."""
+        kept = self.rows(to - self._kept, self.end)
+        for name, blank in [*((name, np.nan) for name in _GAPPED), ("sick", False)]:
+            buffer = getattr(self, name)
+            count = len(buffer[kept])
+            buffer[:count] = buffer[kept]
+            buffer[count:] = blank
+        running = self._running[kept.start : kept.stop + 1]
+        running = running - running[-1:]
+        self._running[:] = 0
+        self._running[: len(running)] = running
+        self.first, self.end = to - self._kept, to
+
+
+_GAPPED = ("values", "samples", "expected", "shifts", "reported", "label_delay")
