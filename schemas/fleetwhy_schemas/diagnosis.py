@@ -14,7 +14,7 @@ class CausalFactor(Event):
     confidence: float
     source: Literal["cases", "change", "unknown"]
     evidence: tuple[str, ...] = ()
-    """Sentences with absolute values, strongest first."""
+    """Sentences with absolute values, strongest first. Those that speak against it come last, and say so."""
     cases: tuple[str, ...] = ()
     """Ids of the most similar cases."""
     change: int | None = None
@@ -29,3 +29,5 @@ class Diagnosis(Event):
     """How they were ranked, as a sentence."""
     closed_as: str | None = None
     """The cause on this incident's own ticket, once that is closed."""
+    own_cases: tuple[str, ...] = ()
+    """Ids of the tickets about this very incident. They are no evidence for it."""

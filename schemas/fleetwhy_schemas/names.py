@@ -1,40 +1,24 @@
-"""Matching the names that people type, and naming them in messages."""
+"""When two tickets mean the same cause or action."""
 
-import re
-import unicodedata
-from collections.abc import Iterable
-from difflib import get_close_matches
+from collections import Counter
 
 
 def fold(name: str) -> str:
-    """What `Latency ms`, `latency-ms` and `LATENCY_MS` have in common."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+    """The same for all spellings that differ only in letter case or spacing."""
+    return " ".join(name.split()).casefold()
 
 
-def match(name: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that is meant by `name`: itself, or else another spelling of it."""
-    alike = sorted(other for other in names if fold(other) == fold(name))
-    return name if name in alike else next(iter(alike), None)
+class Spellings:
+    """Counts how users write each name."""
 
+    def __init__(self) -> None:
+        self._counts: dict[str, Counter[str]] = {}
 
-def quote(text: object) -> str:
-    """A user's text, short and harmless in a terminal."""
-    plain = str(text)
-    return repr(plain if len(plain) <= 60 else plain[:57] + "...")
+    def count(self, name: str, times: int = 1) -> None:
+        """A negative `times` takes a count back."""
+        self._counts.setdefault(fold(name), Counter())[name.strip()] += times
 
-
-def listing(names: Iterable[object], most: int = 8) -> str:
-    every = list(names)
-    return ", ".join(map(quote, every[:most])) + (f" and {len(every) - most} more" if len(every) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def suggestion(name: str, valid: Iterable[str]) -> str:
-    """The end of a message: the nearest valid name, or the valid names if none is near and they are few."""
-    spelling = {fold(other): other for other in sorted(valid)}
-    if near := get_close_matches(fold(name)[:100], spelling, n=1):
-        return f"; did you mean {quote(spelling[near[0]])}?"
-    return f"; choose from {listing(spelling.values(), 20)}" if 0 < len(spelling) <= 100 else ""
+    def usual(self, folded: str) -> str:
+        """The most common spelling; of equals, the one seen first."""
+        counts = self._counts[folded]
+        return max(counts, key=counts.__getitem__)

@@ -24,6 +24,8 @@ class Action(Event):
     """Per device."""
     repair_minutes: Range | None = None
     """Per device."""
+    expected_loss: float | None = None
+    """What trying it costs, plus what a failure costs times its chance. Set where the ranking rests on it."""
     addresses: tuple[str, ...] = ()
     """The causal factors that it answers."""
     evidence: tuple[str, ...] = ()

@@ -1,1 +1,5 @@
-"""Incidents and cases in, ranked causal factors out."""
+"""Ranks an incident's causal factors from past cases and recent changes."""
+
+from fleetwhy_rootcause.rootcause import Rootcause
+
+__all__ = ["Rootcause"]

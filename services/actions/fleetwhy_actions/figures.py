@@ -1,0 +1,83 @@
+"""What a repair will cost, or how long it will take."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from fleetwhy_schemas.plan import Range
+
+_ASSUMED_VARIANCE, _ASSUMED_TRIES = 0.5**2, 2
+"""The variance of logarithms until the plant's cases show their own, and how many tries that assumption weighs."""
+_BORROWED_TRIES = 8
+"""How many tries the variance of all actions weighs in that of one."""
+_WIDEST = 10.0
+"""In logarithms. Figures further apart than this are typing errors, and must not overflow."""
+
+
+@dataclass
+class _Sums:
+    zeros: int = 0
+    count: int = 0
+    total: float = 0
+    logs: float = 0
+    squares: float = 0
+
+    @property
+    def freedom(self) -> int:
+        return max(self.count - 1, 0)
+
+    @property
+    def scatter(self) -> float:
+        return max(self.squares - self.logs**2 / self.count, 0) if self.count else 0
+
+
+class Figures:
+    """One figure of every action, as log-normal with a share of zeros.
+
+    Two tries say little about spread, so an action borrows the relative spread of all the others.
+    """
+
+    def __init__(self) -> None:
+        self._sums: defaultdict[str, _Sums] = defaultdict(_Sums)
+        self._scatter, self._freedom = _ASSUMED_VARIANCE * _ASSUMED_TRIES, _ASSUMED_TRIES
+
+    def count(self, action: str, value: float | None, sign: int) -> None:
+        """A `sign` of -1 takes a value back."""
+        if value is None:
+            return
+        sums = self._sums[action]
+        if value == 0:
+            sums.zeros += sign
+            return
+        self._scatter, self._freedom = self._scatter - sums.scatter, self._freedom - sums.freedom
+        sums.count += sign
+        sums.total += sign * value
+        sums.logs += sign * math.log(value)
+        sums.squares += sign * math.log(value) ** 2
+        self._scatter, self._freedom = self._scatter + sums.scatter, self._freedom + sums.freedom
+
+    def predict(self, action: str, times: int = 1) -> Range | None:
+        """For the next try, not for the mean. None if no case has the figure."""
+        sums = self._sums.get(action)
+        if not sums or not sums.count + sums.zeros:
+            return None
+        expected = max(sums.total, 0) / (sums.count + sums.zeros) if sums.count else 0
+        # Where tries are mostly free or wildly apart, the mean lies outside the middle 80%.
+        low, high = min(self._quantile(sums, 0.1), expected), max(self._quantile(sums, 0.9), expected)
+        return Range(low=tidy(low * times), expected=tidy(expected * times), high=tidy(high * times))
+
+    def _quantile(self, sums: _Sums, level: float) -> float:
+        zeros = sums.zeros / (sums.count + sums.zeros)
+        if level <= zeros:
+            return 0
+        borrowed = min(_BORROWED_TRIES, self._freedom)
+        freedom = borrowed + sums.freedom
+        variance = (borrowed * self._scatter / self._freedom + sums.scatter) / freedom
+        z = NormalDist().inv_cdf((level - zeros) / (1 - zeros))
+        t = z * (1 + (z * z + 1) / (4 * freedom))  # Student's t to first order; scipy is slow to import.
+        return math.exp(sums.logs / sums.count + min(t * math.sqrt(variance * (1 + 1 / sums.count)), _WIDEST))
+
+
+def tidy(value: float) -> float:
+    return float(f"{value:.4g}")

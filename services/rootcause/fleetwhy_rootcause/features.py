@@ -1,0 +1,67 @@
+"""What is compared between incidents."""
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetwhy_rootcause.suspects import suspicion
+from fleetwhy_schemas.incident import Incident
+
+Floats = NDArray[np.float64]
+Trait = tuple[str, str]
+"""An aspect (shape, size, shared or change) and one of its values."""
+
+_KNEE = 8.0
+"""Shifts beyond this are compressed, so that a metric that is usually constant does not drown the others."""
+_SHARED_NOISE, _SLOW_NOISE = 0.08, 0.25
+"""The variance of a shift that more devices do not average away, and the share that more windows do not."""
+_SIZE_STEP = 2.5
+
+
+@dataclass(frozen=True)
+class Features:
+    incident: Incident
+    signature: Floats
+    """By the columns of `Vocabulary.metrics` as they were when it was made. NaN where there is no shift."""
+    noise: float
+    """The variance of one shift."""
+    traits: dict[Trait, float]
+    """How far each trait holds. The values of one aspect add up to 1."""
+    suspicion: list[float]
+
+
+class Vocabulary:
+    """Gives each metric a column as it turns up."""
+
+    def __init__(self, window: timedelta) -> None:
+        self._window_hours = window / timedelta(hours=1)
+        self.metrics: dict[str, int] = {}
+
+    def describe(self, incident: Incident) -> Features:
+        columns = [self.metrics.setdefault(metric, len(self.metrics)) for metric in incident.signature]
+        signature = np.full(len(self.metrics), np.nan)
+        signature[columns] = _KNEE * np.arcsinh(np.array(list(incident.signature.values())) / _KNEE)
+        windows = max(incident.active_hours / self._window_hours, 1)
+        noise = _SHARED_NOISE + (_SLOW_NOISE + (1 - _SLOW_NOISE) / windows) / len(incident.devices)
+        suspects = suspicion(incident)
+        return Features(incident, signature, noise, _traits(incident, suspects), suspects)
+
+
+def _traits(incident: Incident, suspects: list[float]) -> dict[Trait, float]:
+    # A size lies between two classes, so that 5 devices resemble 6.
+    beyond, size = math.modf(math.log(len(incident.devices), _SIZE_STEP))
+    traits = {
+        ("shape", incident.shape): 1.0,
+        ("size", str(int(size))): 1 - beyond,
+        ("size", str(int(size) + 1)): beyond,
+        ("change", ""): 1 - sum(suspects),
+    }
+    shared = list(incident.shared) if len(incident.devices) > 1 else []
+    for attribute in shared or [""]:
+        traits["shared", attribute] = 1 / max(len(shared), 1)
+    for change, chance in zip(incident.changes, suspects, strict=True):
+        traits["change", change.component] = traits.get(("change", change.component), 0) + chance
+    return traits

@@ -1,0 +1,135 @@
+"""What each cause has looked like."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fleetwhy_rootcause.features import Features, Floats, Trait
+from fleetwhy_rootcause.signatures import compare
+
+_ASPECT_WEIGHTS = {"shape": 0.8, "size": 0.6, "shared": 0.6, "change": 1.0}
+"""Below 1 where aspects repeat each other: a site is always larger than a line."""
+_BORROWED_CASES = 1.0
+"""A profile's traits start as this many cases' worth of the traits of all cases."""
+_STRAY_DISCOUNT = 0.85
+"""What a lone case loses of its weight when the other cases of its cause look different."""
+_JOIN_MARGIN = 0.0
+_IMPOSSIBLE = -1e3
+
+
+@dataclass
+class Profile:
+    """Cases of one cause that look alike. A cause that shows in two ways has two, and a misfiled case its own."""
+
+    cause: str
+    row: int
+    cases: dict[str, Features] = field(default_factory=dict)
+    """By id, latest last."""
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Log likelihood ratios of an incident against a cause never seen. Arrays are by profile."""
+
+    profiles: list[Profile]
+    weights: Floats
+    """How many cases each profile counts for."""
+    total: Floats
+    by_metric: Floats
+    by_aspect: dict[str, Floats]
+
+
+class Library:
+    """Profiles as running sums, so that a case is filed or taken out without refitting anything."""
+
+    def __init__(self) -> None:
+        self._profiles: list[Profile] = []
+        self._by_cause: dict[str, list[Profile]] = {}
+        self._homes: dict[str, Profile] = {}
+        self.sizes: Counter[str] = Counter()
+        """The number of cases, by cause."""
+        self._columns: dict[Trait, int] = {}
+        self._traits = np.zeros((0, 0))
+        self._signatures = np.zeros((0, 0, 2))
+        """By profile and metric: the sum of shifts weighted by precision, and the sum of precisions."""
+
+    def __len__(self) -> int:
+        return len(self._homes)
+
+    def add(self, case: str, cause: str, features: Features) -> None:
+        profile = self._home(cause, features)
+        self._homes[case] = profile
+        profile.cases[case] = features
+        self._count(profile, features, 1)
+
+    def discard(self, case: str) -> None:
+        if profile := self._homes.pop(case, None):
+            self._count(profile, profile.cases.pop(case), -1)
+
+    def match(self, features: Features, cause: str | None = None) -> Likeness:
+        """Against every profile, or those of one cause."""
+        self._make_room(features)
+        profiles = [p for p in (self._profiles if cause is None else self._by_cause.get(cause, ())) if p.cases]
+        rows = [profile.row for profile in profiles]
+        cases = np.array([len(profile.cases) for profile in profiles], float)
+        sums, precisions = self._signatures[rows, : len(features.signature)].transpose(2, 0, 1)
+        means = sums / np.maximum(precisions, 1e-6)
+        total, by_metric = compare(features.signature, features.noise, means, precisions, cases)
+        by_aspect = self._compare_traits(features, rows, cases)
+        # Silence has no signature that could contradict another's, so it is kept apart by rule.
+        silent = features.incident.shape == "silence"
+        apart = [(next(iter(p.cases.values())).incident.shape == "silence") != silent for p in profiles]
+        total = np.where(apart, _IMPOSSIBLE, total + sum(by_aspect.values()))
+        share = cases / np.array([self.sizes[profile.cause] for profile in profiles])
+        return Likeness(profiles, cases - _STRAY_DISCOUNT * (1 - share), total, by_metric, by_aspect)
+
+    def typical_shift(self, profile: Profile, column: int) -> float:
+        total, precision = self._signatures[profile.row, column]
+        return float(total / precision)
+
+    def cases_with(self, profile: Profile, trait: Trait) -> int:
+        return round(float(self._traits[profile.row, self._columns[trait]]))
+
+    def _compare_traits(self, features: Features, rows: list[int], cases: Floats) -> dict[str, Floats]:
+        counts = self._traits[:, [self._columns[trait] for trait in features.traits]].clip(0)
+        usual = (counts.sum(axis=0) + 0.5) / (len(self) + 2)
+        ratios = (counts[rows] / usual + _BORROWED_CASES) / (cases[:, None] + _BORROWED_CASES)
+        holds = np.array([[x * (aspect == a) for (a, _), x in features.traits.items()] for aspect in _ASPECT_WEIGHTS])
+        logs = np.log(holds @ ratios.T)
+        return {aspect: weight * log for (aspect, weight), log in zip(_ASPECT_WEIGHTS.items(), logs, strict=True)}
+
+    def _home(self, cause: str, features: Features) -> Profile:
+        """The cause's profile that the case resembles, or else an empty one."""
+        likeness = self.match(features, cause)
+        scores = likeness.total + np.log(likeness.weights)
+        if scores.max(initial=_IMPOSSIBLE) > _JOIN_MARGIN:
+            return likeness.profiles[scores.argmax()]
+        own = self._by_cause.setdefault(cause, [])
+        profile = next((profile for profile in own if not profile.cases), None)
+        if profile is None:
+            profile = Profile(cause, len(self._profiles))
+            own.append(profile)
+            self._profiles.append(profile)
+            self._make_room(features)
+        return profile
+
+    def _count(self, profile: Profile, features: Features, sign: int) -> None:
+        self.sizes[profile.cause] += sign
+        columns = np.flatnonzero(~np.isnan(features.signature))
+        self._signatures[profile.row, columns, 0] += sign * features.signature[columns] / features.noise
+        self._signatures[profile.row, columns, 1] += sign / features.noise
+        for trait, holds in features.traits.items():
+            self._traits[profile.row, self._columns[trait]] += sign * holds
+
+    def _make_room(self, features: Features) -> None:
+        for trait in features.traits:
+            self._columns.setdefault(trait, len(self._columns))
+        self._traits = _grown(self._traits, len(self._profiles), len(self._columns))
+        self._signatures = _grown(self._signatures, len(self._profiles), len(features.signature))
+
+
+def _grown(table: Floats, rows: int, columns: int) -> Floats:
+    """With at least that many rows and columns, and some to spare."""
+    more = [2 * need - have if need > have else 0 for need, have in zip((rows, columns), table.shape, strict=False)]
+    return np.pad(table, [(0, n) for n in (*more, 0)[: table.ndim]]) if any(more) else table

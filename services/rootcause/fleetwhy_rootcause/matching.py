@@ -1,0 +1,54 @@
+"""Which ticket is about which incident."""
+
+from bisect import bisect_left, bisect_right
+from datetime import datetime, timedelta
+
+from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.incident import Incident
+
+_REACH = timedelta(days=7)
+"""A ticket and its incident start at most this far apart."""
+_SLACK = timedelta(hours=2)
+"""People write times down roughly, and late."""
+_USUAL_LENGTH = timedelta(days=1)
+_LEAST_FIT = 0.2
+
+
+def fit(case: Case, incident: Incident) -> float:
+    """From 0 to 1: the overlap of their devices, less the further apart they start. 0 if they are unrelated."""
+    start, end = incident.started_at, incident.ended_at
+    if incident.occurrences:
+        # A pattern lasts for weeks, but only a ticket from one of its occurrences is about it.
+        start = min(incident.occurrences, key=lambda time: abs(time - case.start))
+        end = start + _SLACK
+    length = max(case.end - case.start, timedelta(0)) if case.end else _USUAL_LENGTH
+    if start - case.start > length + _SLACK or (end and case.start - end > _SLACK):
+        return 0
+    theirs, ours = set(case.devices), set(incident.devices)
+    # A ramp is noticed late, by the monitor or by people, so a start anywhere between onset and page is right.
+    page = start if incident.occurrences else incident.opened_at
+    gap = max(start - case.start, case.start - page, timedelta(0))
+    score = len(theirs & ours) / len(theirs | ours) / (1 + gap / (length / 2 + _SLACK))
+    return score if score >= _LEAST_FIT else 0
+
+
+class Calendar:
+    """Ids by time, so that finding a match does not take longer as history grows."""
+
+    def __init__(self) -> None:
+        self._times: list[datetime] = []
+        self._ids: list[str] = []
+
+    def add(self, time: datetime, key: str) -> None:
+        start, end = bisect_left(self._times, time), bisect_right(self._times, time)
+        if key not in self._ids[start:end]:
+            self._times.insert(end, time)
+            self._ids.insert(end, key)
+
+    def near(self, times: tuple[datetime, ...]) -> list[str]:
+        start, end = bisect_left(self._times, min(times) - _REACH), bisect_right(self._times, max(times) + _REACH)
+        return list(dict.fromkeys(self._ids[start:end]))
+
+
+def starts(incident: Incident) -> tuple[datetime, ...]:
+    return incident.occurrences or (incident.started_at, incident.opened_at)

@@ -1,0 +1,180 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fleetwhy_actions import Actions
+from fleetwhy_schemas.diagnosis import CausalFactor, Diagnosis
+from fleetwhy_schemas.fleet import Attempt
+from tests.rootcause.events import DARK, PROJECT, case, incident
+
+PRICED = PROJECT.model_copy(update={"downtime_cost_per_hour": 600, "currency": "EUR"})
+
+
+def fixed(action, **figures):
+    return Attempt(action=action, outcome="fixed", **figures)
+
+
+def failed(action, **figures):
+    return Attempt(action=action, outcome="not fixed", **figures)
+
+
+def cases(cause, *attempts, first=0):
+    """One case for each attempt, or tuple of them."""
+    return [case(first + n, cause, *(each if isinstance(each, tuple) else [each])) for n, each in enumerate(attempts)]
+
+
+def diagnosis(chances, *, per_hour=None, shifts=DARK, day=900, source="cases", own=()):
+    event = incident(day, shifts)
+    symptoms = [s.model_copy(update={"cost_per_hour": per_hour if s.worse else None}) for s in event.symptoms]
+    factors = [CausalFactor(cause=cause, confidence=chance, source=source) for cause, chance in chances.items()]
+    factors.append(CausalFactor(cause="unknown", confidence=1 - sum(chances.values()), source="unknown"))
+    event = event.model_copy(update={"symptoms": tuple(symptoms)})
+    return Diagnosis(incident=event, causal_factors=factors, method="By hand.", own_cases=own)
+
+
+def plan(*events, project=PROJECT):
+    return Actions(project).feed(events)[-1]
+
+
+def names(result):
+    return [action.action for action in result.actions]
+
+
+def test_with_no_history_it_says_so_and_invents_no_figure():
+    result = plan(case(0, "lamp"), diagnosis({"lamp": 0.9}), project=PRICED)
+    assert result.actions == ()
+    assert "no history" in result.method
+    assert (result.no_action.cost_per_hour, result.no_action.cost_so_far) == (None, None)
+
+
+def test_a_suspect_change_can_be_undone_but_has_no_figures():
+    (undo,) = plan(diagnosis({"model 1 → 2": 0.8}, source="change")).actions
+    assert undo.action == "undo model 1 → 2"
+    assert (undo.confidence, undo.cost, undo.downtime_minutes, undo.repair_minutes) == (None,) * 4
+
+
+def test_failed_tries_count():
+    history = cases("lamp", *[(failed("reboot"), fixed("new lamp"))] * 4, *[fixed("reboot")] * 2)
+    result = plan(*history, diagnosis({"lamp": 0.95}))
+    assert names(result) == ["new lamp", "reboot"]
+    assert result.actions[1].evidence == ("It fixed “lamp” (95% likely) in 2 of 6 tries.",)
+
+
+def test_two_out_of_two_is_weaker_than_eighteen_out_of_twenty():
+    history = cases("lamp", *[fixed("wipe")] * 2, *[fixed("swap")] * 18, *[failed("swap")] * 2)
+    swap, wipe = plan(*history, diagnosis({"lamp": 1})).actions
+    assert (swap.action, wipe.action) == ("swap", "wipe")
+    assert plan(*cases("lamp", *[fixed("wipe")] * 2), diagnosis({"lamp": 1})).actions[0].confidence < 0.8
+
+
+def test_the_chance_is_taken_over_the_whole_ranking():
+    history = [
+        *cases("lamp", *[fixed("new lamp")] * 4),
+        *cases("fuse", *[fixed("rewire")] * 4, first=10),
+        *cases("cable", *[fixed("rewire")] * 4, first=20),
+    ]
+    best = plan(*history, diagnosis({"lamp": 0.4, "fuse": 0.3, "cable": 0.28})).actions[0]
+    assert (best.action, best.addresses) == ("rewire", ("fuse", "cable"))
+
+
+def test_an_unknown_cause_gets_only_what_has_helped_with_several():
+    history = [
+        *cases("lamp", fixed("reboot"), *[fixed("new lamp")] * 5),
+        *cases("leak", fixed("reboot"), fixed("patch"), first=10),
+    ]
+    assert names(plan(*history, diagnosis({}))) == ["reboot"]
+
+
+def test_a_cheap_repair_leads_only_while_failing_costs_little():
+    cheap, dear = {"cost": 5, "downtime_minutes": 1}, {"cost": 900, "downtime_minutes": 30}
+    history = cases("lamp", *[fixed("wipe", **cheap), (failed("wipe", **cheap), fixed("swap", **dear))] * 6)
+    mild, grave, unpriced = (plan(*history, diagnosis({"lamp": 1}, per_hour=x), project=PRICED) for x in (9, 9e4, None))
+    assert names(mild) == ["wipe", "swap"]
+    assert names(grave) == names(unpriced) == ["swap", "wipe"]
+    outlay = 4 * (900 + 300)
+    swap = grave.actions[0]
+    assert swap.expected_loss == pytest.approx(outlay + (1 - swap.confidence) * (8 * 9e4 + outlay), rel=1e-3)
+    assert unpriced.actions[0].expected_loss is None
+
+
+def test_a_repair_without_a_price_does_not_pass_for_free():
+    history = cases("lamp", *[fixed("swap", cost=900)] * 6, fixed("wipe"))
+    assert names(plan(*history, diagnosis({"lamp": 1}, per_hour=1))) == ["swap", "wipe"]
+
+
+def test_cost_scales_with_devices_and_times_do_not():
+    (swap,) = plan(case(0, "lamp", fixed("swap", cost=50, downtime_minutes=10)), diagnosis({"lamp": 1})).actions
+    assert (swap.cost.expected, swap.downtime_minutes.expected, swap.repair_minutes) == (200, 10, None)
+    assert swap.downtime_minutes.low < 10 < swap.downtime_minutes.high
+
+
+def test_a_repair_that_never_stopped_a_device_is_not_expected_to():
+    history = cases("lamp", *[fixed("tune", downtime_minutes=0)] * 3)
+    assert plan(*history, diagnosis({"lamp": 1})).actions[0].downtime_minutes.high == 0
+
+
+@pytest.mark.parametrize("spread", [0.2, 0.8])
+def test_ranges_hold_about_80_percent_of_next_tries(spread):
+    rng, stage = np.random.default_rng(0), Actions(PROJECT)
+    medians = rng.lognormal(3, 1, 150)
+    for n, median in enumerate(medians):
+        tries = [fixed(f"fix {n}", downtime_minutes=x) for x in median * rng.lognormal(0, spread, 1 + n % 4)]
+        stage.feed(cases(f"cause {n}", *tries, first=5 * n))
+    spans = [p.actions[0].downtime_minutes for p in stage.feed(diagnosis({f"cause {n}": 1}) for n in range(150))]
+    real = medians[:, None] * rng.lognormal(0, spread, (150, 50))
+    assert 0.72 < np.mean([(span.low <= x) & (x <= span.high) for span, x in zip(spans, real, strict=True)]) < 0.88
+
+
+def test_without_outcomes_use_ranks_the_actions_but_gives_no_chance():
+    history = cases("lamp", Attempt(action="wipe"), *[Attempt(action=name) for name in ("SWAP", "Swap", "Swap")])
+    result = plan(*history, diagnosis({"Lamp": 1}))
+    assert [(action.action, action.confidence) for action in result.actions] == [("Swap", None), ("wipe", None)]
+
+
+def test_an_incidents_own_ticket_is_no_evidence_for_it_but_is_for_the_next():
+    history = cases("lamp", fixed("swap"), fixed("wipe"))
+    own, later = Actions(PROJECT).feed([*history, diagnosis({"lamp": 1}, own=["T1"]), diagnosis({"lamp": 1}, day=901)])
+    assert (names(own), names(later)) == (["swap"], ["swap", "wipe"])
+
+
+def test_a_corrected_ticket_replaces_the_earlier_one():
+    events = [case(0, "lamp", fixed("wipe")), case(0, "lamp", fixed("swap")), diagnosis({"lamp": 1})]
+    assert names(plan(*events)) == ["swap"]
+
+
+def test_doing_nothing_costs_what_the_symptoms_do_and_silence_what_downtime_does():
+    worse = plan(diagnosis({}, per_hour=70, shifts={"recall": -3, "lag": 3, "heat": 2})).no_action
+    silent = plan(diagnosis({}, shifts={}), project=PRICED).no_action
+    assert (worse.cost_per_hour, worse.cost_so_far) == (140, 420)
+    assert (silent.cost_per_hour, silent.cost_so_far) == (2400, 7200)
+
+
+FIGURES = st.none() | st.floats(0, 1e12)
+ATTEMPTS = st.builds(
+    Attempt,
+    action=st.sampled_from(["wipe", "WIPE", "swap", " "]),
+    cost=FIGURES,
+    downtime_minutes=FIGURES,
+    repair_minutes=FIGURES,
+    outcome=st.sampled_from(["fixed", "not fixed", None]),
+)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(["lamp", "fan"]), st.lists(ATTEMPTS, max_size=3)), max_size=6))
+def test_batching_and_redelivery_change_nothing_and_ranges_are_ordered(tickets):
+    events = []
+    for day, (cause, attempts) in enumerate(tickets):
+        own = [f"T{day}"] * (day % 2)
+        events += [case(day, cause, *attempts), diagnosis({"lamp": 0.6, "fan": 0.3}, per_hour=50, day=day, own=own)]
+    batch = Actions(PRICED).feed(events)
+    stage, singly = Actions(PRICED), []
+    for index, event in enumerate(events):
+        singly += stage.feed([event])
+        stage.feed([event, events[index // 2]])
+    assert singly == batch
+    for action in (action for result in batch for action in result.actions):
+        assert action.confidence is None or 0 < action.confidence < 1
+        for span in filter(None, (action.cost, action.downtime_minutes, action.repair_minutes)):
+            assert 0 <= span.low <= span.expected <= span.high
