@@ -3,8 +3,6 @@
 Every sentence restates something that an earlier stage measured. Where there is nothing, the link says so.
 """
 
-from datetime import timedelta
-
 from fleetwhy_explainer import words as w
 from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.diagnosis import UNKNOWN, CausalFactor, Diagnosis
@@ -20,8 +18,6 @@ STEP_NAMES: dict[Step, str] = {
     "responsive_action": "Responsive action",
     "projected_objectives": "Projected objectives",
 }
-WORTH_NAMING = 0.05
-"""A runner-up below this confidence stays out of the story."""
 
 
 def title(incident: Incident) -> str:
@@ -68,7 +64,7 @@ def _change(change: RecentChange, incident: Incident, words: Words) -> str:
 
 def _symptom(incident: Incident, words: Words) -> Link:
     start = words.time(incident.started_at)
-    lasted = w.duration(timedelta(hours=incident.active_hours))
+    lasted = w.lasted(incident)
     course = f"It has lasted {lasted} so far" if incident.ended_at is None else f"It lasted {lasted}"
     if incident.shape == "silence":
         return _link("symptom", f"Reports stopped on {start}", course)
@@ -76,24 +72,17 @@ def _symptom(incident: Incident, words: Words) -> Link:
     if incident.recurrence:
         opening = f"Since {start}, {w.schedule(incident.recurrence)}"
         course = f"Its occurrences add up to {lasted}"
-    worse = [_moved(s) for s in incident.symptoms if s.worse]
-    evidence = [_moved(s) for s in incident.symptoms if not s.worse]
+    worse = [w.moved(s) for s in incident.symptoms if s.worse]
+    evidence = [w.moved(s) for s in incident.symptoms if not s.worse]
     if not worse:
         worse, evidence = evidence or ["the metrics deviated together, though none stands out alone"], []
     alongside = f"Alongside, {w.listing(evidence, 3)}" if evidence else ""
     return _link("symptom", f"{opening}, {w.listing(worse, 3)}", alongside, course)
 
 
-def _moved(symptom: Symptom) -> str:
-    value = w.reading(symptom)
-    remarks = "".join(f"; {remark.rstrip('.')}" for remark in symptom.remarks[:1])
-    normal = f"(normal {value(symptom.expected)}{remarks})"
-    return f"{symptom.metric} {w.movement(symptom)} to {value(symptom.observed)} {normal}"
-
-
 def _causal_factors(diagnosis: Diagnosis) -> Link:
     best, *rest = diagnosis.causal_factors
-    others = [_factor(factor) for factor in rest if factor.confidence >= WORTH_NAMING]
+    others = [_factor(factor) for factor in w.runners_up(rest)]
     known = best.cause != UNKNOWN
     return _link(
         "causal_factors",
@@ -123,21 +112,15 @@ def _responsive_action(plan: Plan, words: Words) -> Link:
     best, *rest = plan.actions
     return _link(
         "responsive_action",
-        f"Try “{best.action}” first{_chance(best)}",
+        f"Try “{best.action}” first{w.chance(best)}",
         _price(best, words) or "No case says what it costs",
-        *(f"Next best is “{action.action}”{_chance(action)}" for action in rest[:1]),
+        *(f"Next best is “{action.action}”{w.chance(action)}" for action in rest[:1]),
     )
 
 
-def _chance(action: Action) -> str:
-    return "" if action.confidence is None else f" ({w.percent(action.confidence)} chance of a fix)"
-
-
 def _price(action: Action, words: Words) -> str:
-    figures = [f"a cost of {words.cost(action.cost)}"] if action.cost else []
-    if action.downtime_minutes:
-        figures.append(f"{w.minutes(action.downtime_minutes)} of downtime per device")
-    return f"Expect {w.listing(figures)}" if figures else ""
+    price = words.price(action)
+    return price and f"Expect {'a cost of ' if action.cost else ''}{price}"
 
 
 def _projected_objectives(plan: Plan, words: Words) -> Link:

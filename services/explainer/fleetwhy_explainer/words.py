@@ -5,9 +5,12 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from fleetwhy_schemas.diagnosis import CausalFactor
 from fleetwhy_schemas.incident import WEEKDAYS, Incident, RecentChange, Recurrence, Symptom
-from fleetwhy_schemas.plan import Range
+from fleetwhy_schemas.plan import Action, Range
 from fleetwhy_schemas.project import Project
+
+WORTH_NAMING = 0.05
 
 
 class Words:
@@ -27,6 +30,13 @@ class Words:
 
     def cost(self, cost: Range) -> str:
         return with_range(cost, self._currency)
+
+    def price(self, action: Action) -> str:
+        """Empty where no case gives a figure."""
+        figures = [self.cost(action.cost)] if action.cost else []
+        if action.downtime_minutes:
+            figures.append(f"{minutes(action.downtime_minutes)} of downtime per device")
+        return listing(figures)
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -88,6 +98,14 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?")) else f"{text}."
 
 
+def status(incident: Incident) -> str:
+    return "ended" if incident.ended_at else "recurring" if incident.recurrence else "open"
+
+
+def lasted(incident: Incident) -> str:
+    return duration(timedelta(hours=incident.active_hours))
+
+
 def shared(incident: Incident) -> str:
     return ", ".join(f"{attribute} {value}" for attribute, value in incident.shared.items())
 
@@ -119,3 +137,19 @@ def leading(incident: Incident) -> list[Symptom]:
 
 def movement(symptom: Symptom) -> str:
     return "rose" if symptom.shift > 0 else "fell"
+
+
+def moved(symptom: Symptom) -> str:
+    value = reading(symptom)
+    remarks = "".join(f"; {remark.rstrip('.')}" for remark in symptom.remarks[:1])
+    normal = f"(normal {value(symptom.expected)}{remarks})"
+    return f"{symptom.metric} {movement(symptom)} to {value(symptom.observed)} {normal}"
+
+
+def runners_up(factors: Sequence[CausalFactor]) -> list[CausalFactor]:
+    """Those that are likely enough to be worth the reader's time."""
+    return [factor for factor in factors if factor.confidence >= WORTH_NAMING]
+
+
+def chance(action: Action) -> str:
+    return "" if action.confidence is None else f" ({percent(action.confidence)} chance of a fix)"

@@ -1,0 +1,43 @@
+"""The report as HTML. `templates/report.html` joins the overview and the incidents, which also render alone."""
+
+from functools import partial
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from fleetwhy_explainer import words
+from fleetwhy_explainer.chain import STEP_NAMES
+from fleetwhy_explainer.overview import Overview
+from fleetwhy_explainer.pages.figures import figure
+from fleetwhy_explainer.pages.series import Fleet
+from fleetwhy_schemas.batch import Windows
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.report import Report
+
+__all__ = ["render_report", "templates"]
+
+
+def templates(project: Project) -> Environment:
+    """Escapes everything. Templates write figures through `w`, and times and money through `plant`."""
+    environment = Environment(
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.globals |= {"project": project, "w": words, "plant": words.Words(project), "step_names": STEP_NAMES}
+    return environment
+
+
+def render_report(report: Report, project: Project, windows: Windows) -> str:
+    """One HTML file that needs nothing else."""
+    fleet = Fleet(windows, report.incidents, words.Words(project).zone)
+    page = templates(project).get_template("report.html")
+    return page.render(
+        report=report,
+        overview=Overview(report, project, windows),
+        figure=partial(figure, fleet=fleet),
+        plotly_js=get_plotlyjs() if report.incidents else "",
+    )
