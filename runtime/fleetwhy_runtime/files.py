@@ -1,5 +1,6 @@
 """Whole files in, and whole files out."""
 
+import math
 import os
 import secrets
 import shutil
@@ -11,6 +12,8 @@ from charset_normalizer import from_bytes
 
 from fleetwhy_schemas.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def read_text(path: Path, most_bytes: int) -> str:
     """The text of a file in UTF-8, UTF-16 or the Western Windows code page."""
@@ -20,11 +23,11 @@ def read_text(path: Path, most_bytes: int) -> str:
         if path.stat().st_size > most_bytes:
             raise InputError(f"{path}: larger than the limit of {most_bytes >> 10:,} KiB for a file of this kind")
         data = path.read_bytes()
-    # Left to choose among all code pages, the library takes one umlaut among numbers for Chinese.
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False).best()
-    if text is None:
+    # The library's own ranking takes one umlaut among numbers for Chinese, and some UTF-8 for Windows-1252.
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(text)
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
 def check_writable(paths: Iterable[Path]) -> None:

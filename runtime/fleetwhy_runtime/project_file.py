@@ -1,6 +1,7 @@
 """Loading project.yaml, so that each mistake names its line and key."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -59,7 +60,8 @@ def load_project(path: Path) -> ProjectFile:
 
 
 def _compose(path: Path) -> yaml.Node | None:
-    text = read_text(path, MOST_BYTES)
+    # Text pasted from a page brings no-break spaces, which YAML takes for letters.
+    text = unicodedata.normalize("NFC", read_text(path, MOST_BYTES)).replace("\xa0", " ")
     try:
         depth = 0
         for event in yaml.parse(text, yaml.SafeLoader):

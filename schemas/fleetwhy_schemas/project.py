@@ -38,7 +38,7 @@ def _duration(value: object) -> object:
     text = str(value).strip().lower()
     if not text or _AMOUNT.sub("", text):
         raise ValueError(f"{value!r} needs a number and a unit, such as 30s, 15m, 8h or 1d")
-    return timedelta(seconds=sum(float(amount) * UNITS[unit[0]] for amount, unit in _AMOUNT.findall(text)))
+    return round(sum(float(amount) * UNITS[unit[0]] for amount, unit in _AMOUNT.findall(text)), 3)
 
 
 def _window(length: timedelta) -> timedelta:

@@ -1,6 +1,8 @@
 """The columns of an inference log that hold what the model answered, and what was true."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,8 @@ from fleetwhy_edge.summaries import Confusion, Groups, Predictions, Tally
 from fleetwhy_edge.summaries.groups import Floats, ratio
 from fleetwhy_monitor.measures import References, estimated, realised
 from fleetwhy_monitor.measures.drift import category_drift
-from fleetwhy_runtime.tables import Table, classes, encode, numbers, parse_numbers, texts
-from fleetwhy_runtime.tables.numbers import NO_VALUE
+from fleetwhy_runtime.tables import Table, classes, encode, has_digits, numbers, parse_numbers
+from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.typed_names import fold, listing, match, quote, suggestion
 
 _MOST_CLASSES = 1000
@@ -38,7 +40,9 @@ def _predicts_amounts(table: Table) -> bool:
         return False
     if "mae" in table.project.metrics:
         return True
-    values, text = parse_numbers(table, "prediction")
+    if not has_digits(table, "prediction"):
+        return False
+    values, text = parse_numbers(replace(table, notices=[]), "prediction")
     kinds = values.drop_nulls().unique()
     if text.count() > values.count() or (kinds == kinds.round()).all():
         return len(kinds) > _MOST_CLASSES and not text.count()
@@ -66,15 +70,12 @@ class Classes:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._names, (self._predictions, labels) = encode(
-            *(classes(texts(table, each)) for each in ("prediction", "label"))
-        )
+        self._names, (self._predictions, labels) = encode(table, "prediction", "label", as_classes=True)
         predicted = np.bincount(self._predictions + 1, minlength=len(self._names) + 1)[1:] > 0
         # R writes NA for a label that it lacks, but a model that answers NA shows it to be a class.
-        blank = pl.Series(self._names, dtype=pl.String).str.contains(NO_VALUE).to_numpy() & ~predicted
-        blank &= np.array([name.casefold() not in ("none", "-") for name in self._names], np.bool_)
+        blank = pl.Series(self._names, dtype=pl.String).str.contains(NO_CLASS).to_numpy() & ~predicted
         absent = np.append(blank, False)[labels]
-        named = listing(np.array(self._names)[blank])
+        named = listing(compress(self._names, blank))
         table.note_rows(pl.Series(absent), f"took the label {named} as missing in {{rows}}")
         self._labels = np.where(absent, -1, labels)
         self.answered = self._predictions >= 0

@@ -18,10 +18,10 @@ def read_cases(table: Table, fleet: Sequence[str]) -> tuple[Case, ...]:
     table.require("start", "cause")
     note_ignored(table)
     rows = _read_rows(table, fleet)
-    # A spreadsheet often states the ticket once, above the rows of its further actions.
-    cause = pl.col("cause")
-    rows = rows.with_columns(cause.fill_null(cause.min().over("case")))
-    differs = rows.select(cause != cause.first().over("case")).to_series()
+    # A spreadsheet often states the cause once, above the rows of its further actions.
+    cause = pl.col("cause").str.to_lowercase()
+    differs = rows.select(cause != cause.drop_nulls().first().over("case")).to_series()
+    rows = rows.with_columns(pl.col("cause").min().over("case"))
     table.refuse(differs, "cause", "{value} differs from the cause in an earlier row of this case")
     table.note_rows(rows["cause"].is_null(), "skipped {rows} without a cause")
     orphaned = rows.select(pl.col("action").is_null() & pl.any_horizontal(pl.col("outcome", *_FIGURES).is_not_null()))

@@ -26,7 +26,7 @@ def device_column(table: Table, column: str, fleet: Sequence[str]) -> pl.Series:
 
 def choices(table: Table, column: str, valid: Sequence[str]) -> pl.Series:
     """A column with fixed values, in any letter case."""
-    cells = texts(table, column).str.to_lowercase().str.replace_all(r"[\s_-]+", " ")
+    cells = texts(table, column).str.to_lowercase().str.replace_all(r"[\s_-]+", " ").str.strip_suffix(".")
     table.refuse(~cells.is_in(valid), column, f"{{value}} is none of {listing(valid)}")
     return cells
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fleetwhy.export.log import DAY, SECOND, Log
-from fleetwhy_edge.summaries.groups import Ints
+from fleetwhy_edge.summaries.groups import Floats, Ints
 from fleetwhy_schemas.base import utc
 
 _ROUND = [
@@ -60,15 +60,23 @@ def grid_of_metrics(log: Log, seconds: int | None, zone: str) -> Grid:
     clock = _by_the_clock(log, seconds, zone)
     if pace and pace < 0.75 * seconds:
         return clock
-    phases = (early["time"].head(_EARLY_STAMPS).to_numpy() / SECOND - clock.origin) % seconds
-    if (phases == phases[0]).all():
-        return Grid(seconds, clock.origin + int(phases[0]), stamped=True)
+    stamps = early["time"].unique().sort().head(5).to_numpy()
+    return Grid(seconds, clock.origin + _phase((stamps / SECOND - clock.origin) % seconds, seconds), stamped=True)
+
+
+def _phase(phases: Floats, seconds: int) -> int:
+    """How long after the clock's own windows the first stamps say that theirs begin."""
+    if phases[0] == phases[:2][-1]:
+        return int(phases[0])
     apart = np.abs((phases[:, None] - phases + seconds / 2) % seconds - seconds / 2)
-    phase = phases[apart.sum(axis=1).argmin()]
-    if min(phase, seconds - phase) <= seconds / 8 and (phases == phase).mean() <= 0.5:
-        return Grid(seconds, clock.origin, stamped=True)
+    central = apart.sum(axis=1).argmin()
+    phase = float(phases[central])
+    if (phases == phase).mean() > 0.5:
+        return int(phase)
+    if min(phase, seconds - phase) <= seconds / 8 or np.median(apart[central]) > seconds / 8:
+        return 0
     unit = max(length for length in _ROUND if length <= max(seconds / 8, 1))
-    return Grid(seconds, clock.origin + round(phase / unit) * unit, stamped=True)
+    return round(phase / unit) * unit
 
 
 def grid_of_inferences(log: Log, seconds: int | None, zone: str) -> Grid:

@@ -7,13 +7,13 @@ import polars as pl
 
 from fleetwhy.export.answers import probability_columns, read_answers
 from fleetwhy.export.grid import Grid
+from fleetwhy.export.inputs import measure_inputs
 from fleetwhy.export.log import SECOND, read_log
 from fleetwhy.export.sheet import Sheet
-from fleetwhy_edge.summaries import Groups, Moments, Quantiles, Tally
+from fleetwhy_edge.summaries import Groups, Quantiles
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
 from fleetwhy_monitor.measures import DERIVED, InputMeasures, References
-from fleetwhy_runtime.tables import Table, classes, encode, numbers, parse_numbers, texts
-from fleetwhy_schemas.typed_names import listing, match, quote
+from fleetwhy_runtime.tables import Table, numbers
 
 _ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1")
 
@@ -66,7 +66,7 @@ class InferenceLog:
             **self._answers.of_predictions(groups, references),
             **self._answers.of_labels(groups, slice(None)),
             **self._latency(groups),
-            **self._inputs(groups, inputs),
+            **measure_inputs(self._table, self.inputs, groups, inputs),
         }
         cells = sheet.cells(slots, self.log.devices, device)
         sheet.present[cells] = True
@@ -96,40 +96,3 @@ class InferenceLog:
         values = latency.cast(pl.Float32).to_numpy()
         quantiles = Quantiles.of(groups, np.where(values < 0, np.nan, values))
         return {"latency_p50_ms": quantiles.at(0.5), "latency_p95_ms": quantiles.at(0.95)}
-
-    def _inputs(self, groups: Groups, inputs: InputMeasures) -> dict[str, Floats]:
-        table = self._table
-        ranges = {match(name, self.inputs): bounds for name, bounds in table.project.ranges.items()}
-        outside, empty = [], []
-        for name in self.inputs:
-            if (kind := table.dtype(name)).is_nested() or kind.is_temporal() or kind == pl.Binary:
-                table.note(f"ignored the input {quote(name)}, which holds {kind.base_type()} values")
-            elif (values := self._numbers(name, name in ranges)) is None:
-                categories, (codes,) = encode(classes(texts(table, name)))
-                inputs.add_categories(name, Tally.of(groups, codes), categories)
-            else:
-                empty += [] if values.count() else [name]
-                array = values.cast(pl.Float32).to_numpy()
-                inputs.add_numbers(name, Moments.of(groups, array))
-                if name in ranges:
-                    outside.append((array < ranges[name][0]) | (array > ranges[name][1]))
-                    inputs.add_outside(name, groups.count(outside[-1]))
-        if empty:
-            table.note(f"these inputs are missing in every row: {listing(empty, 50)}")
-        share = {"out_of_range_rate": groups.count(np.any(outside, axis=0)) / groups.rows} if outside else {}
-        return inputs.metrics() | share
-
-    def _numbers(self, name: str, has_range: bool) -> pl.Series | None:
-        """None for categories. Among varied numbers a word is a failed reading; among a few codes it is one more."""
-        table = self._table
-        if table.dtype(name) in (pl.Categorical, pl.Enum) and not has_range:
-            return None
-        values, text = parse_numbers(table, name)
-        if not text.count():
-            padded = table.dtype(name) == pl.String and table[name].str.contains(r"^\s*0\d+\s*$").any()
-            return None if padded and not has_range else values
-        if not has_range and values.n_unique() < 10 * text.drop_nulls().n_unique():
-            return None
-        words = listing(text.drop_nulls().unique().sort(), 3)
-        table.note_rows(text.is_not_null(), f"took {words} as a missing value of the input {quote(name)} in {{rows}}")
-        return values

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fleetwhy_edge.summaries.groups import Ints, distinct
-from fleetwhy_runtime.tables import Table, encode, texts, times
+from fleetwhy_runtime.tables import Table, encode, times
 from fleetwhy_schemas.errors import InputError
 
 SECOND = 1_000_000
@@ -33,7 +33,7 @@ def read_log(table: Table, only_device: str, metric: str | None = None) -> Log:
     if not len(table):
         raise InputError(f"{table.path}: there are no rows below the header")
     if "device" in table:
-        devices, (device,) = encode(texts(table, "device", required=True))
+        devices, (device,) = encode(table, "device", required=True)
     else:
         devices, device = (only_device,), np.zeros(len(table), np.int32)
         table.note(f"has no column 'device', so all rows are of one device, {only_device!r}")
@@ -41,7 +41,7 @@ def read_log(table: Table, only_device: str, metric: str | None = None) -> Log:
         raise InputError(f"{table.path}: {len(devices):,} devices are more than the limit of {MOST_DEVICES:,}")
     series: NDArray[np.int32] | Ints = device
     if metric:
-        names, (code,) = encode(texts(table, metric, required=True))
+        names, (code,) = encode(table, metric, required=True)
         series = device.astype(np.int64) * len(names) + code
     extra = ["label_time"] if table.kind == "inferences" and "label_time" in table else []
     time, *label_time = times(table, "time", *extra, series=[pl.Series(series)])

@@ -27,7 +27,7 @@ class MetricsTable:
         self._table = table = self.log.table
         self._rows: dict[str, Rows]
         if self._long:
-            found, (code,) = encode(texts(table, "metric"))
+            found, (code,) = encode(table, "metric")
             parts = np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1])
             self._rows = dict(zip(found, parts, strict=True))
             self._parsed = parse_numbers(table, "value")

@@ -46,7 +46,14 @@ class Groups:
 
     @cached_property
     def _order(self) -> Ints | None:
-        return None if (self.index[1:] >= self.index[:-1]).all() else np.argsort(self.index, kind="stable")
+        if (self.index[1:] >= self.index[:-1]).all():
+            return None
+        # Sorting numbers that carry their row in the low bits is several times faster than argsort.
+        keys = self.index << 32
+        keys |= np.arange(len(keys))
+        keys.sort()
+        keys &= (1 << 32) - 1
+        return keys
 
     def gather(self, values: NDArray[Any]) -> NDArray[Any]:
         """The values with those of each group side by side, as `reduce` and `spread` have them."""

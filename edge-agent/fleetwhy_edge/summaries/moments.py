@@ -33,13 +33,14 @@ class Moments:
         """NaN is a missing value."""
         gathered = groups.gather(values)
         lowest, highest = groups.reduce(np.fmin, gathered, np.nan), groups.reduce(np.fmax, gathered, np.nan)
-        step = np.where(highest > lowest, (highest - lowest) / _LEVELS, 1.0)
-        levels = groups.spread(lowest)
+        span = np.where(highest > lowest, highest - lowest, 1.0).astype(values.dtype)
+        levels = groups.spread(lowest.astype(values.dtype))
         np.subtract(gathered, levels, out=levels)
-        levels /= groups.spread(step)
+        levels /= groups.spread(span)
+        levels *= _LEVELS
         missing = np.isnan(gathered)
         levels[missing] = 0
-        whole = np.rint(levels, out=levels).astype(np.int64)
+        whole, step = np.rint(levels, out=levels).astype(np.int64), span.astype(np.float64) / _LEVELS
         count = groups.rows - groups.reduce(np.add, missing) if missing.any() else groups.rows.astype(np.float64)
         total = groups.reduce(np.add, whole)
         squares = groups.reduce(np.add, np.square(whole, out=whole)) - total**2 / np.maximum(count, 1)

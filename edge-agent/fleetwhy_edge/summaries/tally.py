@@ -25,7 +25,14 @@ class Tally:
     def of(cls, groups: Groups, codes: NDArray[np.integer[Any]]) -> Tally:
         """A negative code is a missing value."""
         known = slice(None) if (codes >= 0).all() else codes >= 0
-        return cls.of_entries(groups.size, groups.index[known], codes[known])[0]
+        width = int(codes.max(initial=0)) + 1
+        keys = groups.index[known] * width + codes[known]
+        if groups.size * width <= len(codes):  # counting is faster than sorting, while the table is small
+            counts = np.bincount(keys)
+            keys, counts = np.flatnonzero(counts), counts[counts > 0]
+        else:
+            keys, counts = np.unique(keys, return_counts=True)
+        return cls(groups.size, keys // width, keys % width, counts.astype(np.float64))
 
     @classmethod
     def of_entries(

@@ -26,6 +26,13 @@ def numbers(table: Table, column: str) -> pl.Series:
     return values
 
 
+def has_digits(table: Table, column: str) -> bool:
+    """A quick way to tell a column of words from one that may hold numbers."""
+    if table.dtype(column) == pl.String:
+        return table[column].head(1000).str.contains(r"\d").any() or table[column].unique().str.contains(r"\d").any()
+    return table.dtype(column).is_numeric()
+
+
 def holds_numbers(values: pl.Series, text: pl.Series) -> bool:
     """Whether the result of `parse_numbers` is a column of numbers, some of them mistyped, or one of text."""
     return text.count() <= values.count()
@@ -62,7 +69,7 @@ def _parse(table: Table, column: str, raw: pl.Series) -> tuple[pl.Series, pl.Ser
         table.note_rows(blank, f"took {named} as empty in {{rows}} of column {quote(column)}")
     mark = _decimal_mark(table, column, cells)
     values = per_distinct(cells, lambda each: _convert(each, mark))
-    return values, pl.select(pl.when(values.is_null() & ~blank).then(cells)).to_series()
+    return values, pl.select(pl.when(values.is_null() & ~blank).then(raw)).to_series()
 
 
 def _tidy(cells: pl.Series) -> pl.Series:

@@ -80,7 +80,12 @@ class Table:
         if rows.any():
             more = f" (and {counted(int(rows.sum()) - 1, 'more row')})" if rows.sum() > 1 else ""
             first = rows.arg_true()[0]
-            cause = cause.replace("{value}", quote(self[column].slice(first, 1).to_list()[0] or ""))
+            cell = self[column].slice(first, 1)
+            shown = (cell.cast(pl.String) if cell.dtype in (pl.Datetime, pl.Date) else cell).to_list()[0]
+            cause = cause.replace("{value}", quote("" if shown is None else shown))
+            if shown is None and self.separator:  # its other cells show whether it is a row of totals, or of units
+                cells = [self.load(header)[first] for header in self.dtypes if header in self.headers.values()]
+                cause += f" in the row that holds {listing(filter(None, cells), 3)}"
             header = quote(self.headers.get(column, column))
             raise InputError(f"{self.path}, row {self.lines[first]}, column {header}: {cause}{more}")
 

@@ -1,0 +1,63 @@
+"""The columns of an inference log that hold the model's inputs, as numbers or categories."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fleetwhy_edge.summaries import Groups, Moments, Tally
+from fleetwhy_edge.summaries.groups import Floats
+from fleetwhy_monitor.measures import InputMeasures
+from fleetwhy_runtime.tables import Table, encode, has_digits, parse_numbers
+from fleetwhy_runtime.tables.text import NO_CLASS
+from fleetwhy_schemas.typed_names import listing, match, quote
+
+
+def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: InputMeasures) -> dict[str, Floats]:
+    ranges = {match(name, names): bounds for name, bounds in table.project.ranges.items()}
+    outside, empty = np.zeros(len(table), np.bool_), []
+    for name in names:
+        if (kind := table.dtype(name)).is_nested() or kind.is_temporal() or kind == pl.Binary:
+            table.note(f"ignored the input {quote(name)}, which holds {kind.base_type()} values")
+        elif (values := _numbers(table, name, name in ranges)) is None:
+            categories, codes = _categories(table, name)
+            empty += [] if codes.max() >= 0 else [name]
+            inputs.add_categories(name, Tally.of(groups, codes), categories)
+        else:
+            empty += [] if values.count() else [name]
+            array = values.cast(pl.Float32).to_numpy()
+            inputs.add_numbers(name, Moments.of(groups, array))
+            if name in ranges:
+                beyond = (array < ranges[name][0]) | (array > ranges[name][1])
+                inputs.add_outside(name, groups.count(beyond))
+                outside |= beyond
+    if empty:
+        table.note(f"these inputs are missing in every row: {listing(empty, 50)}")
+    share = {"out_of_range_rate": groups.count(outside) / groups.rows} if any(ranges) else {}
+    return inputs.metrics() | share
+
+
+def _categories(table: Table, name: str) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+    categories, (codes,) = encode(table, name, as_classes=True)
+    blank = np.append(pl.Series(categories, dtype=pl.String).str.contains(NO_CLASS).to_numpy(), False)
+    words = listing(compress(categories, blank))
+    table.note_rows(pl.Series(blank[codes]), f"took {words} as empty in {{rows}} of column {quote(name)}")
+    return categories, np.where(blank[codes], -1, codes)
+
+
+def _numbers(whole: Table, name: str, has_range: bool) -> pl.Series | None:
+    """None for categories. Among varied numbers a word is a failed reading; among a few codes it is one more."""
+    table = replace(whole, notices=[])  # what is noted about numbers holds only if they prove to be numbers
+    if not has_range and not has_digits(table, name):
+        return None
+    values, text = parse_numbers(table, name)
+    padded = table.dtype(name) == pl.String and table[name].str.contains(r"^\s*0\d+\s*$").any()
+    if not has_range and (padded or (text.count() and values.n_unique() < 10 * text.drop_nulls().n_unique())):
+        return None
+    if text.count():
+        words = listing(text.drop_nulls().unique().sort(), 3)
+        table.note_rows(text.is_not_null(), f"took {words} as a failed reading of {quote(name)} in {{rows}}")
+    whole.notices.extend(table.notices)
+    return values
