@@ -60,6 +60,11 @@ def test_one_wild_value_is_no_drift(windows):
     assert series(windows(x=np.where(np.arange(ROWS) == LATER, -9999, noise())), "input_drift")[48] == 0
 
 
+def test_one_wild_value_in_the_reference_hides_no_drift(windows):
+    result = windows(x=np.where(np.arange(ROWS) == 100, -9999, noise() + 3 * IS_LATER))
+    assert series(result, "input_drift")[48:].min() > 0.5
+
+
 def test_a_new_category_is_named(windows):
     result = windows(material=np.where(IS_LATER & (noise() > 0), "alloy", np.where(noise(1) > 0, "steel", "brass")))
     assert series(result, "input_drift")[48:].min() > 0.2

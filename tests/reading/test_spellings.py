@@ -106,6 +106,7 @@ def test_a_comma_that_could_be_either_mark_needs_a_setting(read, refusal):
         (CLEAN.replace("0.5", '"0.5'), "row 3: a quote is never closed"),
         (CLEAN + "Total,,1,2", "row 5, column 'device': is empty in the row that holds 'Total'"),
         (CLEAN.replace("03-13 00:15", "02-30 00:15"), "row 3, column 'time': '2026-02-30 00:15' is not a date"),
+        (CLEAN.replace("00:15", "00:٣0"), "row 3, column 'time'"),
         (CLEAN.replace("00:15", "25:15"), "row 3, column 'time'"),
         ("time,x\n13/01/2026,1\n14/01/2026,1\n01/15/2026,1", "row 4, column 'time': the date '01/15/2026' has"),
         ("time,x\n26/03/01,1", "ambiguous"),
@@ -130,6 +131,11 @@ def test_a_damaged_parquet_file_is_bad_input(folder):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match=r"metrics\.parquet: cannot be read"):
         read_export(path.parent)
+
+
+def test_times_stored_in_the_wrong_unit_are_refused(refusal):
+    times = pl.Series(at([0])).dt.epoch("us").cast(pl.Datetime("ms"))
+    assert "row 1, column 'time'" in refusal(metrics=pl.DataFrame({"time": times, "x": [1.0]}))
 
 
 def test_what_is_no_value_is_counted_and_named(read):

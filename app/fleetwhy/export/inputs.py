@@ -53,7 +53,8 @@ def _numbers(whole: Table, name: str, has_range: bool) -> pl.Series | None:
     if not has_range and not has_digits(table, name):
         return None
     values, text = parse_numbers(table, name)
-    padded = table.dtype(name) == pl.String and table[name].str.contains(r"^\s*0\d+\s*$").any()
+    digits = table.dtype(name) == pl.String and (values == values.round()).all()
+    padded = digits and table[name].str.contains(r"^\s*0\d+\s*$").any()  # 007 is a code
     if not has_range and (padded or (text.count() and values.n_unique() < 10 * text.drop_nulls().n_unique())):
         return None
     if text.count():

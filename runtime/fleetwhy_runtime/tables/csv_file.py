@@ -46,8 +46,9 @@ def read_csv(path: Path, expected: Collection[str]) -> CsvFile:
     del text
     if not _read_regular(file, body, skipped):
         _read_irregular(file, path, body.decode(), skipped)
-    filled = file.cells.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)).to_series()
-    if not filled.all():
+    has_text = pl.all().str.contains(r"\S").fill_null(False)
+    if not file.cells[:, :1].select(has_text).to_series().all():
+        filled = file.cells.select(pl.any_horizontal(has_text)).to_series()
         file.cells, file.lines = file.cells.filter(filled), file.lines.filter(filled)
     return file
 

@@ -21,6 +21,7 @@ ESCAPED_FORMULA = r"^'('*[=+\-@])"
 """How a CSV file keeps a spreadsheet from running text as a formula."""
 
 _ROW_NAMES = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
+_YEAR_10000 = 253_402_300_800
 _STYLES = (str.upper, str.title, str.capitalize)
 
 T = TypeVar("T")
@@ -113,7 +114,7 @@ def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str])
         lines, separator, remarks = pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True), None, []
 
         def load(index: int) -> pl.Series:
-            return _guarded(path, pl.scan_parquet(path, glob=False).select(pl.nth(index)).collect).to_series()
+            return _load_parquet(path, index)
     else:
         file = read_csv(path, [*TABLE_COLUMNS[kind], *own.values()])
         schema = file.cells.schema
@@ -137,6 +138,17 @@ def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str])
     for remark in remarks:
         table.note(remark)
     return table
+
+
+def _load_parquet(path: Path, index: int) -> pl.Series:
+    cells = _guarded(path, pl.scan_parquet(path, glob=False).select(pl.nth(index)).collect).to_series()
+    # Stored in the wrong unit, times lie so far ahead that polars cannot even print them.
+    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_unit != "ns":
+        beyond = cells.to_physical().abs() > _YEAR_10000 * {"ms": 10**3, "us": 10**6}[cells.dtype.time_unit]
+        if beyond.any():
+            place = f"{path}, row {beyond.arg_true()[0] + 1}, column {quote(cells.name)}"
+            raise InputError(f"{place}: the time is thousands of years away; was it stored in the wrong unit?")
+    return cells
 
 
 def _guarded(path: Path, read: Callable[[], T]) -> T:

@@ -3,6 +3,7 @@
 from dataclasses import fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fleetwhy_edge.summaries import Moments, Tally
 from fleetwhy_edge.summaries.groups import Floats, Ints
@@ -10,6 +11,8 @@ from fleetwhy_edge.summaries.groups import Floats, Ints
 FIRST_DAYS = 2 * 86400
 FEWEST_ROWS = 30
 """A device's first days are stretched until they hold this many inferences."""
+_WILD = 50
+"""In deviations of the other values in the window."""
 
 
 class References:
@@ -30,7 +33,8 @@ class References:
 
     def moments(self, windows: Moments) -> Moments:
         """All earlier windows of the reference, merged. Each round doubles the span that a window has taken in."""
-        merged, rank = _take(windows, self._members), self._members - self._first[self._members]
+        merged = _take(windows, np.where(_has_wild_value(windows)[self._members], -1, self._members))
+        rank = self._members - self._first[self._members]
         for reach in (1 << power for power in range(int(rank.max(initial=0)).bit_length())):
             merged = _take(merged, np.where(rank >= reach, np.arange(len(rank)) - reach, -1)).merge(merged)
         return _take(merged, self._latest)
@@ -51,6 +55,15 @@ class References:
         result = np.empty(len(key))
         result[order] = before - before[np.searchsorted(key[order], key[order])]
         return result
+
+
+def _has_wild_value(windows: Moments) -> NDArray[np.bool_]:
+    """One placeholder such as -9999 would widen the reference for good, and so hide all later drift."""
+    reach = np.fmax(windows.highest - windows.mean, windows.mean - windows.lowest)
+    rest = windows.squares - reach**2 * windows.count / np.maximum(windows.count - 1, 1)
+    varied = rest > 1e-13 * windows.squares  # among constants, as in a flag that is rarely set, nothing is wild
+    wild: NDArray[np.bool_] = (windows.count >= 10) & varied & (reach**2 * windows.count > _WILD**2 * rest)
+    return wild
 
 
 def _take(moments: Moments, index: Ints) -> Moments:
