@@ -68,6 +68,12 @@ def test_two_out_of_two_is_weaker_than_eighteen_out_of_twenty():
     assert plan(*cases("lamp", *[fixed("wipe")] * 2), diagnosis({"lamp": 1})).actions[0].confidence < 0.8
 
 
+def test_one_success_among_cases_that_never_tried_it_may_be_a_misfiled_case():
+    stray = plan(*cases("lamp", *[fixed("swap")] * 9, fixed("patch")), diagnosis({"lamp": 1})).actions[1]
+    assert stray.action == "patch"
+    assert stray.confidence < 0.3
+
+
 def test_the_chance_is_taken_over_the_whole_ranking():
     history = [
         *cases("lamp", *[fixed("new lamp")] * 4),
@@ -94,7 +100,8 @@ def test_a_cheap_repair_leads_only_while_failing_costs_little():
     assert names(grave) == names(unpriced) == ["swap", "wipe"]
     outlay = 4 * (900 + 300)
     swap = grave.actions[0]
-    assert swap.expected_loss == pytest.approx(outlay + (1 - swap.confidence) * (8 * 9e4 + outlay), rel=1e-3)
+    failure = (8 * 9e4 + outlay) / swap.confidence
+    assert swap.expected_loss == pytest.approx(outlay + (1 - swap.confidence) * failure, rel=1e-3)
     assert unpriced.actions[0].expected_loss is None
 
 

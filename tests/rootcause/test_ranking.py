@@ -28,7 +28,7 @@ def test_unknown_leads_for_a_signature_that_no_case_resembles(shifts):
 def test_unknown_says_how_the_nearest_cause_differs():
     unknown = factors(*HISTORY, incident(50, {"lag": 4, "ping": 5}))[0]
     assert "“fan”" in unknown.evidence[0]
-    assert "Against it: ping rose to 110 (normal 100); in 3 comparable cases it hardly moved." in unknown.evidence
+    assert "Unlike “fan”: ping rose to 110 (normal 100); in 3 comparable cases it hardly moved." in unknown.evidence
     assert set(unknown.cases) == {"T2", "T5", "T8"}
 
 
@@ -58,6 +58,14 @@ def test_a_misfiled_case_misleads_about_neither_cause():
         best = factors(*events, incident(50, shifts))[0]
         assert best.cause == cause
         assert best.confidence > 0.85
+
+
+def test_a_metric_that_has_often_strayed_no_longer_rules_a_cause_out():
+    faults = [("lamp", DARK), ("lens", BLURRED), ("fan", HOT)]
+    strayed = past(*faults * 3, *[(cause, shifts | {"speed": x}) for cause, shifts in faults for x in (-3, -7)])
+    now = incident(50, DARK | {"speed": 9})
+    assert factors(*HISTORY, now)[0].cause == "unknown"
+    assert factors(*strayed, now)[0].cause == "lamp"
 
 
 def test_a_cause_may_show_in_two_ways():

@@ -82,6 +82,6 @@ class Actions:
         if is_priced and hours:
             return (
                 f"Ranked by expected loss, from {history}: what a try costs, plus the chance that it fails times the "
-                f"cost of {w.duration(timedelta(hours=hours))} more of the incident (a usual case) and another repair."
+                f"cost of {w.duration(timedelta(hours=hours))} more of the incident (a usual case) and further tries."
             )
         return f"Ranked by the chance of a fix over all causal factors, from {history}; not all costs are known."

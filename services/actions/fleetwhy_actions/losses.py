@@ -6,6 +6,9 @@ from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Action, NoAction
 from fleetwhy_schemas.project import Project
 
+_LEAST_LATER_CHANCE = 0.5
+"""After a failed try people know more, so later tries are taken to work at least this often."""
+
 
 def doing_nothing(incident: Incident, project: Project) -> NoAction:
     prices = [symptom.cost_per_hour for symptom in incident.symptoms if symptom.cost_per_hour is not None]
@@ -21,7 +24,8 @@ def by_expected_loss(
 ) -> list[Action] | None:
     """Smallest loss first, from likeliest first. None unless all can be priced: a gap would look like a bargain.
 
-    A repair that fails lets the incident run for `usual_hours` more, and then the likeliest one is paid for.
+    A repair that fails lets the incident run for `usual_hours` more, and then the likeliest one is paid for, and so
+    on until one works.
     """
     rate = doing_nothing(incident, project).cost_per_hour
     if not repairs or not rate or usual_hours is None:
@@ -30,14 +34,14 @@ def by_expected_loss(
     chances = [repair.confidence for repair in repairs if repair.confidence is not None]
     if not len(outlays) == len(chances) == len(repairs):
         return None
-    failure = rate * usual_hours + outlays[0]
+    failure = (rate * usual_hours + outlays[0]) / max(chances[0], _LEAST_LATER_CHANCE)
     unit = f" {project.currency}" if project.currency else ""
     priced = []
     for repair, outlay, chance in zip(repairs, outlays, chances, strict=True):
         loss = outlay + (1 - chance) * failure
         arithmetic = (
             f"Expected loss {w.amount(loss)}{unit}: {w.amount(outlay)} to try it, lost production included, "
-            f"and a {w.percent(1 - chance)} chance that it fails and {w.amount(failure)} more is lost."
+            f"plus {w.amount(failure)} if it fails ({w.percent(1 - chance)} likely)."
         )
         update = {"expected_loss": tidy(loss), "evidence": (*repair.evidence, arithmetic)}
         priced.append((loss, repair.model_copy(update=update)))

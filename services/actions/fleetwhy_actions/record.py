@@ -12,7 +12,9 @@ from fleetwhy_schemas.names import Spellings, fold
 _PRIOR_TRIES = 3
 _RARE_CHANCE, _USUAL_CHANCE = 0.1, 0.6
 """Before outcomes are counted: the chance of an action that people rarely try on a cause, and of one that they
-always try. The rare one is often just a misfiled case."""
+always try."""
+_STRAY_MISFILED = 0.4
+"""The chance that a case is misfiled, given that no other case of its cause names its action."""
 
 
 @dataclass
@@ -67,8 +69,10 @@ class Record:
     def chance(self, cause: str, action: str) -> float:
         """That the action fixes the cause, on which it has been tried."""
         tally = self.tallies[cause][action]
-        prior = _RARE_CHANCE + (_USUAL_CHANCE - _RARE_CHANCE) * len(tally.cases) / (self.sizes[cause] + 1)
-        return (tally.fixed + _PRIOR_TRIES * prior) / (tally.fixed + tally.failed + _PRIOR_TRIES)
+        cases, size = len(tally.cases), self.sizes[cause]
+        prior = _RARE_CHANCE + (_USUAL_CHANCE - _RARE_CHANCE) * cases / (size + 1)
+        misfiled = _STRAY_MISFILED**cases * (1 - cases / size)
+        return (1 - misfiled) * (tally.fixed + _PRIOR_TRIES * prior) / (tally.fixed + tally.failed + _PRIOR_TRIES)
 
     def elsewhere(self) -> dict[str, float]:
         """By action, best first: the chance that it fixes a cause on which it has not been tried.

@@ -10,11 +10,12 @@ from fleetwhy_rootcause.library import Library, Likeness, Profile
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.incident import Incident, RecentChange
 
+AGAINST = "Against it: "
 _WORTH_TELLING = 0.3
 """The least log likelihood ratio that gets a sentence."""
 _FOR, _AGAINST = 4, 2
 _CASES, _CASES_SEARCHED = 3, 20
-_MOVED = 1.0
+_MOVED = 0.8
 _SHAPES = {
     "step": "It began suddenly",
     "ramp": "It grew gradually",
@@ -42,38 +43,39 @@ class Comparison:
 
     def sentences(self, metrics: list[str]) -> tuple[str, ...]:
         """What speaks for the profile, strongest first, and then what speaks against it."""
-        shown = {symptom.metric for symptom in self._incident.symptoms}
-        terms: list[tuple[float, int | str]] = [
-            (ratio, column)
-            for column, ratio in enumerate(self._by_metric)
-            if ratio < -1 or (ratio > 0 and metrics[column] in shown)
-        ]
-        terms += [(ratio, aspect) for aspect, ratio in self._by_aspect.items() if abs(ratio) >= _WORTH_TELLING]
-        terms.sort(key=lambda term: -abs(term[0]))
+        terms: list[tuple[float, int | str]] = [*zip(self._by_metric, range(len(metrics)), strict=False)]
+        terms += [(ratio, aspect) for aspect, ratio in self._by_aspect.items()]
+        terms = sorted((term for term in terms if abs(term[0]) >= _WORTH_TELLING), key=lambda term: -abs(term[0]))
 
-        def tell(what: int | str) -> str:
-            return self._aspect(what) if isinstance(what, str) else self._metric(metrics[what], what)
+        def tell(agrees: bool, most: int) -> list[str]:
+            told = (
+                self._aspect(what) if isinstance(what, str) else self._metric(metrics[what], what, agrees)
+                for ratio, what in terms
+                if (ratio > 0) == agrees
+            )
+            return list(islice(filter(None, told), most))
 
-        support = [tell(what) for ratio, what in terms if ratio > 0][:_FOR]
-        against = [f"Against it: {tell(what)}" for _, what in [term for term in terms if term[0] < 0][:_AGAINST]]
-        return (*support, *against) or (f"Little speaks for or against it, beyond its {self._cases()}.",)
+        sentences = (*tell(True, _FOR), *(AGAINST + text for text in tell(False, _AGAINST)))
+        return sentences or (f"Little speaks for or against it, beyond its {self._cases()}.",)
 
     def _cases(self) -> str:
         return w.count(len(self._profile.cases), "comparable case")
 
-    def _metric(self, metric: str, column: int) -> str:
-        shift = self._incident.signature[metric]
-        here = _reading(self._incident, metric) or f"stayed near normal ({shift:+.1f}σ)"
-        typical = self._library.typical_shift(self._profile, column)
-        if abs(typical) < _MOVED:
+    def _metric(self, metric: str, column: int, agrees: bool) -> str | None:
+        """None where a person would see no agreement, or no difference."""
+        shift, typical = self._incident.signature[metric], self._library.typical_shift(self._profile, column)
+        here = _reading(self._incident, metric)
+        moved = abs(typical) >= _MOVED
+        alike = bool(here) and moved and typical * shift > 0
+        if not (alike if agrees else here or moved):
+            return None
+        here = here or f"did not clearly move ({shift:+.1f}σ)"
+        if not moved:
             return f"{metric} {here}; in {self._cases()} it hardly moved."
         readings = ((case, _reading(self._profile.cases[case].incident, metric)) for case in self.cases)
-        example = next((f": in {case} it {reading}" for case, reading in readings if reading), "")
-        if not example:
-            example = f", by about {abs(typical):.1f}σ"
-        verb = "rose" if typical > 0 else "fell"
-        too = " too" if typical * shift > 0 and abs(shift) >= _MOVED else ""
-        return f"{metric} {here}; it {verb}{too} in {self._cases()}{example}."
+        example = next((f": in {case} it {text}" for case, text in readings if text), f", by {abs(typical):.1f}σ")
+        how = "" if not alike else " too" if agrees else " in another proportion to the other metrics"
+        return f"{metric} {here}; it {'rose' if typical > 0 else 'fell'}{how} in {self._cases()}{example}."
 
     def _aspect(self, aspect: str) -> str:
         if aspect == "size":
@@ -83,16 +85,16 @@ class Comparison:
         value = self._value(aspect)
         times = self._library.cases_with(self._profile, (aspect, value))
         if aspect == "shape":
-            fact, alike = _SHAPES[value], "so it was"
+            fact, alike = _SHAPES[value], "the same held"
         elif aspect == "shared" and value:
             fact, alike = f"The devices share {value} {self._incident.shared[value]}", f"one {value} was shared"
         elif aspect == "shared":
-            fact, alike = "No attribute singles out a group of devices", "so it was"
+            fact, alike = "No attribute singles out a group of devices", "the same held"
         elif value:
             change = self._incident.changes[self._likeliest(value)]
             fact, alike = f"The change {_timing(self._incident, change)}", f"a change of {value} came first"
         else:
-            fact, alike = "No change fits its start and its devices", "so it was"
+            fact, alike = "No change fits its start and its devices", "the same held"
         return f"{fact}; {alike} in {times} of {self._cases()}."
 
     def _value(self, aspect: str) -> str:
@@ -110,7 +112,7 @@ def about_change(incident: Incident, change: RecentChange) -> tuple[str, ...]:
     healthy = change.healthy_devices
     return (
         f"The change {_timing(incident, change)}, on {whom}.",
-        f"Against it: {w.count(healthy, 'other device')} got it and stayed healthy."
+        f"{AGAINST}{w.count(healthy, 'other device')} got it and stayed healthy."
         if healthy
         else "No healthy device got it.",
     )

@@ -16,7 +16,7 @@ Trait = tuple[str, str]
 
 _KNEE = 8.0
 """Shifts beyond this are compressed, so that a metric that is usually constant does not drown the others."""
-_SHARED_NOISE, _SLOW_NOISE = 0.08, 0.25
+_SHARED_NOISE, _SLOW_NOISE = 0.06, 0.2
 """The variance of a shift that more devices do not average away, and the share that more windows do not."""
 _SIZE_STEP = 2.5
 

@@ -12,9 +12,14 @@ _ASPECT_WEIGHTS = {"shape": 0.8, "size": 0.6, "shared": 0.6, "change": 1.0}
 """Below 1 where aspects repeat each other: a site is always larger than a line."""
 _BORROWED_CASES = 1.0
 """A profile's traits start as this many cases' worth of the traits of all cases."""
-_STRAY_DISCOUNT = 0.85
+_LONE_DISCOUNT = 0.9
 """What a lone case loses of its weight when the other cases of its cause look different."""
-_JOIN_MARGIN = 0.0
+_JOIN_MARGIN = -1.0
+"""A case joins a profile even if it looks slightly more like a new one: its ticket says that they belong together."""
+_DECISIVE = 3.0
+"""A log likelihood ratio that settles a question."""
+_STRAY_CASES, _LEAST_STRAYING = 5, 1e-6
+"""A metric starts as if it had kept in line in this many cases."""
 _IMPOSSIBLE = -1e3
 
 
@@ -49,6 +54,9 @@ class Library:
         self._homes: dict[str, Profile] = {}
         self.sizes: Counter[str] = Counter()
         """The number of cases, by cause."""
+        self._strayed: dict[str, int] = {}
+        """By case: the one metric that kept it from looking like its cause."""
+        self._strays: Counter[int] = Counter()
         self._columns: dict[Trait, int] = {}
         self._traits = np.zeros((0, 0))
         self._signatures = np.zeros((0, 0, 2))
@@ -58,7 +66,11 @@ class Library:
         return len(self._homes)
 
     def add(self, case: str, cause: str, features: Features) -> None:
-        profile = self._home(cause, features)
+        likeness = self.match(features, cause)
+        if (stray := _stray_metric(likeness)) is not None:
+            self._strayed[case] = stray
+            self._strays[stray] += 1
+        profile = self._home(cause, features, likeness)
         self._homes[case] = profile
         profile.cases[case] = features
         self._count(profile, features, 1)
@@ -66,6 +78,8 @@ class Library:
     def discard(self, case: str) -> None:
         if profile := self._homes.pop(case, None):
             self._count(profile, profile.cases.pop(case), -1)
+        if case in self._strayed:
+            self._strays[self._strayed.pop(case)] -= 1
 
     def match(self, features: Features, cause: str | None = None) -> Likeness:
         """Against every profile, or those of one cause."""
@@ -75,14 +89,17 @@ class Library:
         cases = np.array([len(profile.cases) for profile in profiles], float)
         sums, precisions = self._signatures[rows, : len(features.signature)].transpose(2, 0, 1)
         means = sums / np.maximum(precisions, 1e-6)
-        total, by_metric = compare(features.signature, features.noise, means, precisions, cases)
+        # Once may be a misfiled case.
+        strays = np.array([max(self._strays[column] - 1, 0) for column in range(len(features.signature))])
+        strays = strays / (len(self) + _STRAY_CASES) + _LEAST_STRAYING
+        total, by_metric = compare(features.signature, features.noise, strays, means, precisions, cases)
         by_aspect = self._compare_traits(features, rows, cases)
         # Silence has no signature that could contradict another's, so it is kept apart by rule.
         silent = features.incident.shape == "silence"
         apart = [(next(iter(p.cases.values())).incident.shape == "silence") != silent for p in profiles]
         total = np.where(apart, _IMPOSSIBLE, total + sum(by_aspect.values()))
         share = cases / np.array([self.sizes[profile.cause] for profile in profiles])
-        return Likeness(profiles, cases - _STRAY_DISCOUNT * (1 - share), total, by_metric, by_aspect)
+        return Likeness(profiles, cases - _LONE_DISCOUNT * (1 - share), total, by_metric, by_aspect)
 
     def typical_shift(self, profile: Profile, column: int) -> float:
         total, precision = self._signatures[profile.row, column]
@@ -99,9 +116,8 @@ class Library:
         logs = np.log(holds @ ratios.T)
         return {aspect: weight * log for (aspect, weight), log in zip(_ASPECT_WEIGHTS.items(), logs, strict=True)}
 
-    def _home(self, cause: str, features: Features) -> Profile:
+    def _home(self, cause: str, features: Features, likeness: Likeness) -> Profile:
         """The cause's profile that the case resembles, or else an empty one."""
-        likeness = self.match(features, cause)
         scores = likeness.total + np.log(likeness.weights)
         if scores.max(initial=_IMPOSSIBLE) > _JOIN_MARGIN:
             return likeness.profiles[scores.argmax()]
@@ -127,6 +143,15 @@ class Library:
             self._columns.setdefault(trait, len(self._columns))
         self._traits = _grown(self._traits, len(self._profiles), len(self._columns))
         self._signatures = _grown(self._signatures, len(self._profiles), len(features.signature))
+
+
+def _stray_metric(likeness: Likeness) -> int | None:
+    """The metric that alone disagrees with the main profile of a case's cause, while the others clearly agree."""
+    if not likeness.by_metric.size:
+        return None
+    parts = likeness.by_metric[likeness.weights.argmax()]
+    agree = parts.sum() - parts.min() > _DECISIVE
+    return int(parts.argmin()) if agree and parts.min() < -_DECISIVE / 2 else None
 
 
 def _grown(table: Floats, rows: int, columns: int) -> Floats:

@@ -11,7 +11,7 @@ _TEMPER = 0.7
 """Metrics are treated as independent and are not, so likelihood ratios are taken to this power."""
 _NEW_CAUSES, _NEW_SHARE = 1.0, 0.1
 """A cause never seen weighs as much as this many cases, plus this share of all that there are."""
-_NEW_LOOKS = 0.25
+_NEW_LOOKS = 0.2
 """Of what resembles no case, the share that is a known cause all the same."""
 _MISFILED = 0.1
 _DOUBT = 0.01
@@ -31,7 +31,7 @@ def rank(likeness: Likeness, library: Library, history: History) -> Ranking:
     scores = np.append(np.log(likeness.weights) + _TEMPER * likeness.total, new)
     *chances, unlike_any = np.exp(scores - np.logaddexp.reduce(scores)).tolist()
 
-    causes = _new_looks(history, unlike_any)
+    causes = _new_looks(likeness, history, unlike_any)
     floors = dict(causes)
     profiles: dict[str, int] = {}
     for index in np.argsort(-scores[:-1], kind="stable").tolist():
@@ -44,8 +44,11 @@ def rank(likeness: Likeness, library: Library, history: History) -> Ranking:
     return Ranking(dict(sorted(causes.items(), key=lambda item: -item[1])), profiles)
 
 
-def _new_looks(history: History, chance: float) -> dict[str, float]:
-    """Shared out mostly among cases without metrics, since those could have looked like anything."""
-    counts = {cause: 0.1 * n + len(history.unmatched.get(cause, ())) for cause, n in history.sizes.items() if n}
+def _new_looks(likeness: Likeness, history: History, chance: float) -> dict[str, float]:
+    """Shared out mostly among cases without metrics, which could have looked like anything; then by context alone."""
+    counts = {cause: float(len(history.unmatched.get(cause, ()))) for cause, n in history.sizes.items() if n}
+    context = likeness.weights * np.exp(sum(likeness.by_aspect.values()))
+    for profile, weight in zip(likeness.profiles, context.tolist(), strict=True):
+        counts[profile.cause] += 0.1 * weight
     total = sum(counts.values()) + 1
     return {cause: chance * _NEW_LOOKS * n / total for cause, n in counts.items()}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from itertools import islice
 
-from fleetwhy_rootcause.evidence import Comparison, about_change
+from fleetwhy_rootcause.evidence import AGAINST, Comparison, about_change
 from fleetwhy_rootcause.features import Features
 from fleetwhy_rootcause.history import History
 from fleetwhy_rootcause.ranking import rank
@@ -62,7 +62,7 @@ class Rootcause:
             incident=incident,
             causal_factors=factors,
             method=method,
-            closed_as=history.spellings.usual(fold(own[0].cause)) or None if own else None,
+            closed_as=(history.spellings.usual(fold(own[0].cause)) or None) if own else None,
             own_cases=tuple(case.id for case in own),
         )
 
@@ -142,7 +142,11 @@ def _about_unknown(confidence: float, causes: list[CausalFactor]) -> tuple[str, 
     nearest = causes[0]
     if confidence < nearest.confidence:
         return ("A new cause can look like a known one, and a ticket can name the wrong cause.",)
-    return (f"No closed case resembles it closely. The nearest cause is “{nearest.cause}”.", *nearest.evidence)
+    differences = [text.removeprefix(AGAINST) for text in nearest.evidence if text.startswith(AGAINST)]
+    return (
+        f"No closed case resembles it closely. The nearest cause is “{nearest.cause}”.",
+        *(f"Unlike “{nearest.cause}”: {text}" for text in differences),
+    )
 
 
 def _rounded(chance: float) -> float:

@@ -8,20 +8,23 @@ _SCALES = np.exp(np.linspace(-1.8, 1.8, 11))
 """A fault is its profile's signature times one of these."""
 _SCALE_PRIOR = (1 + (np.log(_SCALES) / 0.55) ** 2 / 4) ** -2.5
 _LOG_SCALE_PRIOR = np.log(_SCALE_PRIOR / _SCALE_PRIOR.sum())
-_VARIATION = 0.3
+_VARIATION = 0.25
 """How much one shift varies between faults of one profile, relative to its size."""
-_LEAK = 0.04
+_LEAK = 0.03
 """How much any metric may move, relative to the largest shift."""
 _MOVING_SHARE = 0.2
 """The share of metrics that an unknown cause moves."""
-_TAILS = 12
+_TAILS = 20
 """Degrees of freedom of Student's t. One odd metric does not rule a cause out."""
 
 
-def compare(signature: Floats, noise: float, means: Floats, precisions: Floats, cases: Floats) -> tuple[Floats, Floats]:
+def compare(
+    signature: Floats, noise: float, strays: Floats, means: Floats, precisions: Floats, cases: Floats
+) -> tuple[Floats, Floats]:
     """Log likelihood ratios by profile, and their parts by profile and metric at the scale that fits best.
 
     `means` and `precisions` are by profile and metric. A metric that either side lacks counts for nothing.
+    `strays` is by metric: the chance that it moves for reasons of its own. That limits what it can rule out.
     """
     known = (precisions > 1e-6) & ~np.isnan(signature)
     shifts = np.nan_to_num(signature)
@@ -35,7 +38,8 @@ def compare(signature: Floats, noise: float, means: Floats, precisions: Floats, 
         + (_LEAK * np.abs(typical).max(axis=1, keepdims=True, initial=0)) ** 2
     )
     scales = _SCALES[:, None, None]
-    parts = (_log_t(shifts - scales * typical, noise + scales**2 * spread) - _unknown(shifts, noise)) * known
+    parts = _log_t(shifts - scales * typical, noise + scales**2 * spread) - _unknown(shifts, noise)
+    parts = np.log((1 - strays) * np.exp(parts) + strays) * known
     totals = parts.sum(axis=2) + _LOG_SCALE_PRIOR[:, None]
     return np.logaddexp.reduce(totals, axis=0), parts[totals.argmax(axis=0), np.arange(len(means))]
 
