@@ -1,0 +1,38 @@
+"""Digit readers, trained on scikit-learn's handwritten digits and exported to ONNX."""
+
+from fleetwhy_edge.runner import InferenceSession, open_session  # isort: skip (skl2onnx loads onnxruntime)
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import shift
+from skl2onnx import to_onnx
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from fleetwhy.demo.camera import Images, capture
+
+
+class Digits(NamedTuple):
+    images: Images
+    labels: NDArray[np.int64]
+
+
+def split_digits(rng: np.random.Generator) -> tuple[Digits, Digits]:
+    """One part to train on, and one that only the cameras see."""
+    data = load_digits()
+    images = (data.images / 16).astype(np.float32)
+    training, held_out = np.split(rng.permutation(len(images)), [1000])
+    return Digits(images[training], data.target[training]), Digits(images[held_out], data.target[held_out])
+
+
+def train(digits: Digits, rng: np.random.Generator, rows_off: float = 0) -> InferenceSession:
+    """A model whose training images were cropped `rows_off` pixels off learns them well, and fails on the line."""
+    images = capture(shift(digits.images, (0, rows_off, 0), order=1), rng)
+    pixels = images.reshape(len(images), -1)
+    # On so small a problem BLAS threads only wait for each other: 60 times slower on a busy machine.
+    with threadpool_limits(1):
+        model = LogisticRegression(max_iter=500).fit(pixels, digits.labels)
+    return open_session(to_onnx(model, pixels[:1], options={"zipmap": False}).SerializeToString(), threads=1)
