@@ -15,6 +15,7 @@ from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.report import ExplainedIncident, Report
 
 SHOWN = 4
+CAUSES = 6
 STYLES = {"open": "bold red", "recurring": "bold magenta", "ended": "dim"}
 NOTHING_FOUND = (
     "Each device's normal is learnt from its first days. If you expected an incident, export more history, "
@@ -34,7 +35,7 @@ def print_summary(report: Report, project: Project, windows: Windows, console: C
     if len(report.incidents) > SHOWN:
         console.print()
         console.print(plain(f"The report has {len(report.incidents) - SHOWN:,} more. All incidents by cause:", "bold"))
-        console.print(_causes(overview.causes(), words))
+        console.print(_causes(overview.causes(CAUSES), words))
     if not report.incidents:
         console.print(plain(f"Read: {w.listing(windows.columns, 12)}.", "dim"))
         console.print(plain(NOTHING_FOUND))
@@ -46,8 +47,12 @@ def print_summary(report: Report, project: Project, windows: Windows, console: C
 
 def plain(text: str, style: str = "") -> Text:
     """Text that stays text: it is not read as markup, and what could steer a terminal is spelt out."""
-    steering = ("Cc", "Cf", "Cs", "Zl", "Zp")
-    return Text("".join(ascii(c)[1:-1] if unicodedata.category(c) in steering else c for c in text), style)
+    return Text("".join(ascii(char)[1:-1] if _steers(char) else char for char in text), style)
+
+
+def _steers(char: str) -> bool:
+    """Controls, line breaks and changes of direction; but not the joiners that Persian and emoji are spelt with."""
+    return unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") and char not in "\u200c\u200d"
 
 
 def _headline(overview: Overview, words: Words) -> str:
@@ -66,12 +71,15 @@ def _facts(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
     best, *others = incident.causal_factors
     causes = [f"{f.cause} ({w.percent(f.confidence)})" for f in [best, *w.runners_up(others)[:1]]]
     facts = [
-        ("When", f"from {words.time(incident.started_at)}, for {w.lasted(incident)}"),
+        (
+            "When",
+            f"from {words.time(incident.started_at)}, for {w.lasted(incident)}"
+            + (" in all" if incident.recurrence else ""),
+        ),
         ("Where", w.listing(incident.devices, 6) if len(incident.devices) > 1 else ""),
         *(("" if n else "What", w.moved(symptom)) for n, symptom in enumerate(w.leading(incident)[:2])),
-        ("Why", ", or ".join(causes)),
-        ("Ticket", f"closed as {incident.closed_as}" if incident.closed_as else ""),
-        *_advice(incident, words),
+        ("Why", f"{incident.closed_as}, by its ticket" if incident.closed_as else ", or ".join(causes)),
+        *([] if incident.closed_as and incident.ended_at else _advice(incident, words)),
         ("Loss", _loss(incident, words)),
     ]
     return [(label, text) for label, text in facts if text]
@@ -81,6 +89,8 @@ def _advice(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
     if not incident.actions:
         return [("Do", incident.actions_method)]
     action = incident.actions[0]
+    if w.is_long_shot(action):
+        return [("Do", f"no repair on record is likely to help; the best is {action.action}{w.chance(action)}")]
     return [("Do", action.action + w.chance(action)), ("", words.price(action))]
 
 

@@ -37,6 +37,18 @@ def test_an_action_without_history_gets_no_figure():
     assert text == "Try “undo it” first. No case says what it costs."
 
 
+def test_a_long_shot_is_not_recommended():
+    link = chain(actions=(Action(action="kick it", confidence=0.05),))["responsive_action"]
+    assert link.text.startswith("No repair on record is likely to help")
+    assert not link.known
+
+
+def test_a_closed_ticket_is_told_before_the_diagnosis():
+    link = chain(cause=None, closed_as="loose cable")["causal_factors"]
+    assert link.text.startswith("Its ticket was closed as “loose cable”")
+    assert link.known
+
+
 @pytest.mark.parametrize(("shift", "objective"), [(-14, 0.99), (14, 0.9)])
 def test_a_normal_that_misses_the_objective_is_not_promised_to_meet_it(shift, objective):
     links = chain(symptoms=(symptom(shift=shift, objective=objective),))

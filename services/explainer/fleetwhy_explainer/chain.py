@@ -18,6 +18,7 @@ STEP_NAMES: dict[Step, str] = {
     "responsive_action": "Responsive action",
     "projected_objectives": "Projected objectives",
 }
+UNPRICED = "The project prices nothing that it touches"
 
 
 def title(incident: Incident) -> str:
@@ -47,10 +48,10 @@ def _context(diagnosis: Diagnosis, words: Words) -> Link:
     affected = f"It affects {len(incident.devices):,} of {w.count(incident.fleet_size, 'device')}"
     share = f"What singles them out is {w.shared(incident)}" if incident.shared and len(incident.devices) > 1 else ""
     suspects = [incident.changes[f.change] for f in diagnosis.causal_factors if f.change is not None]
-    changes = list(dict.fromkeys([*suspects, *incident.changes]))
-    told = [_change(change, incident, words) for change in changes[:2]]
-    if len(changes) > 2:
-        told.append(f"The evidence lists {w.count(len(changes) - 2, 'more change')}")
+    widest = sorted(incident.changes, key=lambda change: -len(change.devices))
+    told = [_change(change, incident, words) for change in list(dict.fromkeys(suspects))[:2] or widest[:1]]
+    if untold := len(incident.changes) - len(told):
+        told.append(f"The evidence lists {w.count(untold, 'more change')}")
     told = told or ["No change is on record shortly before the start"]
     return _link("context", f"{affected}: {w.listing(incident.devices)}", share, *told)
 
@@ -73,24 +74,28 @@ def _symptom(incident: Incident, words: Words) -> Link:
         opening = f"Since {start}, {w.schedule(incident.recurrence)}"
         course = f"Its occurrences add up to {lasted}"
     worse = [w.moved(s) for s in incident.symptoms if s.worse]
-    evidence = [w.moved(s) for s in incident.symptoms if not s.worse]
+    evidence = [w.moved(s) for s in w.leading(incident) if not s.worse]
     if not worse:
         worse, evidence = evidence or ["the metrics deviated together, though none stands out alone"], []
-    alongside = f"Alongside, {w.listing(evidence, 3)}" if evidence else ""
-    return _link("symptom", f"{opening}, {w.listing(worse, 3)}", alongside, course)
+    alongside = f"Alongside, {w.listing(evidence[:2])}" if evidence else ""
+    untold = len(worse[2:]) + len(evidence[2:])
+    rest = f"{w.count(untold, 'more metric')} deviated too" if untold else ""
+    return _link("symptom", f"{opening}, {w.listing(worse[:2])}", alongside, rest, course)
 
 
 def _causal_factors(diagnosis: Diagnosis) -> Link:
     best, *rest = diagnosis.causal_factors
     others = [_factor(factor) for factor in w.runners_up(rest)]
     known = best.cause != UNKNOWN
+    claim = f"The most likely cause is {_factor(best)}" if known else f"The cause is {_factor(best)}"
+    if diagnosis.closed_as:
+        claim = f"Its ticket was closed as “{diagnosis.closed_as}”. Without that, the diagnosis is {_factor(best)}"
     return _link(
         "causal_factors",
-        f"The most likely cause is {_factor(best)}" if known else f"The cause is {_factor(best)}",
+        claim,
         *best.evidence[:1],
         f"Less likely: {w.listing(others, 3)}" if others else "",
-        f"Its ticket was closed as “{diagnosis.closed_as}”" if diagnosis.closed_as else "",
-        known=known,
+        known=known or bool(diagnosis.closed_as),
     )
 
 
@@ -110,11 +115,17 @@ def _responsive_action(plan: Plan, words: Words) -> Link:
     if not plan.actions:
         return _link("responsive_action", "No repair can be recommended", plan.method, known=False)
     best, *rest = plan.actions
+    advice = f"Try “{best.action}” first"
+    if w.is_long_shot(best):
+        advice = f"No repair on record is likely to help. The best is “{best.action}”"
+    elif plan.diagnosis.incident.ended_at:
+        advice = f"The best repair on record is “{best.action}”"
     return _link(
         "responsive_action",
-        f"Try “{best.action}” first{w.chance(best)}",
+        advice + w.chance(best),
         _price(best, words) or "No case says what it costs",
         *(f"Next best is “{action.action}”{w.chance(action)}" for action in rest[:1]),
+        known=not w.is_long_shot(best),
     )
 
 
@@ -127,12 +138,12 @@ def _projected_objectives(plan: Plan, words: Words) -> Link:
     incident, loss = plan.diagnosis.incident, plan.no_action
     so_far = "" if loss.cost_so_far is None else words.money(loss.cost_so_far)
     if incident.ended_at is not None:
-        cost = f"It cost about {so_far}" if so_far else "The project puts no price on it"
+        cost = f"It cost about {so_far}" if so_far else UNPRICED
         return _link("projected_objectives", f"It ended on {words.time(incident.ended_at)}", cost)
     normals = [_recovery(symptom) for symptom in incident.symptoms if symptom.worse]
     hope = f"If a repair restores the normal, {w.listing(normals, 3)}" if normals else "No objective can be projected"
     if loss.cost_per_hour is None:
-        return _link("projected_objectives", hope, "The project puts no price on doing nothing", known=bool(normals))
+        return _link("projected_objectives", hope, UNPRICED, known=bool(normals))
     cost = f"Doing nothing costs {words.money(loss.cost_per_hour)} for each hour that it is present"
     return _link("projected_objectives", hope, cost + (f", {so_far} so far" if so_far else ""))
 

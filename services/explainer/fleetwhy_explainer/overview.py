@@ -11,7 +11,6 @@ from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.report import ExplainedIncident, Report
 
-MAX_GROUPS = 12
 MAX_TICKS = 6
 
 
@@ -56,16 +55,16 @@ class Overview:
         start, end = self._words.time(utc(self.start)), self._words.time(utc(self.end))
         return f"{w.count(self.devices, 'device')} in windows of {size}, from {start} to {end}."
 
-    def causes(self) -> list[Group]:
+    def causes(self, limit: int) -> list[Group]:
         """By the cause on the ticket, or else the leading causal factor; worst first, with the tail as one group."""
         by_cause: dict[str, list[ExplainedIncident]] = defaultdict(list)
         for incident in self.total.incidents:
             by_cause[incident.closed_as or incident.causal_factors[0].cause].append(incident)
         groups = [Group(cause, tuple(incidents)) for cause, incidents in by_cause.items()]
         groups.sort(key=lambda group: (group.cost, group.device_hours), reverse=True)
-        if len(groups) <= MAX_GROUPS:
+        if len(groups) <= limit:
             return groups
-        head, tail = groups[: MAX_GROUPS - 1], groups[MAX_GROUPS - 1 :]
+        head, tail = groups[: limit - 1], groups[limit - 1 :]
         return [*head, Group(f"{len(tail)} other causes", tuple(i for group in tail for i in group.incidents))]
 
     def bars(self, incident: ExplainedIncident) -> list[tuple[float, float]]:

@@ -11,6 +11,7 @@ from fleetwhy_schemas.plan import Action, Range
 from fleetwhy_schemas.project import Project
 
 WORTH_NAMING = 0.05
+WORTH_TRYING = 1 / 3
 
 
 class Words:
@@ -131,8 +132,8 @@ def schedule(recurrence: Recurrence) -> str:
 
 
 def leading(incident: Incident) -> list[Symptom]:
-    """The symptoms that hurt an objective, then the evidence, each strongest first."""
-    return sorted(incident.symptoms, key=lambda symptom: not symptom.worse)
+    """Symptoms that hurt an objective, then evidence that names what it saw, then the rest; each strongest first."""
+    return sorted(incident.symptoms, key=lambda symptom: (not symptom.worse, symptom.worse or not symptom.remarks))
 
 
 def movement(symptom: Symptom) -> str:
@@ -149,6 +150,11 @@ def moved(symptom: Symptom) -> str:
 def runners_up(factors: Sequence[CausalFactor]) -> list[CausalFactor]:
     """Those that are likely enough to be worth the reader's time."""
     return [factor for factor in factors if factor.confidence >= WORTH_NAMING]
+
+
+def is_long_shot(action: Action) -> bool:
+    """Being the best on record does not make an action good advice."""
+    return action.confidence is not None and action.confidence < WORTH_TRYING
 
 
 def chance(action: Action) -> str:

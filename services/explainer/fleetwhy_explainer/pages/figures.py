@@ -68,7 +68,7 @@ def figure(incident: Incident, fleet: Fleet) -> Figure | None:
 
 def _plotted(incident: Incident, fleet: Fleet) -> list[Symptom | None]:
     """The objectives that suffer most, leaving room for the strongest evidence."""
-    symptoms = [symptom for symptom in incident.symptoms if symptom.metric in fleet.windows.columns]
+    symptoms = [symptom for symptom in w.leading(incident) if symptom.metric in fleet.windows.columns]
     evidence = [symptom for symptom in symptoms if not symptom.worse]
     worse = [symptom for symptom in symptoms if symptom.worse][: PANELS - bool(evidence)]
     return [*worse, *evidence[: PANELS - len(worse)]]

@@ -1,0 +1,89 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from fleetwhy.demo import scenario, write_export
+from fleetwhy.demo.camera import capture, describe
+from fleetwhy.demo.models import split_digits
+from fleetwhy.export import read_export
+from fleetwhy.pipeline import explain
+
+UNTICKETED = [fault for fault in scenario.FAULTS if not fault.tries]
+REPAIRS = {"dim lighting": scenario.LAMP, "dirty lens": scenario.LENS, "bad model rollout": scenario.ROLL_BACK}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    write_export(folder, lambda _: None)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def report(folder):
+    return explain(read_export(folder))
+
+
+def pages_for(fault, report):
+    during = [i for i in report.incidents if fault.start < i.opened_at <= (fault.end or scenario.END)]
+    return [incident for incident in during if set(incident.devices) & set(fault.devices)]
+
+
+@pytest.mark.parametrize("fault", UNTICKETED, ids=lambda fault: fault.cause)
+def test_a_fault_without_a_ticket_is_found_and_explained(fault, report):
+    [incident] = pages_for(fault, report)
+    assert incident.devices == fault.devices
+    assert incident.closed_as is None
+    assert (incident.ended_at is None) == (fault.end is None)
+    for diagnosis in (incident.first_diagnosis, incident):
+        assert diagnosis.causal_factors[0].cause == fault.cause
+        assert diagnosis.actions[0].action == REPAIRS[fault.cause]
+
+
+def test_each_fault_pages_once_and_nothing_else_does(report):
+    assert [len(pages_for(fault, report)) for fault in scenario.FAULTS] == [1] * len(report.incidents)
+
+
+def test_no_ticket_gives_the_later_faults_away(folder):
+    assert {fault.cause for fault in UNTICKETED} == set(REPAIRS)
+    assert max(case.end for case in read_export(folder).cases) < min(fault.start for fault in UNTICKETED)
+
+
+def test_the_report_says_that_the_fleet_is_simulated(report):
+    assert "simulated" in report.project
+
+
+def test_the_same_seed_gives_the_same_files(folder, tmp_path):
+    shares = []
+    write_export(tmp_path, shares.append)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {
+        path.name: path.read_bytes() for path in folder.iterdir()
+    }
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+
+
+def test_light_and_blur_show_in_the_images():
+    rng = np.random.default_rng(0)
+    _, parts = split_digits(rng)
+    healthy, dim, blurred = (describe(capture(parts.images, rng, *how)) for how in [(1, 0), (0.4, 0), (1, 1)])
+    assert dim["brightness"].mean() < 0.6 * healthy["brightness"].mean()
+    assert blurred["sharpness"].mean() < 0.9 * healthy["sharpness"].mean()
+
+
+def test_telemetry_is_off_before_onnxruntime_loads():
+    watch = """
+import os, sys
+class Watcher:
+    def find_spec(self, name, *_):
+        if name == "onnxruntime":
+            print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
+            os._exit(0)
+sys.meta_path.insert(0, Watcher())
+import fleetwhy.demo
+"""
+    fresh = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", watch], env=fresh, text=True).strip() == "1"
