@@ -6,7 +6,9 @@ import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, mean, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
+from fleetwhy_monitor.noise import Noise
 from fleetwhy_monitor.tune import T
+from fleetwhy_monitor.watchlist import Watchlist
 
 _DAYS = 36
 _LARGEST = 6.0
@@ -44,9 +46,10 @@ class Calendar:
     of it, so a long incident that happens to cover the span counts neither for nor against.
     """
 
-    def __init__(self, clock: Clock, signs: Floats) -> None:
-        self._day, self._signs = clock.slots_a_day, signs
-        self._shifts = gaps(_DAYS * self._day, 0, len(signs))
+    def __init__(self, clock: Clock, noise: Noise, watchlist: Watchlist) -> None:
+        self._day, self._signs = clock.slots_a_day, watchlist.sign[watchlist.watched]
+        self._noise, self._watched = noise, watchlist.watched
+        self._shifts = gaps(_DAYS * self._day, 0, len(self._signs))
         self._end = 0
         self._flank = max(self._day // 12, 1)
 
@@ -148,6 +151,8 @@ class Calendar:
             day for day in observed if hit[days % 7 == day].mean() > 0.5 and sizes[days % 7 == day].mean() > bar
         ]
         due = np.isin(days % 7, weekdays)
+        variance = self._noise.over(schedule.length)[schedule.devices, self._watched[schedule.channel]].mean()
+        counts = 1 / (variance / counts + 0.03)
         if (
             not (due & hit).any()
             or sizes[due].mean() < _SMALLEST

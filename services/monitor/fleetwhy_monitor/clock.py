@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, ratio
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, ratio
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -37,6 +37,11 @@ class Clock:
     def time_of(self, slot: int) -> int:
         local = slot * DAY // self.slots_a_day - _EPOCH_WEEKDAY * DAY
         return local - self._offset(local - self._offset(local))
+
+    def is_weekend(self, slots: Ints) -> Mask:
+        """From Saturday to Monday morning: when a plant is likely to differ from the days before."""
+        days = slots % (7 * self.slots_a_day) / self.slots_a_day
+        return (days >= 5) | (days < 1 / 3)
 
     def label(self, slot: int) -> str:
         minutes = slot % self.slots_a_day * 24 * 60 // self.slots_a_day

@@ -101,7 +101,7 @@ class Describer:
         if not problem.reason and lead:
             problem.reason = _reason(lead, end - since, len(members))
         delay = 0.0
-        if lead and self._watchlist.metrics[int(harm.argmax())].from_labels:
+        if symptoms and all(self._watchlist.metrics[at].from_labels for at in np.flatnonzero(shown)):
             delay = float(filled(mean(trail.label_delay[rows, members], (0, 1))))
         return incident.model_copy(
             update={

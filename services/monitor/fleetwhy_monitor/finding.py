@@ -1,5 +1,6 @@
 """From an alarm to a finding: since when, on which devices, and with what signature."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from fleetwhy_monitor.arrays import Floats, Ints, filled, ratio
 from fleetwhy_monitor.groups import likeliest_members
 from fleetwhy_monitor.noise import Noise
+from fleetwhy_monitor.shifts import uncut
 from fleetwhy_monitor.trail import Trail
-from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_monitor.tune import T
+from fleetwhy_monitor.watchlist import Watchlist
 
 _SPAN = 32
 """The signature and the evidence come from at most this many of the latest windows."""
@@ -29,70 +31,105 @@ class Finding:
     clear: Floats
     """The same, with 0 for what could be noise."""
 
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm(self.clear))
+
     def likeness(self, other: "Finding") -> float:
-        """The cosine between two signatures."""
-        size = np.linalg.norm(self.clear) * np.linalg.norm(other.clear)
-        return float(self.clear @ other.clear / size) if size else 1.0
+        """The cosine between two signatures, over the metrics that are clear in either."""
+        either = (self.clear != 0) | (other.clear != 0)
+        mine, theirs = filled(self.signature[either]), filled(other.signature[either])
+        size = np.linalg.norm(mine) * np.linalg.norm(theirs)
+        return float(mine @ theirs / size) if size else 1.0
 
 
+@dataclass
 class Finder:
     """Evidence metrics cannot page, but they often move far more clearly than the objective that did, so all
-    metrics together decide the start and the members.
+    metrics together decide the start and the members. Shifts are taken against the hours before the start, which
+    leaves out both a harmless change and an earlier incident on the same device.
     """
 
-    def __init__(self, trail: Trail, noise: Noise, watchlist: Watchlist) -> None:
-        self._trail, self._noise, self._watchlist = trail, noise, watchlist
+    trail: Trail
+    noise: Noise
+    watchlist: Watchlist
+    now: int
+    codes: Ints
+    others: Sequence[Finding]
+    """The other open incidents."""
 
-    def find(self, members: Ints, start: int, now: int, codes: Ints, rounds: int = 2) -> Finding:
+    def find(self, members: Ints, start: int, rounds: int) -> Finding:
         """Improve on a guess at the members and the start."""
-        finding = self.measure(members, start, now)
+        self._look_from(start)
+        finding = self._measure(members, start)
         for _ in range(rounds):
-            start, is_ramp = self._onset(finding, now)
-            found = self.members(self.measure(finding.members, start, now), now, codes)
+            onset, is_ramp = self._onset(finding)
+            if onset != start:
+                self._look_from(start := onset)
+                finding = self._measure(members, start)
+            found = self._members(finding)
             if np.isin(found, members).any():
                 members = found
-            finding = self.measure(members, start, now, is_ramp)
+            finding = self._measure(members, start, is_ramp)
         return finding
 
-    def measure(self, members: Ints, start: int, now: int, is_ramp: bool = False) -> Finding:
-        shifts, variance = self._contrast(start, now, members)
-        weight = (1 / variance).sum(0)
-        signature = ratio((shifts / variance).sum(0), weight)
-        error = np.sqrt(ratio(np.ones_like(weight), weight) + 0.02)
-        clear = np.abs(signature) > np.where(self._watchlist.harm(signature) > 0, 2, 2.5) * error
+    def _look_from(self, start: int) -> None:
+        """By device and metric: the baseline, the mean shift above it, and its variance, infinite without data."""
+        sums, counts = self.trail.totals(start - _GAP - _BASELINE, start - _GAP)
+        self._baseline = sums / (counts + 6)
+        doubt = np.full((len(sums), 1), 0.05, np.float32)
+        for other in self.others:
+            if start - other.start >= _GAP:
+                sums, counts = self.trail.totals(max(other.start, start - 3 * _GAP), start)[:, other.members]
+                self._baseline[other.members] = filled(ratio(sums, counts), self._baseline[other.members])
+            else:
+                self._baseline[other.members] += other.clear
+            doubt[other.members] = 0.4
+        since = max(start, self.now - _SPAN)
+        sums, counts = self.trail.totals(since, self.now)
+        self._shifts = filled(ratio(sums, counts) - self._baseline)
+        self._variance = ratio(self.noise.over(self.now - since), counts, np.inf) + doubt
+
+    def _measure(self, members: Ints, start: int, is_ramp: bool = False) -> Finding:
+        weights = 1 / self._variance[members]
+        weight = weights.sum(0)
+        signature = ratio((self._shifts[members] * weights).sum(0), weight)
+        error = np.sqrt(ratio(np.ones_like(weight), weight) + 0.04)
+        clear = np.abs(signature) > np.where(self.watchlist.harm(signature) > 0, 2, 2.5) * error
         return Finding(members, start, is_ramp, signature, np.where(clear, signature, 0))
 
-    def members(self, finding: Finding, now: int, codes: Ints) -> Ints:
-        shifts, variance = self._contrast(finding.start, now, slice(None))
-        size = finding.clear
-        ratios = size * (shifts - size / 2) / (variance + (_SEVERITY * size) ** 2)
+    def _members(self, finding: Finding) -> Ints:
+        moved = np.flatnonzero(finding.clear)
+        size = finding.clear[moved]
+        # Beyond the signature, more of the same is no further evidence: it may well be another fault.
+        shifts = np.minimum(self._shifts[:, moved] * np.sign(size), 1.2 * np.abs(size))
+        ratios = np.abs(size) * (shifts - np.abs(size) / 2) / (self._variance[:, moved] + (_SEVERITY * size) ** 2)
         # A change can move evidence on devices that it does no harm to.
-        harmed = ratios[:, self._watchlist.harm(size) > 0].sum(1)
-        return np.flatnonzero(likeliest_members(np.minimum(ratios.sum(1), 2 * harmed + 5), codes))
+        harmed = ratios[:, self.watchlist.harm(finding.clear)[moved] > 0].sum(1)
+        evidence = np.minimum(ratios.sum(1), 2 * harmed + 5)
+        # A device that moves in other ways too may have a fault of its own: only its group can bring it in.
+        signature = filled(finding.signature)
+        misfit = (
+            ((self._shifts - signature) ** 2 / (self._variance + 0.1 + (1.5 * _SEVERITY * signature) ** 2) - 4)
+            .clip(0)
+            .sum(1)
+        )
+        evidence = np.where(misfit > T("misfit", 6), np.minimum(evidence, 3), evidence)
+        return np.flatnonzero(likeliest_members(evidence, self.codes))
 
-    def _baseline(self, start: int, devices: Ints | slice) -> Floats:
-        sums, counts = self._trail.totals(start - _GAP - _BASELINE, start - _GAP)[:, devices]
-        baseline: Floats = sums / (counts + 6)
-        return baseline
-
-    def _contrast(self, start: int, now: int, devices: Ints | slice) -> tuple[Floats, Floats]:
-        """By device and metric: the mean shift, and its variance, which is infinite without data."""
-        since = max(start, now - _SPAN)
-        sums, counts = self._trail.totals(since, now)[:, devices]
-        shifts = filled(ratio(sums, counts) - self._baseline(start, devices))
-        return shifts, ratio(self._noise.over(now - since)[devices], counts, np.inf) + 0.05
-
-    def _onset(self, finding: Finding, now: int) -> tuple[int, bool]:
+    def _onset(self, finding: Finding) -> tuple[int, bool]:
         """Fit a step and a ramp that end now, for each possible start, and keep the best."""
-        size = finding.clear
-        if not size.any():
+        moved = np.flatnonzero(finding.clear)
+        if not len(moved):
             return finding.start, finding.is_ramp
-        shifts = self._trail.shifts[self._trail.rows(now - _ONSETS, now), finding.members][::-1]
-        along = (filled(shifts - self._baseline(finding.start, finding.members)) * size).sum((1, 2), np.float64)
+        size = finding.clear[moved]
+        shifts = self.trail.shifts[self.trail.rows(self.now - _ONSETS, self.now), finding.members][..., moved]
+        shifts = (uncut(shifts) - self._baseline[finding.members][:, moved])[::-1]
+        along = (filled(shifts) * size).sum((1, 2), np.float64)
         power = (~np.isnan(shifts) * size**2).sum((1, 2), np.float64)
         step = along.cumsum() / np.sqrt(power.cumsum() + 1e-9)
         twice = power.cumsum().cumsum()
         ramp = along.cumsum().cumsum() / np.sqrt(2 * twice.cumsum() - twice + 1e-9)
         ramp[:5] = 0
         is_ramp = bool(ramp.max() > step.max() * 1.01)
-        return now - 1 - int((ramp if is_ramp else step).argmax()), is_ramp
+        return self.now - 1 - int((ramp if is_ramp else step).argmax()), is_ramp

@@ -37,6 +37,9 @@ class Fleet:
     def __len__(self) -> int:
         return len(self.names)
 
+    def setting(self, device: str, component: str) -> str:
+        return self._settings[device].get(component, "")
+
     def admit(self, names: Iterable[str]) -> None:
         new = sorted(names)
         self.codes = widen(self.codes, len(self) + len(new), 1, UNSET)

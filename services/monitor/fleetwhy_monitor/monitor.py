@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints
+from fleetwhy_monitor.arrays import Ints
+from fleetwhy_monitor.changeovers import Changeovers
 from fleetwhy_monitor.clock import Clock
 from fleetwhy_monitor.describe import Describer
 from fleetwhy_monitor.deviations import Deviations
@@ -39,11 +40,13 @@ class Monitor:
     All that it does is tied to window numbers, so the events are the same however the windows are cut into batches.
     """
 
-    def __init__(self, project: Project, metrics: Sequence[Metric], devices: Iterable[Device], first: Windows) -> None:
-        """`first` fixes the window length and the first window's time; it is not fed."""
-        self._clock = clock = Clock(project.timezone, first.seconds)
+    def __init__(self, project: Project, metrics: Sequence[Metric], devices: Iterable[Device], origin: int) -> None:
+        """`origin` is the start of the first window."""
+        if project.window is None:
+            raise ValueError("the project's window length must be filled in")
+        self._clock = clock = Clock(project.timezone, int(project.window.total_seconds()))
         self._watchlist = watchlist = Watchlist(metrics)
-        self._trail = trail = Trail(clock, watchlist, int(first.times[0]))
+        self._trail = trail = Trail(clock, watchlist, origin)
         self._fleet = fleet = Fleet(devices)
         self._normal, self._shifts = Normal(clock, watchlist), Shifts(watchlist)
         self._noise, self._rota = Noise(watchlist), Rota(clock)
@@ -51,7 +54,8 @@ class Monitor:
         self._describer = describer = Describer(trail, fleet, watchlist)
         self._deviations = Deviations(trail, fleet, self._noise, self._scan, watchlist, describer)
         self._silences = Silences(trail, fleet, describer)
-        self._patterns = Patterns(trail, fleet, watchlist, describer)
+        self._patterns = Patterns(trail, fleet, self._noise, watchlist, describer)
+        self._changeovers = Changeovers(trail, fleet)
         self._changes: deque[Change] = deque()
         self._healthy_until = (
             trail.window_at(project.reference.until.timestamp() - clock.window + 1) if project.reference else 0
@@ -65,6 +69,7 @@ class Monitor:
         """Take in later windows than any before, with the changes up to their end, both in order of time."""
         for change in changes:
             self._fleet.plan(change)
+            self._changeovers.note(change)
             self._changes.append(change)
         self._describer.note(windows.remarks)
         trail, events = self._trail, list[Incident]()
@@ -100,7 +105,16 @@ class Monitor:
 
     def _admit(self, names: list[str]) -> None:
         self._fleet.admit(names)
-        for part in (self._trail, self._normal, self._shifts, self._noise, self._rota, self._scan, self._patterns):
+        for part in (
+            self._trail,
+            self._normal,
+            self._shifts,
+            self._noise,
+            self._rota,
+            self._scan,
+            self._patterns,
+            self._changeovers,
+        ):
             part.grow(len(self._fleet))
 
     def _next_lesson(self) -> int:
@@ -118,9 +132,10 @@ class Monitor:
         stopped = self._fleet.stopped(trail.times(start, end), self._clock.window)
         trail.values[rows][stopped] = trail.reported[rows][stopped] = np.nan
         slots = trail.slots(start, end)
+        trail.offsets[rows] = self._changeovers.offsets(start, end)
         settled = start >= self._settled_at
         trail.expected[rows], shifts = self._shifts.judge(
-            self._normal, settled, slots, trail.values[rows], trail.samples[rows]
+            self._normal, settled, slots, trail.offsets[rows], trail.values[rows], trail.samples[rows]
         )
         known = self._patterns.due(slots)
         trail.sick[rows] |= known
@@ -167,19 +182,24 @@ class Monitor:
             self._normal = Normal(self._clock, self._watchlist)
             self._normal.grow(len(self._fleet))
         else:
-            events = self._patterns.learn(start, now, self._normal, mute=now > self._healthy_until)
             for problem in self._deviations.open:
                 self._deviations.quarantine(problem, now)
-            self._noise.learn(self._healthy(trail.shifts, rows), self._scan.scopes, self._scan.end_day())
-        self._normal.learn(slots, self._healthy(trail.values, rows), trail.samples[rows])
+            events = self._patterns.learn(start, now, self._normal, mute=now > self._healthy_until)
+            if now > self._healthy_until:
+                for alarm in self._deviations.missed_objectives(now, self._normal.level):
+                    events += self._describe(filter(None, [self._deviations.take(alarm)]), now)
+            healthy = np.where(trail.sick[rows], np.nan, trail.shifts[rows] * self._normal.doubt(slots))
+            self._noise.learn(healthy, self._scan.scopes, self._scan.end_day())
+        self._normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], trail.sick[rows])
+        self._changeovers.learn(now, self._normal)
+        if now == self._settled_at:  # Nothing has been judged yet, so the first day stands in.
+            shifts = (trail.values[rows] - self._normal.expected(slots)) / self._normal.spread
+            self._noise.learn(shifts, self._scan.scopes, self._scan.end_day())
         if now >= self._settled_at:
             self._rota.learn(slots, trail.reported[rows])
         trail.roll(now)
         self._learnt_at = now
         return events
-
-    def _healthy(self, buffer: Floats, rows: slice) -> Floats:
-        return np.where(self._trail.sick[rows], np.nan, buffer[rows])
 
     def _describe(self, problems: Iterable[Problem], now: int) -> list[Incident]:
         return [self._describer.incident(problem, now, self._normal.spread) for problem in problems]

@@ -4,14 +4,14 @@ import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Recent, filled, median, ratio, widen
 from fleetwhy_monitor.scopes import Scopes
+from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
 HORIZONS = np.array([1, 2, 4, 8, 16, 32])
 _MEMORY = 0.95
-_PRIOR = (HORIZONS**0.4).astype(np.float32)[:, None]
-"""Until it is measured, noise is taken to be autocorrelated."""
-_PRIOR_BLOCKS = 4
+_PRIOR_BLOCKS = 12
 _OWN_BLOCKS = 40
+_DOUBT = T("doubt", 30)
 _PRIOR_CORRELATION = 0.15
 
 
@@ -76,9 +76,22 @@ class Noise:
 
     def _settle(self) -> None:
         squares, blocks = self._power
-        fleet = (squares.sum(1) + _PRIOR_BLOCKS * _PRIOR) / (blocks.sum(1) + _PRIOR_BLOCKS)
-        own = ratio(squares + _OWN_BLOCKS * fleet[:, None], blocks + _OWN_BLOCKS)
+        # Long horizons have few blocks to go by. They lean on the fleet, and on what short horizons imply.
+        pooled = squares.sum(1, keepdims=True), blocks.sum(1, keepdims=True)
+        fleet = (pooled[0] + _PRIOR_BLOCKS * _implied(*pooled)) / (pooled[1] + _PRIOR_BLOCKS)
+        own = (squares + _OWN_BLOCKS * fleet) / (blocks + _OWN_BLOCKS)
+        own *= 1 + _DOUBT / (pooled[1] + _PRIOR_BLOCKS) * (1 - 1 / np.maximum(own, 1))
         self.variance: Floats = np.maximum.accumulate(np.maximum(own, 1))
         """By horizon, device and metric."""
         own_peak = self._peaks.median()
         self.usual_peak: Floats = filled(own_peak, filled(median(own_peak))) if len(own_peak) else own_peak
+
+
+def _implied(squares: Floats, blocks: Floats) -> Floats:
+    """The variance at each horizon of a first-order autoregression that fits the two shortest."""
+    one, two = ratio(squares[:2], blocks[:2], 1)
+    memory = (ratio(two, one, 1) - 1).clip(0, 0.98)
+    lags = np.arange(1, HORIZONS[-1])[:, None, None]
+    growth = np.array([1 + 2 * ((1 - lags / horizon).clip(0) * memory**lags).sum(0) for horizon in HORIZONS])
+    implied: Floats = (one * growth).astype(np.float32)
+    return implied

@@ -5,10 +5,15 @@ import numpy as np
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, mean, median, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
 from fleetwhy_monitor.watchlist import Watchlist
+from fleetwhy_monitor.week import Week
 
+Devices = list[int] | Ints | slice
+_ALL = slice(None)
 _LEVEL_DAYS = 5
 _SPREAD_DAYS = 14
 _PROFILE_DAYS = 10
+_SPARSE = 4
+"""A series with fewer values than this in a day, such as labels from a nightly batch."""
 _OUTLIER = 3.5
 _PEAK_SHARE = 0.3
 """A series that is flat but for blips has a spread of at least this share of its usual blip."""
@@ -19,14 +24,17 @@ _PRECISION = 1e-3
 class Trust:
     """How much of a learnt profile comes true on the next day: a running regression slope for each series."""
 
-    def __init__(self, metrics: int, most: float) -> None:
-        self._most = most
+    def __init__(self, metrics: int, most: float, is_shared: bool) -> None:
+        self._most, self._is_shared = most, is_shared
         self._sums = np.zeros((2, 0, metrics), np.float32)
         self.slope: Floats = self._sums[0]
 
     def grow(self, devices: int) -> None:
-        self._sums = widen(self._sums, devices, 1, 0)
-        self.slope = widen(self.slope, devices, 0, 0)
+        """A new device starts with the trust that its peers have."""
+        known = len(self.slope)
+        self._sums, self.slope = widen(self._sums, devices, 1, 0), widen(self.slope, devices, 0, 0)
+        if known and self._is_shared:
+            self.slope[known:] = median(self.slope[:known])
 
     def learn(self, profile: Floats, actual: Floats, seen: Mask) -> None:
         predicted = profile * seen
@@ -37,8 +45,8 @@ class Trust:
 class Normal:
     """Level + the fleet's profile by time of day and weekday + the device's own profile, with a spread around it.
 
-    It learns a day at a time, and takes medians over days, so that one odd day teaches it nothing. The caller
-    blanks out what belongs to an incident. Arrays are by window, device and metric.
+    It learns a day at a time, and takes medians over days, so that one odd day teaches it nothing.
+    Arrays are by window, device and metric.
     """
 
     def __init__(self, clock: Clock, watchlist: Watchlist) -> None:
@@ -47,59 +55,72 @@ class Normal:
         self._levels = Recent(_LEVEL_DAYS, 0, metrics)
         self._spreads = Recent(_SPREAD_DAYS, 0, metrics)
         self._peaks = Recent(_SPREAD_DAYS, 0, metrics)
+        self._reports = Recent(_LEVEL_DAYS, 0, metrics)
         self._samples = Recent(_LEVEL_DAYS, 0, len(watchlist.sampled))
         self._fleet_days = Recent(7, slots, metrics)
-        self._weekdays = Recent(3, 7, metrics)
+        self._week = Week(clock, metrics)
         self._own = np.zeros((slots, 0, metrics), np.float32)
         self._own_days = np.zeros((slots, 0, metrics), np.float32)
-        self._fleet_trust, self._own_trust = Trust(metrics, most=3), Trust(metrics, most=1)
+        self._fleet_trust, self._own_trust = Trust(metrics, 3, is_shared=True), Trust(metrics, 1, is_shared=False)
         self._settle()
 
     def grow(self, devices: int) -> None:
-        for part in (self._levels, self._spreads, self._peaks, self._samples, self._fleet_trust, self._own_trust):
+        for part in (
+            self._levels,
+            self._spreads,
+            self._peaks,
+            self._reports,
+            self._samples,
+            self._fleet_trust,
+            self._own_trust,
+        ):
             part.grow(devices)
         self._own, self._own_days = widen(self._own, devices, 1, 0), widen(self._own_days, devices, 1, 0)
         self._settle()
 
-    def expected(self, slots: Ints) -> Floats:
-        return self.like_peers(slots) + self.own_profile(slots)
+    def expected(self, slots: Ints, devices: Devices = _ALL) -> Floats:
+        profile = self._fleet_profile(slots, devices) + self.own_profile(slots, devices)
+        return self.level[devices] + self._week.effect(slots) + profile
 
-    def like_peers(self, slots: Ints) -> Floats:
-        """What the series would do if it followed the fleet through the day."""
-        return self.level + self._fleet_profile(slots) + self._weekday[slots // self._clock.slots_a_day % 7, None]
+    def own_profile(self, slots: Ints, devices: Devices = _ALL) -> Floats:
+        """How the series differs from the fleet through the day."""
+        return self._own[:, devices][slots % self._clock.slots_a_day] * self._own_trust.slope[devices]
 
-    def own_profile(self, slots: Ints) -> Floats:
-        return self._own[slots % self._clock.slots_a_day] * self._own_trust.slope
+    def doubt(self, slots: Ints) -> Floats:
+        """How much to widen the spread where little has been seen: in a series' first days, and the first weekend."""
+        young = np.sqrt(1 + 4 / np.maximum(self.days, 1) ** 2)
+        is_new = self._week.is_new(slots)
+        return np.where(is_new, np.maximum(young, 1.5), young) if is_new.any() else young
 
     def weights(self, samples: Floats) -> Floats:
         """Scales a deviation down when its window has fewer samples than usual. By sampled metric."""
         return np.sqrt(filled(samples / self._usual_samples, 1).clip(0, 1))
 
-    def learn(self, slots: Ints, values: Floats, samples: Floats) -> None:
+    def learn(self, slots: Ints, values: Floats, samples: Floats, sick: Mask) -> None:
+        weekly = self._week.effect(slots)
+        profile = self._fleet_profile(slots) + self.own_profile(slots)
+        self._week.learn(slots, values - self.level - profile, sick)
+        reports = totals(values)[1]
+        self._reports.push(np.where(reports > 0, reports, np.nan))
+        values = np.where(sick, np.nan, values - weekly)
         sampled = self._watchlist.sampled
         self._samples.push(median(np.where((samples > 0) & ~np.isnan(values[..., sampled]), samples, np.nan)))
         self._usual_samples = self._samples.median()
         weights = np.ones_like(values)
         weights[..., sampled] = self.weights(samples)
-        level = _centre(values - self._fleet_profile(slots) - self.own_profile(slots), weights)
+        level = _centre(values - profile, weights)
         seen = totals(values)[1]
-        level[(seen < 3) | ((seen < len(values) / 6) & (self.days > 1))] = np.nan
-        self._learn_shape(slots, values - level, weights)
-        self._learn_level(slots, level)
+        level[seen < self._reports.median() / 5] = np.nan
+        # A value or two say nothing about their own scatter, so they are held against the days before.
+        is_few = seen < 3
+        self._learn_shape(slots, values - np.where(is_few, self.level + 0 * level, level), weights, ~is_few)
+        self._levels.push(level)
         self._settle()
 
-    def _fleet_profile(self, slots: Ints) -> Floats:
-        return self._fleet[slots % self._clock.slots_a_day, None] * self._fleet_trust.slope
+    def _fleet_profile(self, slots: Ints, devices: Devices = _ALL) -> Floats:
+        return self._fleet[slots % self._clock.slots_a_day, None] * self._fleet_trust.slope[devices]
 
-    def _learn_level(self, slots: Ints, level: Floats) -> None:
-        """A weekday has an effect once it has moved the whole fleet in two of its last three weeks."""
-        weekday = int(slots[len(slots) // 2]) // self._clock.slots_a_day % 7
-        effects = gaps(7, len(self._watchlist))
-        effects[weekday] = median(level - self.level)
-        self._weekdays.push(effects)
-        self._levels.push(level - self._weekday[weekday])
-
-    def _learn_shape(self, slots: Ints, moves: Floats, weights: Floats) -> None:
+    def _learn_shape(self, slots: Ints, moves: Floats, weights: Floats, is_centred: Mask) -> None:
         """Today's moves test the profiles before they enter them, so the spread is that of a true forecast."""
         of_day, seen = slots % self._clock.slots_a_day, ~np.isnan(moves)
         known = filled(moves)
@@ -108,7 +129,7 @@ class Normal:
         reach = filled(_OUTLIER * self.spread, np.inf)
         tame = self._own[of_day] + (own - self._own[of_day]).clip(-reach, reach)
         self._own_trust.learn(self._own[of_day], tame, seen)
-        self._learn_spread(np.abs(own - self.own_profile(slots)) * weights * seen, seen.sum(0))
+        self._learn_spread(np.abs(own - self.own_profile(slots)) * weights * seen, seen.sum(0) - is_centred)
 
         fleet = gaps(*self._fleet.shape)
         where, today = by_slot(of_day, median(moves, axis=1))
@@ -120,22 +141,29 @@ class Normal:
 
     def _learn_spread(self, errors: Floats, count: Ints) -> None:
         reach = _OUTLIER * 1.25 * ratio(errors.sum(0), count)
-        self._spreads.push(np.sqrt(ratio((np.minimum(errors, reach) ** 2).sum(0), count - 1)))
+        self._spreads.push(np.sqrt(ratio((np.minimum(errors, reach) ** 2).sum(0), count)))
         peak = errors.max(0)
         self._peaks.push(np.where(peak > _PRECISION * filled(np.abs(self.level)), peak, np.nan))
 
     def _settle(self) -> None:
         self.level = self._levels.median()
         self.days = self._spreads.count()
+        self.is_sparse: Mask = self._reports.median() < min(_SPARSE, self._clock.lesson / 4)
         self._usual_samples = self._samples.median()
-        self._fleet = filled(self._fleet_days.median())
-        self._weekday = median(filled(self._weekdays.figures))
+        # Profiles average to 0. Otherwise they and the level could drift apart without end.
+        fleet = self._fleet_days.median()
+        self._fleet = filled(fleet - mean(fleet))
+        known = self._own_days > 0
+        self._own -= known * ratio(self._own.sum(0), known.sum(0), 0)
         spread = np.fmax(self._spreads.median(), _PEAK_SHARE * self._peaks.median())
         spread = np.fmax(spread, _PRECISION * np.abs(self.level) + 1e-9)
         # A share of n samples moves in steps of 1/n, however flawless it has been so far.
         sampled = self._watchlist.sampled
         is_share = (self.level[:, sampled] >= 0) & (self.level[:, sampled] <= 1)
         spread[:, sampled] = np.fmax(spread[:, sampled], 0.7 * is_share / self._usual_samples)
+        # A new device has not shown its whole day yet, so it is given its peers' spread if that is wider.
+        if len(spread):
+            spread = np.where(self.days < 3, np.fmax(spread, median(np.where(self.days >= 3, spread, np.nan))), spread)
         self.spread: Floats = np.where(self.days > 0, spread, np.nan)
 
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean
 from fleetwhy_monitor.calendar import Calendar, Schedule
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.describe import Describer
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.groups import shared_values
+from fleetwhy_monitor.noise import Noise
 from fleetwhy_monitor.normal import Normal
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
@@ -38,9 +39,9 @@ class Pattern:
 class Patterns:
     """A pattern is reported once. From then on its occurrences neither page nor enter the normal, until it stops."""
 
-    def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist, describer: Describer) -> None:
+    def __init__(self, trail: Trail, fleet: Fleet, noise: Noise, watchlist: Watchlist, describer: Describer) -> None:
         self._trail, self._fleet, self._watchlist, self._describer = trail, fleet, watchlist, describer
-        self._calendar = Calendar(trail.clock, watchlist.sign[watchlist.watched])
+        self._calendar = Calendar(trail.clock, noise, watchlist)
         self._live: list[Pattern] = []
 
     def grow(self, devices: int) -> None:
@@ -62,6 +63,8 @@ class Patterns:
         # A dip that a device has had from its first day is in its own profile, so an objective is held against the peers.
         moves = trail.values[rows] - trail.expected[rows] + normal.own_profile(slots) * (watchlist.sign != 0)
         moves[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
+        # A metric without a direction is only worth a pattern where it would otherwise keep paging.
+        moves[~trail.sick[rows] & (watchlist.sign == 0)] *= 0
         self._calendar.add(slots, (moves / normal.spread)[..., watched])
         if not mute:
             return []
@@ -103,10 +106,11 @@ class Patterns:
         during = np.flatnonzero(schedule.covers(slots, trail.clock.slots_a_day))
         values = trail.values[during][:, members]
         observed, spread = mean(values, (0, 1)), mean(normal.spread[members])
-        expected = mean(normal.like_peers(slots[during])[:, members] + 0 * values, (0, 1))
+        like_peers = trail.expected[during][:, members] - normal.own_profile(slots[during], members)
+        expected = mean(like_peers + 0 * values, (0, 1))
         channel = self._watchlist.watched[schedule.channel]
         expected[channel] = filled(expected, mean(normal.level[members]))[channel]
-        observed[channel] = expected[channel] + schedule.sign * schedule.size * spread[channel]
+        observed[channel] = filled(observed, expected + schedule.sign * schedule.size * spread)[channel]
         pattern.shifts = ((observed - expected) / spread).clip(-12, 12)
         shown = np.abs(filled(pattern.shifts)) > 1 + 3 / np.sqrt(max(len(during), 1) * len(members))
         shown[channel] = True

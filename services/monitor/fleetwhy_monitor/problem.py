@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Ints, widen
+from fleetwhy_monitor.arrays import Floats, Ints, widen
 from fleetwhy_monitor.finding import Finding
 from fleetwhy_monitor.fleet import UNSET, Fleet
 from fleetwhy_schemas.incident import RecentChange, Symptom
@@ -37,6 +37,7 @@ class Problem:
     def count_only(self, devices: Ints, now: int, fleet: Fleet) -> None:
         self.count_in(devices, now, fleet)
         self.joined = {device: self.joined[device] for device in devices.tolist()}
+        self._codes = {device: self._codes[device] for device in self.joined}
 
     def codes(self, fleet: Fleet) -> Ints:
         """The fleet's groups, with the members as they were when they joined: a rollback must not hide the cause."""
@@ -56,6 +57,8 @@ class Silence(Problem):
 @dataclass(eq=False, kw_only=True)
 class Deviation(Problem):
     finding: Finding
+    paged: Floats
+    """By watched metric: the shift that it paged for, and 0 for the others."""
     quiet_until: int
     """Its devices raise no other alarm before this window."""
     review_at: int

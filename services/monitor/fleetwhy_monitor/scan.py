@@ -8,8 +8,8 @@ from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, widen
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.noise import HORIZONS, Noise
 from fleetwhy_monitor.scopes import Scopes
-from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_monitor.tune import T
+from fleetwhy_monitor.watchlist import Watchlist
 
 _REACH = int(HORIZONS[-1])
 THRESHOLD = T("thr", 14.0)
@@ -18,13 +18,15 @@ _PER_METRIC = T("per", 2.0)
 """Each metric pays this much to count, so that many quiet ones do not add up to a page."""
 _RESTLESS = T("rest", 4.0)
 """A device pages only at this multiple of the score that it reaches on an ordinary day."""
-_SMALLEST_SHIFT = T("small", 0.6)
+_SMALLEST_SHIFT = T("small", 0.75)
 
 
 class Alarm(NamedTuple):
     window: int
     devices: Ints
     horizon: int
+    shifts: Floats
+    """By watched metric: the mean shift, where it counted towards the alarm."""
 
 
 class Scan:
@@ -81,7 +83,8 @@ class Scan:
         free = np.isfinite(explained)[:, None, None]
         allowed = np.where(free, explained[:, None, None], 0) * counts
         sums, counts = (sums - sums.clip(-allowed, allowed)) * free, counts * free
-        variance = counts * self._noise.variance[..., self._watched].swapaxes(0, 1)[:, None]
+        # A metric that has moved far is usually noisier there, as a share is when it leaves 0 or 1.
+        variance = (counts + allowed / 2) * self._noise.variance[..., self._watched].swapaxes(0, 1)[:, None]
         restless = np.maximum(self._noise.usual_peak * (_RESTLESS / THRESHOLD), 1)
 
         scopes = self.scopes
@@ -90,7 +93,8 @@ class Scan:
         harm = np.where(self._sign == 0, np.abs(sums), sums * self._sign)
         variance = apart + self._correlation * (as_one * as_one - apart)
         ratios = harm * harm / (2 * variance + 1e-6) - _PER_METRIC
-        scores = (ratios * ((ratios > 0) & (harm > _SMALLEST_SHIFT * counts))).sum(-1)
+        counted = (ratios > 0) & (harm > _SMALLEST_SHIFT * counts)
+        scores = (ratios * counted).sum(-1)
 
         devices = len(restless)
         seen = counts[:devices, :, 0].any(-1)
@@ -103,7 +107,9 @@ class Scan:
             return None
         scope, horizon = divmod(int(scores[:, loud[0]].argmax()), len(HORIZONS))
         members = scopes.devices(scope)
-        return Alarm(start + int(loud[0]), members[np.isfinite(explained[members]).all(1)], int(HORIZONS[horizon]))
+        at = scope, loud[0], horizon
+        shifts = sums[at] / np.maximum(counts[at], 1) * counted[at]
+        return Alarm(start + int(loud[0]), members[free[members].all((1, 2, 3))], int(HORIZONS[horizon]), shifts)
 
     def _row(self, window: int) -> int:
         """The row that holds the total of all windows before this one."""

@@ -24,6 +24,8 @@ class Trail:
         self.values: Floats = gaps(rows, 0, metrics)
         self.samples: Floats = gaps(rows, 0, len(watchlist.sampled))
         self.expected: Floats = gaps(rows, 0, metrics)
+        self.offsets: Floats = gaps(rows, 0, metrics)
+        """The part of `expected` that is due to the product in hand."""
         self.shifts: Floats = gaps(rows, 0, metrics)
         """Value minus expected, in spreads, with lone spikes cut down. NaN where there is nothing to judge."""
         self.sick: Mask = np.zeros((rows, 0, metrics), bool)
@@ -107,4 +109,4 @@ class Trail:
         self.first, self.end = to - self._kept, to
 
 
-_GAPPED = ("values", "samples", "expected", "shifts", "reported", "label_delay")
+_GAPPED = ("values", "samples", "expected", "offsets", "shifts", "reported", "label_delay")

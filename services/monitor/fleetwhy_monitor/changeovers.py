@@ -1,0 +1,119 @@
+"""Products and recipes that a line keeps coming back to, each with a normal of its own."""
+
+from collections import Counter, defaultdict, deque
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, filled, median, totals, widen
+from fleetwhy_monitor.fleet import Fleet
+from fleetwhy_monitor.normal import Normal
+from fleetwhy_monitor.trail import Trail
+from fleetwhy_schemas.fleet import Change
+
+_SIDE = 12
+"""How many windows before and after a changeover are compared."""
+_OCCASIONS = 3
+_KEPT = 60
+
+
+class Changeovers:
+    """A value is regular once a device has come back to it, and the fleet has switched to or from it three times.
+
+    Its effect is measured at the switches themselves, so it is learnt even while it pages. A value that is new has
+    no effect, and nor has any model or software version: a bad rollout is held against what came before it.
+    """
+
+    def __init__(self, trail: Trail, fleet: Fleet) -> None:
+        self._trail, self._fleet = trail, fleet
+        self._queue: deque[Change] = deque()
+        self._unmeasured: list[tuple[int, Change]] = []
+        self._left: dict[tuple[str, str], deque[str]] = defaultdict(lambda: deque(maxlen=20))
+        """By device and component: the values that it has had."""
+        self._revisited: set[tuple[str, str]] = set()
+        self._jumps: dict[str, deque[tuple[str, str, Floats]]] = defaultdict(lambda: deque(maxlen=_KEPT))
+        self._effects: dict[str, dict[str, Floats]] = {}
+        self._held: dict[tuple[str, str], str] = {}
+        self._offsets: Floats = np.zeros((0, trail.values.shape[2]), np.float32)
+
+    def grow(self, devices: int) -> None:
+        self._offsets = widen(self._offsets, devices, 0, 0)
+
+    def note(self, change: Change) -> None:
+        if change.domain in ("application", None) and not change.is_planned_stop:
+            self._queue.append(change)
+
+    def offsets(self, start: int, end: int) -> Floats:
+        """By window, device and metric: what the product in hand adds. NaN in the window of a switch."""
+        trail = self._trail
+        offsets = np.repeat(self._offsets[None], end - start, axis=0)
+        while self._queue and (time := self._queue[0].time.timestamp()) < trail.time(end):
+            change, window = self._queue.popleft(), max(trail.window_at(time), start)
+            key = change.device, change.component
+            change = change.model_copy(update={"old": self._held.get(key, change.old)})
+            self._remember(change, window)
+            device, effects = self._fleet.number.get(change.device), self._effects.get(change.component, {})
+            if device is not None and change.new in effects:
+                self._offsets[device] = self._offset_of(change.device)
+                offsets[window - start :, device] = self._offsets[device]
+                if window > start and time < trail.time(window):
+                    offsets[window - start - 1, device] = np.nan
+        return offsets
+
+    def learn(self, now: int, normal: Normal) -> None:
+        ripe: dict[tuple[int, str, str, str], list[int]] = defaultdict(list)
+        for window, change in self._unmeasured:
+            if window + _SIDE <= now and change.device in self._fleet.number:
+                ripe[window, change.component, change.old, change.new].append(self._fleet.number[change.device])
+        self._unmeasured = [(window, change) for window, change in self._unmeasured if window + _SIDE > now]
+        for (window, component, old, new), devices in ripe.items():
+            start, end = max(window - _SIDE - 1, self._trail.first), window + _SIDE
+            moves = self._trail.values[self._trail.rows(start, end), devices]
+            moves = moves - normal.expected(self._trail.slots(start, end), devices)
+            if totals(moves[: -_SIDE - 1])[1].max(initial=0) >= 3:
+                self._jumps[component].append((old, new, median(median(moves[-_SIDE:]) - median(moves[: -_SIDE - 1]))))
+        for component in sorted({component for _, component, _, _ in ripe}):
+            if effects := self._solve(component):
+                # The levels were learnt net of the old effects, so the new ones must have the same origin.
+                old = self._effects.get(component, {})
+                origin = np.mean(
+                    [old[value] - effects[value] for value in effects if value in old] or [0], 0, np.float32
+                )
+                self._effects[component] = old | {value: effect + origin for value, effect in effects.items()}
+        if self._effects:
+            self._offsets = np.array([self._offset_of(name) for name in self._fleet.names], np.float32)
+
+    def _remember(self, change: Change, window: int) -> None:
+        key = change.device, change.component
+        if change.new != change.old:
+            if change.new in self._left[key]:
+                self._revisited.add((change.component, change.new))
+            self._left[key].append(change.old)
+            self._unmeasured.append((window, change))
+        self._held[key] = change.new
+
+    def _offset_of(self, device: str) -> Floats:
+        offset: Floats = np.zeros(self._offsets.shape[1], np.float32)
+        for component, effects in self._effects.items():
+            key = device, component
+            values = [self._held.get(key) or self._fleet.setting(device, component), *reversed(self._left.get(key, ()))]
+            offset += next((effects[value] for value in values if value in effects), 0)
+        return offset
+
+    def _solve(self, component: str) -> dict[str, Floats]:
+        """Effects with mean 0 whose differences best fit the median jump between each two regular values."""
+        jumps = self._jumps[component]
+        switches = Counter(value for old, new, _ in jumps for value in (old, new))
+        regular = sorted(
+            v for v, count in switches.items() if count >= _OCCASIONS and (component, v) in self._revisited
+        )
+        pairs: dict[tuple[str, str], list[Floats]] = defaultdict(list)
+        for old, new, jump in jumps:
+            if old in regular and new in regular:
+                pairs[min(old, new), max(old, new)].append(jump if old < new else -jump)
+        if not pairs:
+            return {}
+        design = np.array([[(value == b) - (value == a) for value in regular] for a, b in pairs], float)
+        weights = np.sqrt([[len(found)] for found in pairs.values()])
+        observed = filled(np.array([median(np.array(found)) for found in pairs.values()]))
+        effects = np.linalg.lstsq(design * weights, observed * weights)[0].astype(np.float32)
+        return dict(zip(regular, effects, strict=True))

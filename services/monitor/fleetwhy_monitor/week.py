@@ -1,0 +1,45 @@
+"""What the day of the week does to the whole fleet."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, median
+from fleetwhy_monitor.clock import Clock, by_slot
+
+
+class Week:
+    """An effect counts once it has shown in two of the last three weeks, for longer than a pattern lasts.
+    On a weekend, once is enough to begin with.
+
+    Incidents on most of the fleet are left in: a slower weekend pages at first, and would otherwise page for ever.
+    """
+
+    def __init__(self, clock: Clock, metrics: int) -> None:
+        self._slots = 7 * clock.slots_a_day
+        self._weekend = clock.is_weekend(np.arange(self._slots))[:, None]
+        self._reach = clock.slots_a_day // 4
+        self._weeks = Recent(3, self._slots, metrics)
+        self._effects: Floats = np.zeros((self._slots, metrics), np.float32)
+
+    def effect(self, slots: Ints) -> Floats:
+        return self._effects[slots % self._slots, None]
+
+    def is_new(self, slots: Ints) -> Mask:
+        """Whether these are weekend hours that have not been seen yet."""
+        return (self._weekend & np.isnan(self._weeks.figures[0]))[slots % self._slots, None]
+
+    def learn(self, slots: Ints, surprises: Floats, sick: Mask) -> None:
+        is_local = sick.mean(1, keepdims=True) < 0.5
+        surprises = np.where(sick & is_local, np.nan, surprises)
+        figures = gaps(*self._effects.shape)
+        where, means = by_slot(slots % self._slots, median(surprises, axis=1))
+        figures[where] = means
+        self._weeks.push(figures)
+        weeks = self._weeks.count()
+        usual = np.where(self._weekend & (weeks < 2), self._weeks.figures[0], median(filled(self._weeks.figures)))
+        usual[weeks == 0] = np.nan
+        # What all days have in common belongs to the daily profile; left in, the two would drift apart.
+        by_day = usual.reshape(7, -1, usual.shape[1])
+        usual = (by_day - median(by_day)).reshape(usual.shape)
+        around = np.pad(usual, [(self._reach, self._reach), (0, 0)], mode="wrap")
+        self._effects = filled(median(sliding_window_view(around, 2 * self._reach + 1, axis=0), axis=2)) * (weeks > 0)
