@@ -110,12 +110,13 @@ class Calendar:
         before, inside, after = (b - a) / flank, (c - b) / length, (d - c) / flank
         rise = np.maximum(inside - np.maximum(np.maximum(before, after), 0), 0)
         fall = np.minimum(inside - np.minimum(np.minimum(before, after), 0), 0)
-        return (rise + fall) * np.float32(np.sqrt(length))
+        scores: Floats = (rise + fall) * np.float32(np.sqrt(length))
+        return scores
 
     def _around(self, schedule: Schedule, days: Ints, flank: int, devices: Ints) -> Floats:
         """By day, slot and device: the shifts, positive in the pattern's direction."""
         slots = days[:, None] * self._day + schedule.start + np.arange(-flank, schedule.length + flank)
-        shifts = self._shifts[slots[..., None] % len(self._shifts), devices, schedule.channel]
+        shifts: Floats = self._shifts[slots[..., None] % len(self._shifts), devices, schedule.channel]
         shifts[slots >= self._end] = np.nan
         return shifts * schedule.sign
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, filled, median, totals, widen
+from fleetwhy_monitor.arrays import Floats, Mask, filled, median, totals, widen
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal import Normal
 from fleetwhy_monitor.trail import Trail
@@ -33,6 +33,7 @@ class Changeovers:
         self._jumps: dict[str, deque[tuple[str, str, Floats]]] = defaultdict(lambda: deque(maxlen=_KEPT))
         self._effects: dict[str, dict[str, Floats]] = {}
         self._held: dict[tuple[str, str], str] = {}
+        self._learnt_on: dict[tuple[str, str], str] = {}
         self._offsets: Floats = np.zeros((0, trail.values.shape[2]), np.float32)
 
     def grow(self, devices: int) -> None:
@@ -59,7 +60,8 @@ class Changeovers:
                     offsets[window - start - 1, device] = np.nan
         return offsets
 
-    def learn(self, now: int, normal: Normal) -> None:
+    def learn(self, now: int, normal: Normal, is_healthy: Mask) -> None:
+        """`is_healthy` is by device: whether the normal has just learnt from it."""
         ripe: dict[tuple[int, str, str, str], list[int]] = defaultdict(list)
         for window, change in self._unmeasured:
             if window + _SIDE <= now and change.device in self._fleet.number:
@@ -71,16 +73,28 @@ class Changeovers:
             moves = moves - normal.expected(self._trail.slots(start, end), devices)
             if totals(moves[: -_SIDE - 1])[1].max(initial=0) >= 3:
                 self._jumps[component].append((old, new, median(median(moves[-_SIDE:]) - median(moves[: -_SIDE - 1]))))
+        for key, value in self._held.items():
+            if key[0] in self._fleet.number and is_healthy[self._fleet.number[key[0]]]:
+                self._learnt_on[key] = value
         for component in sorted({component for _, component, _, _ in ripe}):
             if effects := self._solve(component):
-                # The levels were learnt net of the old effects, so the new ones must have the same origin.
-                old = self._effects.get(component, {})
-                origin = np.mean(
-                    [old[value] - effects[value] for value in effects if value in old] or [0], 0, np.float32
-                )
-                self._effects[component] = old | {value: effect + origin for value, effect in effects.items()}
+                self._adopt(component, effects, normal)
         if self._effects:
             self._offsets = np.array([self._offset_of(name) for name in self._fleet.names], np.float32)
+
+    def _adopt(self, component: str, effects: dict[str, Floats], normal: Normal) -> None:
+        """The levels were learnt net of the old effects. So the new ones keep their origin, and a level that was
+        learnt on a value without an effect gives that effect up.
+        """
+        known = self._effects.get(component, {})
+        moves = [known[value] - effects[value] for value in effects if value in known]
+        origin = sum(moves) / max(len(moves), 1)
+        effects = {value: effect + origin for value, effect in effects.items()}
+        for device, name in enumerate(self._fleet.names):
+            value = self._learnt_on.get((name, component)) or self._fleet.setting(name, component)
+            if value in effects and value not in known:
+                normal.lower(device, effects[value])
+        self._effects[component] = known | effects
 
     def _remember(self, change: Change, window: int) -> None:
         key = change.device, change.component
@@ -89,6 +103,7 @@ class Changeovers:
                 self._revisited.add((change.component, change.new))
             self._left[key].append(change.old)
             self._unmeasured.append((window, change))
+        self._learnt_on.setdefault(key, change.old)
         self._held[key] = change.new
 
     def _offset_of(self, device: str) -> Floats:

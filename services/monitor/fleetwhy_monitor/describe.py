@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, filled, mean
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.groups import shared_values
@@ -67,13 +67,11 @@ class Describer:
         )
         return self._with_symptoms(incident, problem, end, spread) if isinstance(problem, Deviation) else incident
 
-    def symptoms(
-        self, members: Ints, observed: Floats, expected: Floats, spread: Floats, shown: Floats
-    ) -> list[Symptom]:
-        """Strongest first. `shown` is by metric: 0 leaves it out."""
+    def symptoms(self, members: Ints, observed: Floats, expected: Floats, spread: Floats, shown: Mask) -> list[Symptom]:
+        """Strongest first. The arrays are by metric."""
         shifts = (observed - expected) / spread
         worse = self._watchlist.harm(filled(shifts)) > 0
-        order = sorted(np.flatnonzero((shown != 0) & ~np.isnan(shifts)), key=lambda at: -abs(shifts[at]))
+        order = sorted(np.flatnonzero(shown & ~np.isnan(shifts)), key=lambda at: -abs(shifts[at]))
         return [
             _symptom(self._watchlist.metrics[at], observed[at], expected[at], spread[at], bool(worse[at]), len(members))
             for at in order

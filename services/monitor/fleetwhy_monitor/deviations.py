@@ -198,9 +198,8 @@ class Deviations:
         if now < problem.quiet_until:
             self._explained[problem] = np.full(len(watched), np.inf, np.float32)
             return
-        size = np.abs(
-            ratio(*self._trail.totals(max(now - _QUIET, problem.start), now - 2)[:, problem.members][..., watched], 0)
-        )
+        sums, counts = self._trail.totals(max(now - _QUIET, problem.start), now - 2)[:, problem.members][..., watched]
+        size = np.abs(ratio(sums, counts, 0))
         usual = np.abs(filled(problem.finding.signature[watched]))
         self._explained[problem] = np.maximum(size, usual) * 1.2
 

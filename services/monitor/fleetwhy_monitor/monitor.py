@@ -191,7 +191,7 @@ class Monitor:
             healthy = np.where(trail.sick[rows], np.nan, trail.shifts[rows] * self._normal.doubt(slots))
             self._noise.learn(healthy, self._scan.scopes, self._scan.end_day())
         self._normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], trail.sick[rows])
-        self._changeovers.learn(now, self._normal)
+        self._changeovers.learn(now, self._normal, ~trail.sick[rows][-1].any(1))
         if now == self._settled_at:  # Nothing has been judged yet, so the first day stands in.
             shifts = (trail.values[rows] - self._normal.expected(slots)) / self._normal.spread
             self._noise.learn(shifts, self._scan.scopes, self._scan.end_day())

@@ -88,13 +88,14 @@ class Normal:
 
     def doubt(self, slots: Ints) -> Floats:
         """How much to widen the spread where little has been seen: in a series' first days, and the first weekend."""
-        young = np.sqrt(1 + 4 / np.maximum(self.days, 1) ** 2)
+        young: Floats = np.sqrt(1 + 4 / np.maximum(self.days, 1) ** 2)
         is_new = self._week.is_new(slots)
         return np.where(is_new, np.maximum(young, 1.5), young) if is_new.any() else young
 
     def weights(self, samples: Floats) -> Floats:
         """Scales a deviation down when its window has fewer samples than usual. By sampled metric."""
-        return np.sqrt(filled(samples / self._usual_samples, 1).clip(0, 1))
+        weights: Floats = np.sqrt(filled(samples / self._usual_samples, 1).clip(0, 1))
+        return weights
 
     def learn(self, slots: Ints, values: Floats, samples: Floats, sick: Mask) -> None:
         weekly = self._week.effect(slots)
@@ -116,6 +117,10 @@ class Normal:
         self._learn_shape(slots, values - np.where(is_few, self.level + 0 * level, level), weights, ~is_few)
         self._levels.push(level)
         self._settle()
+
+    def lower(self, device: int, by: Floats) -> None:
+        self._levels.figures[:, device] -= by
+        self.level[device] -= by
 
     def _fleet_profile(self, slots: Ints, devices: Devices = _ALL) -> Floats:
         return self._fleet[slots % self._clock.slots_a_day, None] * self._fleet_trust.slope[devices]

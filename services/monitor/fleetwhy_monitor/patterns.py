@@ -60,7 +60,7 @@ class Patterns:
     def learn(self, start: int, now: int, normal: Normal, mute: bool) -> list[Incident]:
         trail, watchlist = self._trail, self._watchlist
         rows, slots, watched = trail.rows(start, now), trail.slots(start, now), watchlist.watched
-        # A dip that a device has had from its first day is in its own profile, so an objective is held against the peers.
+        # A dip that a device has always had is in its own profile, so an objective is held against the peers.
         moves = trail.values[rows] - trail.expected[rows] + normal.own_profile(slots) * (watchlist.sign != 0)
         moves[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
         # A metric without a direction is only worth a pattern where it would otherwise keep paging.

@@ -33,7 +33,7 @@ class Shifts:
         return expected, self._cut_spikes(shifts.clip(-_LARGEST, _LARGEST), normal.is_sparse)
 
     def _cut_spikes(self, shifts: Floats, is_sparse: Mask) -> Floats:
-        """Noise has heavy tails, so a large shift counts only as far as the window before it agrees, if there is one."""
+        """Noise has heavy tails, so a large shift counts only as far as the window before it agrees."""
         known = np.concatenate([self._previous, filled(shifts)])
         self._previous = known[-1:]
         spike = np.where(is_sparse, _LARGEST, _SPIKE).astype(np.float32)

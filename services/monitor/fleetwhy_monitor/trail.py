@@ -55,14 +55,15 @@ class Trail:
     def totals(self, start: int, end: int) -> Floats:
         """The sum and the count of the shifts in a span, each by device and metric."""
         rows = self.rows(start, end)
-        return self._running[rows.stop] - self._running[rows.start]
+        totals: Floats = self._running[rows.stop] - self._running[rows.start]
+        return totals
 
     def store(self, windows: Windows, numbers: Mapping[str, int], start: int, end: int) -> None:
         """Put the windows of a span in their places. A device without a number has not reported yet."""
         self.reported[self.rows(start, end)] = 0
         known = [at for at, name in enumerate(windows.devices) if name in numbers]
         rows = (windows.times - self.origin) // self.clock.window - self.first
-        cells = np.ix_(rows, [numbers[windows.devices[at]] for at in known])
+        cells = np.ix_(rows, np.array([numbers[windows.devices[at]] for at in known], np.int64))
         values = windows.values[:, known]
         self.values[cells] = values[..., [windows.columns.index(metric.name) for metric in self._metrics]]
         counts = [windows.columns.index(metric.samples) for metric in self._metrics if metric.samples is not None]

@@ -17,7 +17,7 @@ class Week:
     def __init__(self, clock: Clock, metrics: int) -> None:
         self._slots = 7 * clock.slots_a_day
         self._weekend = clock.is_weekend(np.arange(self._slots))[:, None]
-        self._reach = clock.slots_a_day // 4
+        self._reach = clock.slots_a_day * 3 // 8
         self._weeks = Recent(3, self._slots, metrics)
         self._effects: Floats = np.zeros((self._slots, metrics), np.float32)
 
@@ -26,7 +26,8 @@ class Week:
 
     def is_new(self, slots: Ints) -> Mask:
         """Whether these are weekend hours that have not been seen yet."""
-        return (self._weekend & np.isnan(self._weeks.figures[0]))[slots % self._slots, None]
+        is_new: Mask = self._weekend & np.isnan(self._weeks.figures[0])
+        return is_new[slots % self._slots, None]
 
     def learn(self, slots: Ints, surprises: Floats, sick: Mask) -> None:
         is_local = sick.mean(1, keepdims=True) < 0.5
@@ -41,5 +42,8 @@ class Week:
         # What all days have in common belongs to the daily profile; left in, the two would drift apart.
         by_day = usual.reshape(7, -1, usual.shape[1])
         usual = (by_day - median(by_day)).reshape(usual.shape)
+        # The hours before or the hours after, whichever fit better: this keeps an edge sharp and drops a short dip.
         around = np.pad(usual, [(self._reach, self._reach), (0, 0)], mode="wrap")
-        self._effects = filled(median(sliding_window_view(around, 2 * self._reach + 1, axis=0), axis=2)) * (weeks > 0)
+        medians = median(sliding_window_view(around, self._reach + 1, axis=0), axis=2)
+        before, after = medians[: self._slots], medians[self._reach :]
+        self._effects = filled(np.where(np.abs(before - usual) < np.abs(after - usual), before, after)) * (weeks > 0)
