@@ -32,7 +32,8 @@ def explain(export: Export, progress: Progress = lambda _: None, batch: int | No
 
 def watch(export: Export, progress: Progress = lambda _: None, batch: int | None = None) -> Iterator[Incident]:
     windows, changes = export.windows, deque(export.changes)
-    monitor = Monitor(export.project, export.metrics, export.devices, int(windows.times[0]))
+    monitor = Monitor(export.project, export.metrics, int(windows.times[0]))
+    monitor.register(export.devices)
     times: Sequence[int] = windows.times.tolist()
     batch = batch or max(len(times) // _STEPS, 256)
     for first in range(0, len(times), batch):

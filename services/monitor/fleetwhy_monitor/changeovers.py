@@ -27,10 +27,10 @@ class Changeovers:
         self._trail, self._fleet = trail, fleet
         self._queue: deque[Change] = deque()
         self._unmeasured: list[tuple[int, Change]] = []
-        self._left: dict[tuple[str, str], deque[str]] = defaultdict(lambda: deque(maxlen=20))
+        self._left: dict[tuple[str, str], deque[str]] = defaultdict(deque)
         """By device and component: the values that it has had."""
         self._revisited: set[tuple[str, str]] = set()
-        self._jumps: dict[str, deque[tuple[str, str, Floats]]] = defaultdict(lambda: deque(maxlen=_KEPT))
+        self._jumps: dict[str, deque[tuple[str, str, Floats]]] = defaultdict(deque)
         self._effects: dict[str, dict[str, Floats]] = {}
         self._held: dict[tuple[str, str], str] = {}
         self._learnt_on: dict[tuple[str, str], str] = {}
@@ -72,7 +72,8 @@ class Changeovers:
             moves = self._trail.values[self._trail.rows(start, end), devices]
             moves = moves - normal.expected(self._trail.slots(start, end), devices)
             if totals(moves[: -_SIDE - 1])[1].max(initial=0) >= 3:
-                self._jumps[component].append((old, new, median(median(moves[-_SIDE:]) - median(moves[: -_SIDE - 1]))))
+                jump = median(median(moves[-_SIDE:]) - median(moves[: -_SIDE - 1]))
+                self._jumps[component] = deque([*self._jumps[component], (old, new, jump)], maxlen=_KEPT)
         for key, value in self._held.items():
             if key[0] in self._fleet.number and is_healthy[self._fleet.number[key[0]]]:
                 self._learnt_on[key] = value
@@ -101,7 +102,7 @@ class Changeovers:
         if change.new != change.old:
             if change.new in self._left[key]:
                 self._revisited.add((change.component, change.new))
-            self._left[key].append(change.old)
+            self._left[key] = deque([*self._left[key], change.old], maxlen=_KEPT)
             self._unmeasured.append((window, change))
         self._learnt_on.setdefault(key, change.old)
         self._held[key] = change.new

@@ -19,14 +19,13 @@ class Fleet:
     Each attribute, and each other component that has changed, is a row of `codes`: devices with one code form a group.
     """
 
-    def __init__(self, devices: Iterable[Device]) -> None:
+    def __init__(self) -> None:
         self._settings: dict[str, dict[str, str]] = defaultdict(dict)
-        self._settings.update({device.device: dict(device.attributes) for device in devices})
-        self.attributes = sorted({name for settings in self._settings.values() for name in settings})
-        self.components = list(self.attributes)
+        self.attributes: set[str] = set()
+        self.components: list[str] = []
         self.names: list[str] = []
         self.number: dict[str, int] = {}
-        self.codes: Ints = np.zeros((len(self.components), 0), np.int64)
+        self.codes: Ints = np.zeros((0, 0), np.int64)
         self.texts: list[str] = []
         self._code_of: dict[str, int] = {}
         self.changes: deque[Change] = deque()
@@ -40,13 +39,19 @@ class Fleet:
     def setting(self, device: str, component: str) -> str:
         return self._settings[device].get(component, "")
 
+    def register(self, device: Device) -> None:
+        """Attributes are those at the start, so they never replace a value that the device already has."""
+        self.attributes.update(device.attributes)
+        for name, value in sorted(device.attributes.items()):
+            self._set(device.device, name, self._settings[device.device].setdefault(name, value))
+
     def admit(self, names: Iterable[str]) -> None:
         new = sorted(names)
         self.codes = widen(self.codes, len(self) + len(new), 1, UNSET)
         for name in new:
             self.number[name] = len(self.names)
             self.names.append(name)
-            for component, value in self._settings[name].items():
+            for component, value in sorted(self._settings[name].items()):
                 self._set(name, component, value)
         self.version += 1
 

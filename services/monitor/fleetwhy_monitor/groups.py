@@ -53,8 +53,9 @@ def shared_values(members: Ints, codes: Ints, fleet: Fleet) -> dict[str, str]:
     """The fewest attribute values that single the members out. Of equals, the one that changed last is named."""
     names = {fleet.names[member] for member in members}
     changed = {change.component: at for at, change in enumerate(fleet.changes) if change.device in names}
-    order = sorted(range(len(fleet.attributes)), key=lambda row: -changed.get(fleet.attributes[row], -1))
+    attributes = [(-changed.get(name, -1), name, row) for row, name in enumerate(fleet.components)]
+    order = [row for _, name, row in sorted(attributes) if name in fleet.attributes]
     rows, group = tightest_group(members, codes[order])
     if len(members) < _COVERAGE * group.sum():
         return {}
-    return {fleet.attributes[order[row]]: fleet.texts[codes[order[row], members[0]]] for row in rows}
+    return {fleet.components[order[row]]: fleet.texts[codes[order[row], members[0]]] for row in rows}

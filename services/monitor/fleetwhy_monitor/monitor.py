@@ -40,14 +40,14 @@ class Monitor:
     All that it does is tied to window numbers, so the events are the same however the windows are cut into batches.
     """
 
-    def __init__(self, project: Project, metrics: Sequence[Metric], devices: Iterable[Device], origin: int) -> None:
+    def __init__(self, project: Project, metrics: Sequence[Metric], origin: int) -> None:
         """`origin` is the start of the first window."""
         if project.window is None:
             raise ValueError("the project's window length must be filled in")
         self._clock = clock = Clock(project.timezone, int(project.window.total_seconds()))
         self._watchlist = watchlist = Watchlist(metrics)
         self._trail = trail = Trail(clock, watchlist, origin)
-        self._fleet = fleet = Fleet(devices)
+        self._fleet = fleet = Fleet()
         self._normal, self._shifts = Normal(clock, watchlist), Shifts(watchlist)
         self._noise, self._rota = Noise(watchlist), Rota(clock)
         self._scan = Scan(watchlist, fleet, self._noise)
@@ -64,6 +64,10 @@ class Monitor:
             min(self._healthy_until, clock.lesson) if self._healthy_until >= _FIRST_GUESS else clock.lesson
         )
         self._learnt_at = self._last_data = 0
+
+    def register(self, devices: Iterable[Device]) -> None:
+        for device in devices:
+            self._fleet.register(device)
 
     def feed(self, windows: Windows, changes: Iterable[Change] = ()) -> list[Incident]:
         """Take in later windows than any before, with the changes up to their end, both in order of time."""

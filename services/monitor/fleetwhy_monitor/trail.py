@@ -65,9 +65,8 @@ class Trail:
         rows = (windows.times - self.origin) // self.clock.window - self.first
         cells = np.ix_(rows, np.array([numbers[windows.devices[at]] for at in known], np.int64))
         values = windows.values[:, known]
-        self.values[cells] = values[..., [windows.columns.index(metric.name) for metric in self._metrics]]
-        counts = [windows.columns.index(metric.samples) for metric in self._metrics if metric.samples is not None]
-        self.samples[cells] = values[..., counts]
+        self.values[cells] = _columns(values, windows.columns, [metric.name for metric in self._metrics])
+        self.samples[cells] = _columns(values, windows.columns, [m.samples for m in self._metrics if m.samples])
         self.reported[cells] = windows.present[:, known]
         if windows.label_delay is not None:
             self.label_delay[cells] = windows.label_delay[:, known]
@@ -108,6 +107,14 @@ class Trail:
         self._running[:] = 0
         self._running[: len(running)] = running
         self.first, self.end = to - self._kept, to
+
+
+def _columns(values: Floats, have: tuple[str, ...], wanted: list[str]) -> Floats:
+    """A column that a batch lacks is undefined."""
+    index = {name: at for at, name in enumerate(have)}
+    if all(name in index for name in wanted):
+        return values[..., [index[name] for name in wanted]]
+    return widen(values, len(have) + 1, 2)[..., [index.get(name, -1) for name in wanted]]
 
 
 _GAPPED = ("values", "samples", "expected", "offsets", "shifts", "reported", "label_delay")
