@@ -10,7 +10,7 @@ SENSOR_NOISE = 0.1
 
 def capture(scenes: Images, rng: np.random.Generator, light: float = 1, blur: float = 0) -> Images:
     """The sensor adds its noise last, so less light leaves less signal."""
-    seen = gaussian_filter(scenes, blur, axes=(1, 2), mode="constant") if blur else scenes
+    seen = gaussian_filter(scenes, blur, axes=(1, 2)) if blur else scenes
     noise = rng.standard_normal(scenes.shape, np.float32)
     images: Images = (np.float32(light) * seen + SENSOR_NOISE * noise).clip(0, 1)
     return images

@@ -9,3 +9,5 @@ downtime_cost_per_hour: 300
 metrics:
   # 100 parts an hour, and 5 EUR for each that is misread.
   accuracy: {domain: ai, better: higher, objective: 0.88, priority: 1, samples: labelled, cost_per_hour: 500}
+  brightness: {domain: application}
+  sharpness: {domain: application}

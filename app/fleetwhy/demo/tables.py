@@ -1,4 +1,4 @@
-"""What the simulated plant writes down: its inference log, devices, changes and tickets."""
+"""What the simulated plant writes down: its inference log, camera metrics, devices, changes and tickets."""
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,12 @@ def inferences(stretch: Stretch) -> pl.DataFrame:
         label=pl.when(pl.Series(stretch.inspected)).then(pl.Series(stretch.digits)),
         score=pl.Series(probabilities.max(axis=1)),
     ).hstack(pl.DataFrame(describe(stretch.images)))
+
+
+def metrics(log: pl.DataFrame) -> pl.DataFrame:
+    """The cameras' hourly means, which give a symptom in absolute values where `input_drift` gives only a score."""
+    hours = log.group_by(pl.col("time").dt.truncate("1h"), "device", maintain_order=True)
+    return hours.agg(pl.col("brightness", "sharpness").cast(pl.Float64).mean().round(5))
 
 
 def devices() -> pl.DataFrame:
