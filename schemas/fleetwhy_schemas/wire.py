@@ -1,0 +1,160 @@
+"""What travels to the server: CloudEvents in structured JSON, the same over HTTP and on Kafka.
+
+Over HTTP, `batch` of them is posted to `EVENTS_PATH`, with `Authorization: Bearer TOKEN` where the server asks for one.
+Status 200 brings a `Receipt`, and means that no event of the batch needs to be sent again. After any other status,
+none may be dropped. On Kafka each is one message on `EVENTS_TOPIC`, keyed by `key`.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveInt, StringConstraints, TypeAdapter
+from pydantic_core import to_json
+
+from fleetwhy_schemas.base import Event, Time
+from fleetwhy_schemas.fleet import Case, Change, Device
+from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
+
+EVENTS_PATH = "/api/v1/events"
+EVENTS_TOPIC = "fleetwhy.events"
+BATCH_CONTENT_TYPE = "application/cloudevents-batch+json"
+MAX_EVENT_BYTES = 64 * 1024
+MAX_BATCH_BYTES = 4 * 1024 * 1024
+MAX_BATCH_EVENTS = 10_000
+MAX_NAME_LENGTH = 200
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]
+
+
+class Window(Event):
+    """What one device saw in one window. An idle device sends it all the same, as its heartbeat.
+
+    Several events for one device that start in one of the project's windows are merged.
+    """
+
+    device: Name
+    start: Time
+    seconds: Annotated[int, Field(ge=1, le=31 * 86400)]
+    metrics: dict[Name, float] = {}
+    """Plain numbers, such as system and application metrics. One that is undefined is left out."""
+    inference: InferenceSummary | None = None
+    labels: tuple[LabelSummary, ...] = ()
+    """The labels that arrived in this window."""
+    label_delay: NonNegativeFloat | None = None
+    """For `metrics` that were worked out from labels: the mean age of those inferences, in seconds."""
+    remarks: dict[Name, tuple[str, ...]] = {}
+    """By metric: what a number cannot say."""
+    heartbeat: bool = True
+    """False where someone else speaks about the device, so that the window is no sign of life."""
+
+
+class Gap(Event):
+    """What a device had to drop, because its spool or its disk was full."""
+
+    device: Name
+    start: Time
+    end: Time
+    events: PositiveInt
+
+
+class Sample(Event):
+    """One raw input, from a device whose user has opted in."""
+
+    device: Name
+    time: Time
+    inputs: dict[str, JsonValue] = {}
+    """By the name of the model's input."""
+    image: str | None = None
+    """A picture of an image input, as a `data:image/png;base64,` URL."""
+    outputs: dict[str, JsonValue] = {}
+
+
+class Progress(Event):
+    """A sender of recorded data says how far it has got, so that no clock has to guess."""
+
+    until: Time
+    """All that happened before this time has been sent."""
+    done: bool = False
+    """Nothing follows."""
+    part: NonNegativeInt = 0
+    parts: PositiveInt = 1
+    """Where events travel on several partitions, each carries its own progress, and the least counts."""
+
+
+Data = Window | Device | Change | Case | Gap | Sample | Progress
+_Type = TypeVar("_Type", bound=str)
+_Data = TypeVar("_Data", bound=Event)
+
+
+class CloudEvent(Event, Generic[_Type, _Data]):
+    specversion: Literal["1.0"]
+    id: Name
+    """The same whenever the same event is sent again. A second event of a device with this id changes nothing."""
+    source: Annotated[str, StringConstraints(min_length=1)]
+    type: _Type
+    data: _Data
+
+
+class WindowEvent(CloudEvent[Literal["fleetwhy.window.v1"], Window]): ...
+
+
+class DeviceEvent(CloudEvent[Literal["fleetwhy.device.v1"], Device]): ...
+
+
+class ChangeEvent(CloudEvent[Literal["fleetwhy.change.v1"], Change]): ...
+
+
+class CaseEvent(CloudEvent[Literal["fleetwhy.case.v1"], Case]): ...
+
+
+class GapEvent(CloudEvent[Literal["fleetwhy.gap.v1"], Gap]): ...
+
+
+class SampleEvent(CloudEvent[Literal["fleetwhy.sample.v1"], Sample]): ...
+
+
+class ProgressEvent(CloudEvent[Literal["fleetwhy.progress.v1"], Progress]): ...
+
+
+AnyEvent = WindowEvent | DeviceEvent | ChangeEvent | CaseEvent | GapEvent | SampleEvent | ProgressEvent
+ANY_EVENT: TypeAdapter[AnyEvent] = TypeAdapter(
+    Annotated[AnyEvent, Field(discriminator="type")], config={"defer_build": True}
+)
+
+
+class Refusal(Event):
+    index: int
+    """The event's place in the batch, from 0."""
+    reason: str
+
+
+class Receipt(Event):
+    stored: int
+    """How many events are now safe, among them those that the server had already."""
+    refused: tuple[Refusal, ...] = ()
+    """Sending these again cannot help."""
+
+
+def encode(data: Data, source: str = "fleetwhy-edge") -> bytes:
+    """The CloudEvent, with an id derived from its content. Raises ValueError beyond `MAX_EVENT_BYTES`."""
+    kind = f"fleetwhy.{type(data).__name__.lower()}.v1"
+    body = to_json(data, exclude_none=True)
+    digest = hashlib.sha256(kind.encode() + body).hexdigest()[:24]
+    event = b'%s,"data":%s}' % (
+        to_json({"specversion": "1.0", "id": digest, "source": source, "type": kind})[:-1],
+        body,
+    )
+    if len(event) > MAX_EVENT_BYTES:
+        raise ValueError(f"a {kind} event of {len(event):,} bytes is beyond the limit of {MAX_EVENT_BYTES:,}")
+    return event
+
+
+def batch(events: Iterable[bytes]) -> bytes:
+    """The body of a request, from encoded events."""
+    return b"[" + b",".join(events) + b"]"
+
+
+def key(data: Data) -> str:
+    """The device that an event speaks for, which keeps its events in order. Empty for those about the fleet."""
+    return "" if isinstance(data, Case | Progress) else data.device
