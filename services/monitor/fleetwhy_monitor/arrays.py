@@ -43,6 +43,13 @@ def median(values: Floats, axis: int = 0) -> Floats:
     return middle[..., 0] / 2 + middle[..., 1] / 2
 
 
+def quantile(values: Floats, share: float) -> Floats:
+    """Along the first axis, without interpolation."""
+    ordered = np.sort(np.moveaxis(values, 0, -1))
+    count = (~np.isnan(ordered)).sum(-1, keepdims=True)
+    return np.take_along_axis(ordered, (count * share).astype(np.int64), -1)[..., 0]
+
+
 def widen(values: NDArray[Any], devices: int, axis: int, fill: float = np.nan) -> NDArray[Any]:
     """Make room for new devices at the end of an axis."""
     room = [(0, 0)] * values.ndim

@@ -36,6 +36,7 @@ class Deviations:
     ) -> None:
         self._trail, self._fleet, self._noise, self._scan = trail, fleet, noise, scan
         self._watchlist, self._describer = watchlist, describer
+        self._calm = max(trail.clock.windows(T("calm", 1) * HOUR), 4)
         self.open: list[Deviation] = []
         self._ended: list[Deviation] = []
         self._explained: dict[Deviation, Floats] = {}
@@ -59,14 +60,21 @@ class Deviations:
     def take(self, alarm: Alarm) -> Deviation | None:
         """Open an incident, or add the alarm to the one that it belongs to. Returns it if there is news."""
         now = alarm.window + 1
-        finding = self._finder(now, None).find(alarm.devices, now - alarm.horizon, rounds=2)
+        finding = self._finder(now, None).find(alarm.devices, now - alarm.horizon, rounds=0 if alarm.is_burst else 2)
         self._scan.forget(np.union1d(alarm.devices, finding.members), now)
-        if not self._harms(finding) and all(np.isin(alarm.devices, self._claimed())):
+        if not alarm.is_burst and not self._harms(finding) and all(np.isin(alarm.devices, self._claimed())):
             return None
         self._ended = [
             old for old in self._ended if old.end and now - old.end <= self._trail.clock.windows(T("reopen", 3) * HOUR)
         ]
-        problem = next((known for known in [*self.open, *self._ended] if self._belongs(finding, known)), None)
+        problem = next(
+            (
+                known
+                for known in [*self.open, *(self._ended if not alarm.is_burst or T("breopen", 0) else [])]
+                if self._belongs(finding, known)
+            ),
+            None,
+        )
         if problem is None:
             key = self._describer.id(now, finding.members, f"deviation {len(self.open)}")
             problem = Deviation(
@@ -83,6 +91,8 @@ class Deviations:
             self._ended = [old for old in self._ended if old is not problem]
             self.open.append(problem)
             problem.end, problem.review_at = None, now + 1
+        if alarm.is_burst:
+            problem.last_burst = now
         problem.count_in(finding.members, now, self._fleet)
         problem.finding = replace(problem.finding, members=problem.members)
         problem.quiet_until = now + min(_QUIET, max(self._trail.clock.windows(3 * HOUR), 5))
@@ -90,6 +100,14 @@ class Deviations:
         if is_news:
             self._describer.add_context(problem, now)
         return problem if is_news else None
+
+    def take_burst(self, device: int, now: int) -> Deviation | None:
+        for problem in self.open:
+            if device in problem.joined and now - (problem.last_burst or problem.joined[device]) <= self._calm:
+                problem.last_burst = now
+                return None
+        shifts = filled(self._trail.shifts[self._trail.rows(now - 1, now)][0, device, self._watchlist.watched])
+        return self.take(Alarm(now - 1, np.array([device]), 1, shifts, is_burst=True))
 
     def missed_objectives(self, now: int, levels: Floats) -> list[Alarm]:
         """A normal that is only a little beyond its objective never stands out in the scan, but it stays there."""
@@ -183,7 +201,7 @@ class Deviations:
     def _regroup(self, problem: Deviation, now: int) -> bool:
         before = problem.members
         age = now - problem.opened
-        if age <= _YOUNG:
+        if age <= _YOUNG and not problem.last_burst:
             finding = self._finder(now, problem).find(before, problem.start, rounds=1)
             if not self._harms(finding):
                 return False
@@ -205,15 +223,19 @@ class Deviations:
 
     def _recovery(self, problem: Deviation, now: int) -> int | None:
         """The window from which the harmed metrics have been back to normal, if that is clear by now."""
-        calm = max(self._trail.clock.windows(T("calm", 1) * HOUR), 4)
+        calm = self._calm
         since = max(problem.opened, now - max(64, 2 * calm), self._trail.first)
         watched = self._watchlist.watched
         clear = problem.finding.clear * (self._watchlist.harm(problem.finding.clear) > 0)
         size = clear[watched] if clear.any() else problem.paged
         main = np.abs(size) >= np.abs(size).max() / 2
         harmed = watched[main]
-        if now - since < calm:
+        if now - since < calm or (problem.last_burst and now - problem.last_burst < calm):
             return None
+        if problem.last_burst and T("bclose", 1):
+            sums, counts = self._trail.totals(now - calm, now)[:, problem.members].sum(1)
+            if np.sort(np.abs(ratio(sums, counts, 0)))[-3] < T("bstay", 12):
+                return problem.last_burst
         size = np.copysign(np.abs(size).clip(1, 3), size)[main]
         cells = np.ix_(np.arange(now, since, -1) - 1 - self._trail.first, problem.members, harmed)
         # Where the normal itself misses the objective, halfway back is not enough.

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Ints
+from fleetwhy_monitor.arrays import Ints, Mask
+from fleetwhy_monitor.bursts import THRESHOLD, Bursts
 from fleetwhy_monitor.changeovers import Changeovers
 from fleetwhy_monitor.clock import Clock
 from fleetwhy_monitor.describe import Describer
@@ -50,6 +51,7 @@ class Monitor:
         self._fleet = fleet = Fleet()
         self._normal, self._shifts = Normal(clock, watchlist), Shifts(watchlist)
         self._noise, self._rota = Noise(watchlist), Rota(clock)
+        self._bursts = Bursts(clock, watchlist)
         self._scan = Scan(watchlist, fleet, self._noise)
         self._describer = describer = Describer(trail, fleet, watchlist)
         self._deviations = Deviations(trail, fleet, self._noise, self._scan, watchlist, describer)
@@ -90,8 +92,8 @@ class Monitor:
                 self._admit(arrivals.pop(trail.end))
             lesson = self._next_lesson()
             start, end = trail.end, min(lesson, int(numbers[-1]) + 1, *arrivals)
-            overdue = self._judge(windows.between(trail.time(start), trail.time(end)), start, end)
-            events += self._decide(start, overdue)
+            overdue, bursts = self._judge(windows.between(trail.time(start), trail.time(end)), start, end)
+            events += self._decide(start, overdue, bursts)
             if end == lesson:
                 events += self._learn(end)
         return events
@@ -116,6 +118,7 @@ class Monitor:
             self._noise,
             self._rota,
             self._scan,
+            self._bursts,
             self._patterns,
             self._changeovers,
         ):
@@ -127,8 +130,8 @@ class Monitor:
             return min(_FIRST_GUESS << (now // _FIRST_GUESS).bit_length(), self._settled_at)
         return self._learnt_at + self._clock.lesson
 
-    def _judge(self, windows: Windows, start: int, end: int) -> Ints:
-        """Per device: store a run of windows with their shifts. Returns who is overdue in each."""
+    def _judge(self, windows: Windows, start: int, end: int) -> tuple[Ints, Mask]:
+        """Per device: store a run of windows with their shifts. Returns who is overdue in each, and who bursts."""
         trail, rows = self._trail, self._trail.rows(start, end)
         trail.store(windows, self._fleet.number, start, end)
         if windows.present.any():
@@ -144,11 +147,13 @@ class Monitor:
         known = self._patterns.due(slots)
         trail.sick[rows] |= known
         shifts[known] = np.nan
+        bursts = self._bursts.scores(start, shifts) > THRESHOLD
+        shifts = self._shifts.cut_spikes(shifts, self._normal.is_sparse)
         trail.add(shifts)
         self._scan.add(start, shifts)
-        return self._rota.overdue(slots, trail.reported[rows])
+        return self._rota.overdue(slots, trail.reported[rows]), bursts
 
-    def _decide(self, start: int, overdue: Ints) -> list[Incident]:
+    def _decide(self, start: int, overdue: Ints, bursts: Mask) -> list[Incident]:
         """Per fleet: go through the judged windows, stopping wherever something happens."""
         events, now, end = list[Incident](), start, start + len(overdue)
         stride = max(_SCAN_CELLS // max(len(self._fleet) * len(self._watchlist.watched), 1), 1)
@@ -158,12 +163,15 @@ class Monitor:
                 now = min(stop, self._healthy_until)
                 self._scan.forget(np.arange(len(self._fleet)), now)
                 continue
+            stop = min([stop, *(now + 1 + np.flatnonzero(bursts[now - start : stop - start].any(1))[:1]).tolist()])
             stop = self._silences.next_moment(now, overdue[now - start : self._deviations.next_moment(stop) - start])
             alarm = self._scan.first_alarm(now, stop, self._deviations.explained())
             now = alarm.window + 1 if alarm else stop
             news: list[Problem] = [*self._deviations.review(now), *self._silences.update(now, overdue[now - 1 - start])]
             events += self._describe(news, now)
             self._deviations.retire(now)
+            for device in np.flatnonzero(bursts[now - 1 - start]):
+                events += self._describe(filter(None, [self._deviations.take_burst(int(device), now)]), now)
             while alarm and (alarm := self._scan.first_alarm(now - 1, now, self._deviations.explained())):
                 events += self._describe(filter(None, [self._deviations.take(alarm)]), now)
         return events
@@ -193,11 +201,13 @@ class Monitor:
                 for alarm in self._deviations.missed_objectives(now, self._normal.level):
                     events += self._describe(filter(None, [self._deviations.take(alarm)]), now)
             healthy = np.where(trail.sick[rows], np.nan, trail.shifts[rows] * self._normal.doubt(slots))
+            self._bursts.learn(trail.shifts[rows])
             self._noise.learn(healthy, self._scan.scopes, self._scan.end_day())
         self._normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], trail.sick[rows])
         self._changeovers.learn(now, self._normal, ~trail.sick[rows][-1].any(1))
         if now == self._settled_at:  # Nothing has been judged yet, so the first day stands in.
             shifts = (trail.values[rows] - self._normal.expected(slots)) / self._normal.spread
+            self._bursts.learn(shifts)
             self._noise.learn(shifts, self._scan.scopes, self._scan.end_day())
         if now >= self._settled_at:
             self._rota.learn(slots, trail.reported[rows])

@@ -59,6 +59,7 @@ class Deviation(Problem):
     finding: Finding
     paged: Floats
     """By watched metric: the shift that it paged for, and 0 for the others."""
+    last_burst: int | None = None
     quiet_until: int
     """Its devices raise no other alarm before this window."""
     review_at: int

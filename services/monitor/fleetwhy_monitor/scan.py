@@ -27,6 +27,7 @@ class Alarm(NamedTuple):
     horizon: int
     shifts: Floats
     """By watched metric: the mean shift, where it counted towards the alarm."""
+    is_burst: bool = False
 
 
 class Scan:
@@ -85,7 +86,10 @@ class Scan:
         sums, counts = (sums - sums.clip(-allowed, allowed)) * free, counts * free
         # A metric that has moved far is usually noisier there, as a share is when it leaves 0 or 1.
         variance = (counts + allowed / 2) * self._noise.variance[..., self._watched].swapaxes(0, 1)[:, None]
-        restless = np.maximum(self._noise.usual_peak * (_RESTLESS / THRESHOLD), 1)
+        peak = self._noise.usual_peak
+        restless = np.maximum(
+            peak * np.maximum(peak * T("sq", 2.0) * (self._sign == 0).any(), _RESTLESS) / THRESHOLD, 1
+        )
 
         scopes = self.scopes
         parts = np.stack([sums, counts, variance, np.sqrt(variance)], axis=1)

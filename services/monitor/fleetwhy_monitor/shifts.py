@@ -30,10 +30,11 @@ class Shifts:
         spread = np.where(settled | watchlist.beyond(normal.level), normal.spread * normal.doubt(slots), np.nan)
         shifts = (values - expected) / spread
         shifts[..., watchlist.sampled] *= normal.weights(samples)
-        return expected, self._cut_spikes(shifts.clip(-_LARGEST, _LARGEST), normal.is_sparse)
+        return expected, shifts
 
-    def _cut_spikes(self, shifts: Floats, is_sparse: Mask) -> Floats:
+    def cut_spikes(self, shifts: Floats, is_sparse: Mask) -> Floats:
         """Noise has heavy tails, so a large shift counts only as far as the window before it agrees."""
+        shifts = shifts.clip(-_LARGEST, _LARGEST)
         known = np.concatenate([self._previous, filled(shifts)])
         self._previous = known[-1:]
         spike = np.where(is_sparse, _LARGEST, _SPIKE).astype(np.float32)
