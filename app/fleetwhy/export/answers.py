@@ -10,9 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fleetwhy_edge.summaries import Confusion, Groups, Predictions, Tally
-from fleetwhy_edge.summaries.groups import Floats, ratio
-from fleetwhy_monitor.measures import References, estimated, realised
-from fleetwhy_monitor.measures.drift import category_drift
+from fleetwhy_edge.summaries.groups import Floats
+from fleetwhy_monitor.measures import References, class_mix, estimated, realised
 from fleetwhy_runtime.tables import Table, classes, encode, has_digits, numbers, parse_numbers
 from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.typed_names import fold, listing, match, quote, suggestion
@@ -98,10 +97,7 @@ class Classes:
         return len(self._names) if code is None else code
 
     def of_predictions(self, groups: Groups, references: References) -> dict[str, Floats]:
-        tally = Tally.of(groups, self._predictions)
-        metrics = {"prediction_drift": category_drift(tally, references, sigmas=3)[0]}
-        if self._positive is not None:
-            metrics["positive_rate"] = ratio(tally.at(np.arange(groups.size), self._positive), tally.per_group())
+        metrics = class_mix(Tally.of(groups, self._predictions), references, self._positive)
         if "score" not in self._table and not probability_columns(self._table):
             self._table.note("has no column 'score' or 'proba_<class>', so the estimated metrics are empty")
             return metrics

@@ -12,7 +12,7 @@ from fleetwhy.export.log import SECOND, read_log
 from fleetwhy.export.sheet import Sheet
 from fleetwhy_edge.summaries import Groups, Quantiles
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
-from fleetwhy_monitor.measures import DERIVED, InputMeasures, References
+from fleetwhy_monitor.measures import DERIVED, InputMeasures, References, latency
 from fleetwhy_runtime.tables import Table, numbers
 
 _ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1")
@@ -59,7 +59,7 @@ class InferenceLog:
         reference = self._table.project.reference
         until = reference.until.timestamp() if reference else None
         references = References(device, sheet.grid.start(slots), groups.rows, sheet.grid.seconds, until)
-        inputs = InputMeasures(groups.rows, references, len(self.inputs))
+        inputs = InputMeasures(references, len(self.inputs))
         metrics = {
             **{name: np.full(groups.size, np.nan) for name in _ALWAYS},
             "count": groups.rows.astype(np.float64),
@@ -91,8 +91,7 @@ class InferenceLog:
     def _latency(self, groups: Groups) -> dict[str, Floats]:
         if "latency_ms" not in self._table:
             return {}
-        latency = numbers(self._table, "latency_ms")
-        self._table.note_rows(latency < 0, "took a negative latency as empty in {rows}")
-        values = latency.cast(pl.Float32).to_numpy()
-        quantiles = Quantiles.of(groups, np.where(values < 0, np.nan, values))
-        return {"latency_p50_ms": quantiles.at(0.5), "latency_p95_ms": quantiles.at(0.95)}
+        column = numbers(self._table, "latency_ms")
+        self._table.note_rows(column < 0, "took a negative latency as empty in {rows}")
+        values = column.cast(pl.Float32).to_numpy()
+        return latency(Quantiles.of(groups, np.where(values < 0, np.nan, values)))

@@ -12,30 +12,34 @@ from fleetwhy_edge.summaries.groups import Floats
 from fleetwhy_monitor.measures import InputMeasures
 from fleetwhy_runtime.tables import Table, encode, has_digits, parse_numbers
 from fleetwhy_runtime.tables.text import NO_CLASS
+from fleetwhy_schemas.summary import MOST_CATEGORIES
 from fleetwhy_schemas.typed_names import listing, match, quote
 
 
 def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: InputMeasures) -> dict[str, Floats]:
     ranges = {match(name, names): bounds for name, bounds in table.project.ranges.items()}
     outside, empty = np.zeros(len(table), np.bool_), []
+    rows = groups.rows.astype(np.float64)
     for name in names:
         if (kind := table.dtype(name)).is_nested() or kind.is_temporal() or kind == pl.Binary:
             table.note(f"ignored the input {quote(name)}, which holds {kind.base_type()} values")
         elif (values := _numbers(table, name, name in ranges)) is None:
             categories, codes = _categories(table, name)
             empty += [] if codes.max() >= 0 else [name]
-            inputs.add_categories(name, Tally.of(groups, codes), categories)
+            tally = Tally.of(groups, codes)
+            inputs.add_categories(name, tally.top(MOST_CATEGORIES), categories, rows, rows - tally.per_group())
         else:
             empty += [] if values.count() else [name]
             array = values.cast(pl.Float32).to_numpy()
-            inputs.add_numbers(name, Moments.of(groups, array))
+            moments = Moments.of(groups, array)
+            inputs.add_numbers(name, moments, rows, rows - moments.count)
             if name in ranges:
                 beyond = (array < ranges[name][0]) | (array > ranges[name][1])
-                inputs.add_outside(name, groups.count(beyond))
+                inputs.add_outside(name, groups.count(beyond) / rows)
                 outside |= beyond
     if empty:
         table.note(f"these inputs are missing in every row: {listing(empty, 50)}")
-    share = {"out_of_range_rate": groups.count(outside) / groups.rows} if any(ranges) else {}
+    share = {"out_of_range_rate": groups.count(outside) / rows} if any(ranges) else {}
     return inputs.metrics() | share
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetwhy_edge.summaries.groups import Floats, Groups, ratio
+from fleetwhy_edge.summaries.groups import Floats, Groups, Ints, ratio
 
 _LEVELS = 1 << 18
 """Values are rounded to this many levels between a group's extremes, so that up to 2^27 of them add up exactly."""
@@ -57,6 +57,24 @@ class Moments:
             np.fmin(self.lowest, other.lowest),
             np.fmax(self.highest, other.highest),
         )
+
+    def pooled(self, groups: Groups) -> Moments:
+        """Merges any number at once: `groups` says into which larger group each of these goes."""
+        lowest = groups.reduce(np.fmin, groups.gather(self.lowest), np.nan)
+        highest = groups.reduce(np.fmax, groups.gather(self.highest), np.nan)
+        count = groups.total(self.count)
+        mean = np.nan_to_num(np.clip(ratio(groups.total(self.mean * self.count), count), lowest, highest))
+        squares = groups.total(self.squares + self.count * (self.mean - mean[groups.index]) ** 2)
+        return Moments(count, mean, squares, lowest, highest)
+
+    def take(self, index: Ints) -> Moments:
+        """The groups at `index`, where -1 is an empty one."""
+        empty = (0, 0, 0, np.nan, np.nan)
+        return Moments(*(np.append(figure, none)[index] for figure, none in zip(self.figures, empty, strict=True)))
+
+    @property
+    def figures(self) -> tuple[Floats, ...]:
+        return self.count, self.mean, self.squares, self.lowest, self.highest
 
     @property
     def deviation(self) -> Floats:

@@ -6,6 +6,7 @@ DERIVED = {
     metric.name: metric
     for metric in (
         Metric("count", "application"),
+        Metric("error_rate", "application", "higher", samples="count"),
         Metric("labelled", "ai"),
         Metric("accuracy", "ai", "lower", samples="labelled", from_labels=True),
         Metric("f1", "ai", "lower", samples="labelled", from_labels=True),

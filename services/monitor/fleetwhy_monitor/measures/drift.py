@@ -15,7 +15,7 @@ _RESOLUTION = 1e-6
 """Relative to a value. Below it, a difference is the rounding of float32."""
 
 
-def numeric_drift(window: Moments, reference: Moments, sigmas: float) -> Floats:
+def numeric_drift(window: Moments, reference: Moments, sigmas: Floats | float) -> Floats:
     """The 2-Wasserstein distance d of two normal curves, in deviations of the reference, as d / (1 + d)."""
     rows = np.where(window.count > 0, window.count, np.nan)
     known = np.where(reference.count >= _FEWEST_VALUES, reference.count, np.nan)
@@ -41,7 +41,7 @@ def _spread_noise(moments: Moments) -> Floats:
     return noise
 
 
-def category_drift(window: Tally, references: References, sigmas: float) -> tuple[Floats, NDArray[np.bool_]]:
+def category_drift(window: Tally, references: References, sigmas: Floats | float) -> tuple[Floats, NDArray[np.bool_]]:
     """The total variation distance, and which entries are categories that the reference never had."""
     rows = window.per_group()
     known, seen = references.total(rows), references.occurrences(window)

@@ -1,6 +1,5 @@
 """The model's inputs as three metrics, with remarks that name the inputs behind them."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,34 +10,35 @@ from fleetwhy_monitor.measures.drift import category_drift, numeric_drift
 from fleetwhy_monitor.measures.reference import References
 from fleetwhy_schemas.typed_names import quote
 
-MOST_CATEGORIES = 64
 _MOST_REMARKS = 3
 _MOVED = 0.4
 """The drift from which an input is named: two thirds of a deviation, beyond chance."""
 
 
 class InputMeasures:
-    """Takes one input after the other, so that memory does not grow with their number."""
+    """Takes one input after the other, so that memory does not grow with their number.
 
-    def __init__(self, rows: Ints, references: References, inputs: int) -> None:
-        self._rows = rows.astype(np.float64)
+    With each come, by group, the `rows` in which the model had that input, and those in which it was `missing`.
+    """
+
+    def __init__(self, references: References, inputs: Ints | int) -> None:
+        size = len(references.device)
         self._references = references
-        self._sigmas = math.sqrt(9 + 2 * math.log(max(inputs, 1)))  # among more inputs, one goes further by chance
-        self._inputs = 0
-        self._missing, self._squares, self._scored = np.zeros((3, len(rows)))
-        self._remarks = {metric: _Strongest(len(rows)) for metric in ("input_drift", "null_rate", "out_of_range_rate")}
+        self._sigmas = np.sqrt(9 + 2 * np.log(np.maximum(inputs, 1)))  # among more inputs, one goes further by chance
+        self._cells, self._missing, self._squares, self._scored = np.zeros((4, size))
+        self._remarks = {metric: _Strongest(size) for metric in ("input_drift", "null_rate", "out_of_range_rate")}
 
-    def add_numbers(self, name: str, window: Moments) -> None:
+    def add_numbers(self, name: str, window: Moments, rows: Floats, missing: Floats) -> None:
         reference = self._references.moments(window)
         drift = numeric_drift(window, reference, self._sigmas)
         shifted = np.abs(window.mean - reference.mean) >= np.nan_to_num(np.abs(window.deviation - reference.deviation))
         way = np.where(shifted, window.mean > reference.mean, 2 + (window.deviation > reference.deviation))
         texts = [f"input {quote(name)} {words}" for words in ("is lower", "is higher", "varies less", "varies more")]
         self._remarks["input_drift"].offer(np.where(drift >= _MOVED, drift, 0), texts, way)
-        self._add(name, window.count, drift)
+        self._add(name, rows, missing, drift)
 
-    def add_categories(self, name: str, window: Tally, categories: Sequence[str]) -> None:
-        top = window.top(MOST_CATEGORIES)
+    def add_categories(self, name: str, top: Tally, categories: Sequence[str], rows: Floats, missing: Floats) -> None:
+        """`top` has the most frequent categories of each window."""
         drift, new = category_drift(top, self._references, self._sigmas)
         # Of a window's new categories the most frequent is named, ahead of any input that only moved.
         entries = np.flatnonzero(new)[np.lexsort((-top.count[new], top.group[new]))]
@@ -48,21 +48,19 @@ class InputMeasures:
         strength[groups], text[groups] = 1 + drift[groups], 1 + which
         texts = [f"input {quote(name)} has the new category {quote(categories[code])}" for code in codes]
         self._remarks["input_drift"].offer(strength, [f"input {quote(name)} has another mix", *texts], text)
-        self._add(name, window.per_group(), drift)
+        self._add(name, rows, missing, drift)
 
-    def add_outside(self, name: str, outside: Floats) -> None:
-        """Take the number of rows in which an input left its operating range."""
-        share = np.nan_to_num(ratio(outside, self._rows))
+    def add_outside(self, name: str, share: Floats) -> None:
+        """Take the share of the rows in which an input left its operating range."""
         self._remarks["out_of_range_rate"].offer(share * (share >= 0.05), [f"input {quote(name)} is out of range"])
 
-    def _add(self, name: str, values: Floats, drift: Floats) -> None:
-        missing = self._rows - values
-        known = self._references.total(self._rows)
+    def _add(self, name: str, rows: Floats, missing: Floats, drift: Floats) -> None:
+        known = self._references.total(rows)
         usual = np.nan_to_num(ratio(self._references.total(missing), known))
-        rise = missing / self._rows - usual
-        stands_out = (rise >= 0.05) & (rise > 3 * np.sqrt(usual * (1 - usual) / self._rows)) & (known > 0)
+        rise = np.nan_to_num(ratio(missing, rows) - usual)
+        stands_out = (rise >= 0.05) & (rise > 3 * np.sqrt(ratio(usual * (1 - usual), rows))) & (known > 0)
         self._remarks["null_rate"].offer(rise * stands_out, [f"input {quote(name)} is missing"])
-        self._inputs += 1
+        self._cells += rows
         self._missing += missing
         self._squares += np.nan_to_num(drift) ** 2
         self._scored += ~np.isnan(drift)
@@ -71,7 +69,7 @@ class InputMeasures:
         """Drift is the root mean square over the inputs: one input shows, yet one that always drifts hides no other."""
         return {
             "input_drift": np.sqrt(ratio(self._squares, self._scored)),
-            "null_rate": ratio(self._missing, self._rows * self._inputs),
+            "null_rate": ratio(self._missing, self._cells),
         }
 
     def remarks(self) -> Iterator[tuple[int, str, str]]:

@@ -1,9 +1,22 @@
-"""Accuracy and F1: realised from labels, or estimated from the model's own confidence."""
+"""What a model answered, how fast, and how well: realised from labels, or estimated from its own confidence."""
 
 import numpy as np
 
-from fleetwhy_edge.summaries import Confusion, Predictions, Tally
+from fleetwhy_edge.summaries import Confusion, Predictions, Quantiles, Tally
 from fleetwhy_edge.summaries.groups import Floats, ratio
+from fleetwhy_monitor.measures.drift import category_drift
+from fleetwhy_monitor.measures.reference import References
+
+
+def latency(quantiles: Quantiles) -> dict[str, Floats]:
+    return {"latency_p50_ms": quantiles.at(0.5), "latency_p95_ms": quantiles.at(0.95)}
+
+
+def class_mix(predicted: Tally, references: References, positive: int | None) -> dict[str, Floats]:
+    metrics = {"prediction_drift": category_drift(predicted, references, sigmas=3)[0]}
+    if positive is not None:
+        metrics["positive_rate"] = ratio(predicted.at(np.arange(predicted.size), positive), predicted.per_group())
+    return metrics
 
 
 def realised(confusion: Confusion, positive: int | None) -> dict[str, Floats]:

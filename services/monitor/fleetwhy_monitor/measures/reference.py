@@ -1,7 +1,5 @@
 """What each window is compared with: its device's reference, and inside the reference, the part before it."""
 
-from dataclasses import fields
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,10 +14,24 @@ _WILD = 50
 
 
 class References:
-    """The reference of each group. The groups are sorted by device, and then by time."""
+    """The reference of each group. The groups are sorted by device, and then by time.
 
-    def __init__(self, device: Ints, start: Ints, rows: Ints, seconds: int, until: float | None) -> None:
+    Where a device's windows come in several batches, a `carried` group stands before them for its reference so far.
+    Windows that are `repeated` are in that already.
+    """
+
+    def __init__(
+        self,
+        device: Ints,
+        start: Ints,
+        rows: Ints,
+        seconds: int,
+        until: float | None,
+        carried: NDArray[np.bool_] | bool = False,
+        repeated: NDArray[np.bool_] | bool = False,
+    ) -> None:
         self.device = device
+        self._carried = carried
         self._first = np.searchsorted(device, device)
         before = np.cumsum(rows) - rows
         self.member = (start < start[self._first] + FIRST_DAYS) | (before - before[self._first] < FEWEST_ROWS)
@@ -27,17 +39,22 @@ class References:
             # A device that came later has no part in the stated reference, and so keeps its first days.
             healthy = start + seconds <= until
             self.member = np.where(healthy[self._first], healthy, self.member)
+        self.member &= np.logical_not(repeated)
         self._members = np.flatnonzero(self.member)
         latest = np.searchsorted(self._members, np.arange(len(device))) - 1
         self._latest = np.where(np.arange(len(device)) > self._first, latest, -1)
 
     def moments(self, windows: Moments) -> Moments:
         """All earlier windows of the reference, merged. Each round doubles the span that a window has taken in."""
-        merged = _take(windows, np.where(_has_wild_value(windows)[self._members], -1, self._members))
+        merged = windows.take(np.where(self.sound(windows)[self._members], self._members, -1))
         rank = self._members - self._first[self._members]
         for reach in (1 << power for power in range(int(rank.max(initial=0)).bit_length())):
-            merged = _take(merged, np.where(rank >= reach, np.arange(len(rank)) - reach, -1)).merge(merged)
-        return _take(merged, self._latest)
+            merged = merged.take(np.where(rank >= reach, np.arange(len(rank)) - reach, -1)).merge(merged)
+        return merged.take(self._latest)
+
+    def sound(self, windows: Moments) -> NDArray[np.bool_]:
+        """The groups whose moments make up the reference."""
+        return self.member & (~_has_wild_value(windows) | self._carried)
 
     def total(self, counts: Floats) -> Floats:
         """The sum of whole numbers over the earlier windows of the reference."""
@@ -64,11 +81,3 @@ def _has_wild_value(windows: Moments) -> NDArray[np.bool_]:
     varied = rest > 1e-13 * windows.squares  # among constants, as in a flag that is rarely set, nothing is wild
     wild: NDArray[np.bool_] = (windows.count >= 10) & varied & (reach**2 * windows.count > _WILD**2 * rest)
     return wild
-
-
-def _take(moments: Moments, index: Ints) -> Moments:
-    """The groups at `index`, where -1 is an empty one."""
-    empty = {"lowest": np.nan, "highest": np.nan}
-    return Moments(
-        *(np.append(getattr(moments, each.name), empty.get(each.name, 0))[index] for each in fields(Moments))
-    )
