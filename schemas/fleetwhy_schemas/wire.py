@@ -23,6 +23,8 @@ MAX_EVENT_BYTES = 64 * 1024
 MAX_BATCH_BYTES = 4 * 1024 * 1024
 MAX_BATCH_EVENTS = 10_000
 MAX_NAME_LENGTH = 200
+RECORDED = "fleetwhy-replay"
+"""The source of recorded data. Its windows say nothing about the time of day: only `Progress` moves them on."""
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]
 
@@ -70,6 +72,14 @@ class Sample(Event):
     outputs: dict[str, JsonValue] = {}
 
 
+class Column(Event):
+    """Recorded data names its metrics ahead, so that the monitor need not start again when one gets its first value."""
+
+    name: Name
+    measure: Name | None = None
+    """What it is called among the metrics that come from inferences, if it is one of them."""
+
+
 class Progress(Event):
     """A sender of recorded data says how far it has got, so that no clock has to guess."""
 
@@ -82,7 +92,7 @@ class Progress(Event):
     """Where events travel on several partitions, each carries its own progress, and the least counts."""
 
 
-Data = Window | Device | Change | Case | Gap | Sample | Progress
+Data = Window | Device | Change | Case | Gap | Sample | Column | Progress
 _Type = TypeVar("_Type", bound=str)
 _Data = TypeVar("_Data", bound=Event)
 
@@ -114,10 +124,13 @@ class GapEvent(CloudEvent[Literal["fleetwhy.gap.v1"], Gap]): ...
 class SampleEvent(CloudEvent[Literal["fleetwhy.sample.v1"], Sample]): ...
 
 
+class ColumnEvent(CloudEvent[Literal["fleetwhy.column.v1"], Column]): ...
+
+
 class ProgressEvent(CloudEvent[Literal["fleetwhy.progress.v1"], Progress]): ...
 
 
-AnyEvent = WindowEvent | DeviceEvent | ChangeEvent | CaseEvent | GapEvent | SampleEvent | ProgressEvent
+AnyEvent = WindowEvent | DeviceEvent | ChangeEvent | CaseEvent | GapEvent | SampleEvent | ColumnEvent | ProgressEvent
 ANY_EVENT: TypeAdapter[AnyEvent] = TypeAdapter(
     Annotated[AnyEvent, Field(discriminator="type")], config={"defer_build": True}
 )
@@ -157,4 +170,4 @@ def batch(events: Iterable[bytes]) -> bytes:
 
 def key(data: Data) -> str:
     """The device that an event speaks for, which keeps its events in order. Empty for those about the fleet."""
-    return "" if isinstance(data, Case | Progress) else data.device
+    return "" if isinstance(data, Case | Column | Progress) else data.device
