@@ -77,7 +77,7 @@ class Incident(Event):
     reason: str
     """Why it paged, as a sentence."""
     symptoms: tuple[Symptom, ...] = ()
-    """The metrics that deviate, strongest first. Empty for silence."""
+    """The metrics that deviate, by their effect on the objectives. Empty for silence."""
     signature: dict[str, float] = {}
     """The shift of every metric that has one, significant or not."""
     changes: tuple[RecentChange, ...] = ()
@@ -85,5 +85,7 @@ class Incident(Event):
     recurrence: Recurrence | None = None
     occurrences: tuple[Time, ...] = ()
     """When a pattern's latest occurrences started."""
+    next_occurrence: Time | None = None
+    """When a pattern is due again."""
     active_hours: float
-    """How long the symptoms have been present: for a pattern, in all its occurrences together."""
+    """How long the symptoms have been present in working hours: for a pattern, in all its occurrences together."""

@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -173,6 +174,8 @@ class Project(Section):
     downtime_cost_per_hour: NonNegativeFloat | None = None
     """Per device."""
     reference: Reference | None = None
+    false_pages_per_1000_device_days: Annotated[float, Field(ge=0.001, le=100)] = 1
+    """The one sensitivity setting."""
     positive_label: str | None = None
     """Makes F1 binary; without it, F1 is the mean over the classes present."""
     columns: Columns = Columns()

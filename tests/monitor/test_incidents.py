@@ -14,7 +14,7 @@ def test_a_fault_on_a_line_is_one_incident_with_its_whole_story():
     assert incident.shared == {"line": "L1"}
     assert (incident.started_at, incident.ended_at) == (at(8, 10), at(8, 20))
     assert incident.opened_at <= at(8, 10) + 2 * WINDOW
-    heat, quality = incident.symptoms
+    quality, heat = incident.symptoms
     assert (heat.metric, heat.worse, heat.cost_per_hour) == ("heat", False, None)
     assert (quality.observed, quality.expected) == pytest.approx((96, 100), abs=0.4)
     assert quality.cost_per_hour == pytest.approx(4 * 10 * 4, rel=0.1)

@@ -185,7 +185,8 @@ def draw_patterns(plant, metrics):
             {
                 "devices": plant.devices[devices].tolist(),
                 "metric": metrics[index].name,
-                "weekdays": [WEEKDAYS[day] for day in days],
+                # Nobody can tell whether a daily pattern would also come on a day without work.
+                "weekdays": [WEEKDAYS[day] for day in (range(7) if number == 1 else days)],
                 "from": f"{hour:02}:00",
                 "to": f"{(hour + hours) % 24:02}:00",
             }

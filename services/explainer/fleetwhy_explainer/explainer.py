@@ -63,7 +63,7 @@ class Explainer:
         return ExplainedIncident(
             **dict(incident),
             title=title(incident),
-            metrics=tuple(symptom.metric for symptom in incident.symptoms),
+            metrics=tuple(symptom.metric for symptom in sorted(incident.symptoms, key=lambda s: -abs(s.shift))),
             causal_factors=plan.diagnosis.causal_factors,
             causal_factors_method=plan.diagnosis.method,
             closed_as=plan.diagnosis.closed_as,

@@ -30,6 +30,10 @@ class Trail:
         """Value minus expected, in spreads, with lone spikes cut down. NaN where there is nothing to judge."""
         self.sick: Mask = np.zeros((rows, 0, metrics), bool)
         """Not to be learnt as normal."""
+        self.paged: Mask = np.zeros((rows, 0), bool)
+        """Part of an incident that has ended."""
+        self.quiet: Ints = np.zeros((rows, 0), np.int8)
+        """The code of the reason not to page, or 0."""
         self.reported: Floats = gaps(rows, 0)
         """1 or 0, and NaN where a silence says nothing about the device's rota."""
         self.label_delay: Floats = gaps(rows, 0)
@@ -45,6 +49,10 @@ class Trail:
     def window_at(self, time: float) -> int:
         """The first window that starts at or after a time."""
         return -int((self.origin - time) // self.clock.window)
+
+    def window_of(self, time: float) -> int:
+        """The window that a time falls in."""
+        return int((time - self.origin) // self.clock.window)
 
     def times(self, start: int, end: int) -> Ints:
         return self.origin + np.arange(start, end) * self.clock.window
@@ -89,15 +97,14 @@ class Trail:
         self._running[rows.start : rows.stop + 1, :, devices] = running.cumsum(0)
 
     def grow(self, devices: int) -> None:
-        for name in _GAPPED:
-            setattr(self, name, widen(getattr(self, name), devices, 1))
-        self.sick = widen(self.sick, devices, 1, False)
+        for name, blank in _BUFFERS.items():
+            setattr(self, name, widen(getattr(self, name), devices, 1, blank))
         self._running = widen(self._running, devices, 2, 0)
 
     def roll(self, to: int) -> None:
         """Make room for a lesson's worth of windows from `to` on. Those that are skipped stay empty."""
         kept = self.rows(to - self._kept, self.end)
-        for name, blank in [*((name, np.nan) for name in _GAPPED), ("sick", False)]:
+        for name, blank in _BUFFERS.items():
             buffer = getattr(self, name)
             count = len(buffer[kept])
             buffer[:count] = buffer[kept]
@@ -117,4 +124,5 @@ def _columns(values: Floats, have: tuple[str, ...], wanted: list[str]) -> Floats
     return widen(values, len(have) + 1, 2)[..., [index.get(name, -1) for name in wanted]]
 
 
-_GAPPED = ("values", "samples", "expected", "offsets", "shifts", "reported", "label_delay")
+_BUFFERS = dict.fromkeys(["values", "samples", "expected", "offsets", "shifts", "reported", "label_delay"], np.nan)
+_BUFFERS |= dict.fromkeys(["sick", "paged", "quiet"], 0)

@@ -25,14 +25,14 @@ class Rota:
         self._run = widen(self._run, devices, 0, 0)
         self._settle()
 
-    def overdue(self, slots: Ints, reported: Floats) -> Ints:
+    def overdue(self, missed: Mask) -> Ints:
         """By window and device: for how many windows it has been silent, if that is too many; otherwise 0."""
-        runs = _runs(self._due(slots, reported) & (reported == 0), self._run)
+        runs = _runs(missed, self._run)
         self._run = runs[-1]
         return runs * (runs >= self._patience)
 
     def learn(self, slots: Ints, reported: Floats) -> None:
-        missed = np.where(self._due(slots, reported), 1 - reported, np.nan)
+        missed = np.where(self.due(slots, reported), 1 - reported, np.nan)
         lost, due = totals(missed)
         self._missed.push(np.where(due > 0, (lost + 0.1) / (due + 1), np.nan))
         self._longest.push(np.where(due > 0, _runs(missed == 1, np.zeros_like(self._run)).max(0), np.nan))
@@ -43,7 +43,7 @@ class Rota:
             recent.push(figures)
         self._settle()
 
-    def _due(self, slots: Ints, reported: Floats) -> Mask:
+    def due(self, slots: Ints, reported: Floats) -> Mask:
         """The last weeks decide. Where they cannot, the last days do, provided that most of the fleet is at work."""
         weekly, daily = self._weekly[slots % len(self._weekly)], self._daily[slots % len(self._daily)]
         quorum = np.where(self._clock.is_weekend(slots), 0.9, 0.5) * reported.shape[1]

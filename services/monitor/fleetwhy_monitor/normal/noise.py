@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fleetwhy_monitor.alarms.scopes import Scopes
 from fleetwhy_monitor.arrays import Floats, Recent, filled, median, ratio, widen
-from fleetwhy_monitor.scopes import Scopes
 from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, mean, median, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
+from fleetwhy_monitor.normal.week import Week
 from fleetwhy_monitor.watchlist import Watchlist
-from fleetwhy_monitor.week import Week
 
 Devices = list[int] | Ints | slice
 _ALL = slice(None)
@@ -118,9 +118,8 @@ class Normal:
         self._levels.push(level)
         self._settle()
 
-    def lower(self, device: int, by: Floats) -> None:
-        self._levels.figures[:, device] -= by
-        self.level[device] -= by
+    def forget_levels(self, devices: Ints) -> None:
+        self._levels.figures[:, devices] = self.level[devices] = np.nan
 
     def _fleet_profile(self, slots: Ints, devices: Devices = _ALL) -> Floats:
         return self._fleet[slots % self._clock.slots_a_day, None] * self._fleet_trust.slope[devices]

@@ -1,17 +1,18 @@
 """Deviations that come back at the same plant time, daily or weekly."""
 
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean
-from fleetwhy_monitor.calendar import Calendar, Schedule
 from fleetwhy_monitor.clock import DAY
-from fleetwhy_monitor.describe import Describer
 from fleetwhy_monitor.fleet import Fleet
-from fleetwhy_monitor.groups import shared_values
-from fleetwhy_monitor.noise import Noise
-from fleetwhy_monitor.normal import Normal
+from fleetwhy_monitor.incidents.describe import Describer
+from fleetwhy_monitor.incidents.groups import shared_values
+from fleetwhy_monitor.normal.noise import Noise
+from fleetwhy_monitor.normal.normal import Normal
+from fleetwhy_monitor.patterns.calendar import Calendar, Schedule
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.base import utc
@@ -57,7 +58,7 @@ class Patterns:
             due[np.ix_(during, pattern.schedule.devices, moved)] = True
         return due
 
-    def learn(self, start: int, now: int, normal: Normal, mute: bool) -> list[Incident]:
+    def remember(self, start: int, now: int, normal: Normal) -> None:
         trail, watchlist = self._trail, self._watchlist
         rows, slots, watched = trail.rows(start, now), trail.slots(start, now), watchlist.watched
         # A dip that a device has always had is in its own profile, so an objective is held against the peers.
@@ -66,8 +67,8 @@ class Patterns:
         # A metric without a direction is only worth a pattern where it would otherwise keep paging.
         moves[~trail.sick[rows] & (watchlist.sign == 0)] *= 0
         self._calendar.add(slots, (moves / normal.spread)[..., watched])
-        if not mute:
-            return []
+
+    def review(self, now: int, normal: Normal) -> list[Incident]:
         news = [self._follow(pattern, now, normal) for pattern in list(self._live)]
         for seed in self._calendar.seeds():
             if not self._is_known(seed) and (schedule := self._calendar.fit(seed)) and not self._is_known(schedule):
@@ -120,6 +121,13 @@ class Patterns:
     def _incident(self, pattern: Pattern, now: int, ended: bool) -> Incident:
         trail, clock, schedule = self._trail, self._trail.clock, pattern.schedule
         starts = [day * clock.slots_a_day + schedule.start for day in (pattern.first_day, *pattern.days)]
+        today = int(trail.slots(now, now + 1)[0])
+        slots = (
+            day * clock.slots_a_day + schedule.start
+            for day in count(today // clock.slots_a_day)
+            if day % 7 in schedule.weekdays
+        )
+        upcoming = next(slot for slot in slots if slot >= today)
         joined = {self._fleet.names[device]: utc(trail.time(at)) for device, at in pattern.joined.items()}
         metric = self._watchlist.metrics[self._watchlist.watched[schedule.channel]].name
         times = {"from": clock.label(schedule.start), "to": clock.label(schedule.start + schedule.length)}
@@ -139,5 +147,6 @@ class Patterns:
             signature=self._describer.signature(pattern.shifts),
             recurrence=Recurrence.model_validate({"weekdays": [WEEKDAYS[day] for day in schedule.weekdays], **times}),
             occurrences=tuple(utc(clock.time_of(start)) for start in starts[1:]),
+            next_occurrence=None if ended else utc(clock.time_of(upcoming)),
             active_hours=pattern.count * schedule.length * DAY / clock.slots_a_day / 3600,
         )

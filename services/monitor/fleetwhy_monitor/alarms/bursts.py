@@ -1,5 +1,7 @@
 """Sudden moves in several metrics at once, on devices whose noise no formula describes."""
 
+import math
+
 import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, quantile, widen
@@ -7,7 +9,6 @@ from fleetwhy_monitor.clock import HOUR, Clock
 from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
-THRESHOLD = T("bthr", 2.7)
 _TOGETHER = 3
 _METRICS = range(2 * _TOGETHER, 201)
 _DAYS = 14
@@ -17,6 +18,11 @@ _LATELY = 6
 _FEWEST_BLOCKS = 16
 _LARGEST = 200
 _RIDGE = 0.1
+
+
+def threshold(strictness: float) -> float:
+    """The tail of the scores falls off like a power."""
+    return T("bthr", 2.7) * math.exp(strictness / 6)
 
 
 class Bursts:

@@ -1,12 +1,12 @@
 """Products and recipes that a line keeps coming back to, each with a normal of its own."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Mask, filled, median, totals, widen
+from fleetwhy_monitor.arrays import Floats, Ints, filled, median, totals, widen
 from fleetwhy_monitor.fleet import Fleet
-from fleetwhy_monitor.normal import Normal
+from fleetwhy_monitor.normal.normal import Normal
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_schemas.fleet import Change
 
@@ -17,7 +17,7 @@ _KEPT = 60
 
 
 class Changeovers:
-    """A value is regular once a device has come back to it, and the fleet has switched to or from it three times.
+    """A value is regular once a device has come back to it, and the fleet has made the same switch three times.
 
     Its effect is measured at the switches themselves, so it is learnt even while it pages. A value that is new has
     no effect, and nor has any model or software version: a bad rollout is held against what came before it.
@@ -33,7 +33,6 @@ class Changeovers:
         self._jumps: dict[str, deque[tuple[str, str, Floats]]] = defaultdict(deque)
         self._effects: dict[str, dict[str, Floats]] = {}
         self._held: dict[tuple[str, str], str] = {}
-        self._learnt_on: dict[tuple[str, str], str] = {}
         self._offsets: Floats = np.zeros((0, trail.values.shape[2]), np.float32)
 
     def grow(self, devices: int) -> None:
@@ -60,8 +59,24 @@ class Changeovers:
                     offsets[window - start - 1, device] = np.nan
         return offsets
 
-    def learn(self, now: int, normal: Normal, is_healthy: Mask) -> None:
-        """`is_healthy` is by device: whether the normal has just learnt from it."""
+    def learn(self, now: int, normal: Normal) -> Ints:
+        """Returns the devices whose levels were learnt without an effect that is now known, and so are wrong."""
+        unsound: set[int] = set()
+        for component in self._measure(now, normal):
+            effects, known = self._solve(component), self._effects.get(component, {})
+            # The levels were learnt net of the old effects, so the new ones keep their origin.
+            moves = [known[value] - effects[value] for value in effects if value in known]
+            origin = sum(moves) / max(len(moves), 1)
+            self._effects[component] = known | {value: effect + origin for value, effect in effects.items()}
+            if new := effects.keys() - known.keys():
+                names = enumerate(self._fleet.names)
+                unsound.update(device for device, name in names if new.intersection(self._values(name, component)))
+        if any(self._effects.values()):
+            self._offsets = np.array([self._offset_of(name) for name in self._fleet.names], np.float32)
+        return np.array(sorted(unsound), np.int64)
+
+    def _measure(self, now: int, normal: Normal) -> list[str]:
+        """Note the jump at each switch that is old enough, and return the components that have a new one."""
         ripe: dict[tuple[int, str, str, str], list[int]] = defaultdict(list)
         for window, change in self._unmeasured:
             if window + _SIDE <= now and change.device in self._fleet.number:
@@ -74,28 +89,12 @@ class Changeovers:
             if totals(moves[: -_SIDE - 1])[1].max(initial=0) >= 3:
                 jump = median(median(moves[-_SIDE:]) - median(moves[: -_SIDE - 1]))
                 self._jumps[component] = deque([*self._jumps[component], (old, new, jump)], maxlen=_KEPT)
-        for key, value in self._held.items():
-            if key[0] in self._fleet.number and is_healthy[self._fleet.number[key[0]]]:
-                self._learnt_on[key] = value
-        for component in sorted({component for _, component, _, _ in ripe}):
-            if effects := self._solve(component):
-                self._adopt(component, effects, normal)
-        if self._effects:
-            self._offsets = np.array([self._offset_of(name) for name in self._fleet.names], np.float32)
+        return sorted({component for _, component, _, _ in ripe})
 
-    def _adopt(self, component: str, effects: dict[str, Floats], normal: Normal) -> None:
-        """The levels were learnt net of the old effects. So the new ones keep their origin, and a level that was
-        learnt on a value without an effect gives that effect up.
-        """
-        known = self._effects.get(component, {})
-        moves = [known[value] - effects[value] for value in effects if value in known]
-        origin = sum(moves) / max(len(moves), 1)
-        effects = {value: effect + origin for value, effect in effects.items()}
-        for device, name in enumerate(self._fleet.names):
-            value = self._learnt_on.get((name, component)) or self._fleet.setting(name, component)
-            if value in effects and value not in known:
-                normal.lower(device, effects[value])
-        self._effects[component] = known | effects
+    def _values(self, device: str, component: str) -> list[str]:
+        """Those that a device has had, latest first."""
+        key = device, component
+        return [self._held.get(key) or self._fleet.setting(device, component), *reversed(self._left.get(key, ()))]
 
     def _remember(self, change: Change, window: int) -> None:
         key = change.device, change.component
@@ -104,30 +103,25 @@ class Changeovers:
                 self._revisited.add((change.component, change.new))
             self._left[key] = deque([*self._left[key], change.old], maxlen=_KEPT)
             self._unmeasured.append((window, change))
-        self._learnt_on.setdefault(key, change.old)
         self._held[key] = change.new
 
     def _offset_of(self, device: str) -> Floats:
         offset: Floats = np.zeros(self._offsets.shape[1], np.float32)
         for component, effects in self._effects.items():
-            key = device, component
-            values = [self._held.get(key) or self._fleet.setting(device, component), *reversed(self._left.get(key, ()))]
-            offset += next((effects[value] for value in values if value in effects), 0)
+            offset += next((effects[value] for value in self._values(device, component) if value in effects), 0)
         return offset
 
     def _solve(self, component: str) -> dict[str, Floats]:
         """Effects with mean 0 whose differences best fit the median jump between each two regular values."""
         jumps = self._jumps[component]
-        switches = Counter(value for old, new, _ in jumps for value in (old, new))
-        regular = sorted(
-            v for v, count in switches.items() if count >= _OCCASIONS and (component, v) in self._revisited
-        )
         pairs: dict[tuple[str, str], list[Floats]] = defaultdict(list)
         for old, new, jump in jumps:
-            if old in regular and new in regular:
+            if {(component, old), (component, new)} <= self._revisited:
                 pairs[min(old, new), max(old, new)].append(jump if old < new else -jump)
+        pairs = {pair: found for pair, found in pairs.items() if len(found) >= _OCCASIONS}
         if not pairs:
             return {}
+        regular = sorted({value for pair in pairs for value in pair})
         design = np.array([[(value == b) - (value == a) for value in regular] for a, b in pairs], float)
         weights = np.sqrt([[len(found)] for found in pairs.values()])
         observed = filled(np.array([median(np.array(found)) for found in pairs.values()]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, mean, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
-from fleetwhy_monitor.noise import Noise
+from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 

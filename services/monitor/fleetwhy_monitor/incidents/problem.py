@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fleetwhy_monitor.alarms.scan import AlarmKind
 from fleetwhy_monitor.arrays import Floats, Ints, widen
-from fleetwhy_monitor.finding import Finding
 from fleetwhy_monitor.fleet import UNSET, Fleet
-from fleetwhy_schemas.incident import RecentChange, Symptom
+from fleetwhy_monitor.incidents.finding import Finding
+from fleetwhy_schemas.incident import RecentChange
+
+YOUNG = 12
+"""For this many windows after the page, the start and the members are still open to correction."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -23,6 +27,9 @@ class Problem:
     """When each device was counted in."""
     shared: dict[str, str] = field(default_factory=dict)
     changes: tuple[RecentChange, ...] = ()
+    off_duty: int = 0
+    """How many of its windows before `counted` were idle hours or planned stops, which cost nothing."""
+    counted: int = 0
     _codes: dict[int, Ints] = field(default_factory=dict)
 
     @property
@@ -56,11 +63,15 @@ class Silence(Problem):
 
 @dataclass(eq=False, kw_only=True)
 class Deviation(Problem):
+    kind: AlarmKind
     finding: Finding
     paged: Floats
     """By watched metric: the shift that it paged for, and 0 for the others."""
+    is_harmless: bool = False
+    """Whether the normal may learn from it."""
     last_burst: int | None = None
-    quiet_until: int
+    explains: Floats | float = np.inf
+    """By member and watched metric: the size of shift that raises no other alarm."""
+    quiet_until: int = 0
     """Its devices raise no other alarm before this window."""
-    review_at: int
-    symptoms: tuple[Symptom, ...] = ()
+    review_at: int = 0

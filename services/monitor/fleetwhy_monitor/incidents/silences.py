@@ -3,9 +3,9 @@
 import numpy as np
 
 from fleetwhy_monitor.arrays import Ints
-from fleetwhy_monitor.describe import Describer
 from fleetwhy_monitor.fleet import Fleet
-from fleetwhy_monitor.problem import Silence
+from fleetwhy_monitor.incidents.describe import Describer
+from fleetwhy_monitor.incidents.problem import Silence
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_schemas.incident import SETTLE_WINDOWS
 

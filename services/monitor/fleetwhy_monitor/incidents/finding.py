@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, filled, ratio
-from fleetwhy_monitor.groups import likeliest_members
-from fleetwhy_monitor.noise import Noise
-from fleetwhy_monitor.shifts import uncut
+from fleetwhy_monitor.incidents.groups import likeliest_members
+from fleetwhy_monitor.normal.noise import Noise
+from fleetwhy_monitor.normal.spikes import uncut
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
@@ -30,6 +30,8 @@ class Finding:
     """By metric: the members' mean shift since the start, against the hours before it."""
     clear: Floats
     """The same, with 0 for what could be noise."""
+    certainty: Floats
+    """The same, in standard errors."""
 
     @property
     def size(self) -> float:
@@ -96,7 +98,7 @@ class Finder:
         signature = ratio((self._shifts[members] * weights).sum(0), weight)
         error = np.sqrt(ratio(np.ones_like(weight), weight) + 0.04)
         clear = np.abs(signature) > np.where(self.watchlist.harm(signature) > 0, 2, 2.5) * error
-        return Finding(members, start, is_ramp, signature, np.where(clear, signature, 0))
+        return Finding(members, start, is_ramp, signature, np.where(clear, signature, 0), filled(signature / error))
 
     def _members(self, finding: Finding) -> Ints:
         moved = np.flatnonzero(finding.clear)

@@ -1,19 +1,20 @@
 """Finds the scope and the horizon in which the watched metrics are most clearly worse."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fleetwhy_monitor.alarms.scopes import Scopes
 from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, widen
 from fleetwhy_monitor.fleet import Fleet
-from fleetwhy_monitor.noise import HORIZONS, Noise
-from fleetwhy_monitor.scopes import Scopes
+from fleetwhy_monitor.normal.noise import HORIZONS, Noise
 from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
 _REACH = int(HORIZONS[-1])
-THRESHOLD = T("thr", 14.0)
+_THRESHOLD = T("thr", 14.0)
 """A log-likelihood ratio; one metric reaches it at 5.7 standard errors."""
+_FAINT = T("faint", 0.5)
 _PER_METRIC = T("per", 2.0)
 """Each metric pays this much to count, so that many quiet ones do not add up to a page."""
 _RESTLESS = T("rest", 4.0)
@@ -21,13 +22,18 @@ _RESTLESS = T("rest", 4.0)
 _SMALLEST_SHIFT = T("small", 0.75)
 
 
+AlarmKind = Literal["clear", "faint", "burst", "objective"]
+"""A faint alarm pages only if other metrics bear it out."""
+
+
 class Alarm(NamedTuple):
-    window: int
+    kind: AlarmKind
+    now: int
+    """The window after the one that raised it."""
     devices: Ints
     horizon: int
     shifts: Floats
     """By watched metric: the mean shift, where it counted towards the alarm."""
-    is_burst: bool = False
 
 
 class Scan:
@@ -36,7 +42,8 @@ class Scan:
     Arrays are by device, then window, then watched metric.
     """
 
-    def __init__(self, watchlist: Watchlist, fleet: Fleet, noise: Noise) -> None:
+    def __init__(self, watchlist: Watchlist, fleet: Fleet, noise: Noise, strictness: float) -> None:
+        self._threshold = _THRESHOLD + T("per_e", 1.5) * strictness
         self._watched, self._fleet, self._noise = watchlist.watched, fleet, noise
         self._sign = watchlist.sign[watchlist.watched]
         self._totals = np.zeros((2, 0, _REACH + 1, len(self._watched)), np.float32)
@@ -88,7 +95,7 @@ class Scan:
         variance = (counts + allowed / 2) * self._noise.variance[..., self._watched].swapaxes(0, 1)[:, None]
         peak = self._noise.usual_peak
         restless = np.maximum(
-            peak * np.maximum(peak * T("sq", 2.0) * (self._sign == 0).any(), _RESTLESS) / THRESHOLD, 1
+            peak * np.maximum(peak * T("sq", 2.0) * (self._sign == 0).any(), _RESTLESS) / _THRESHOLD, 1
         )
 
         scopes = self.scopes
@@ -104,7 +111,7 @@ class Scan:
         seen = counts[:devices, :, 0].any(-1)
         own = np.where(seen, scores[:devices].max(-1), np.nan)
         scores /= (scopes.add_up(restless) / scopes.add_up(np.ones_like(restless)))[:, None, None]
-        loud = np.flatnonzero(scores.max((0, 2)) > THRESHOLD)
+        loud = np.flatnonzero(scores.max((0, 2)) > self._threshold * _FAINT)
         upto = loud[0] + 1 if len(loud) else len(rows)
         self._peaks = np.fmax(self._peaks, np.fmax.reduce(own[:, :upto], axis=1))
         if not len(loud):
@@ -113,7 +120,8 @@ class Scan:
         members = scopes.devices(scope)
         at = scope, loud[0], horizon
         shifts = sums[at] / np.maximum(counts[at], 1) * counted[at]
-        return Alarm(start + int(loud[0]), members[free[members].all((1, 2, 3))], int(HORIZONS[horizon]), shifts)
+        kind: AlarmKind = "clear" if scores[at] > self._threshold else "faint"
+        return Alarm(kind, start + int(upto), members[free[members].all((1, 2, 3))], int(HORIZONS[horizon]), shifts)
 
     def _row(self, window: int) -> int:
         """The row that holds the total of all windows before this one."""

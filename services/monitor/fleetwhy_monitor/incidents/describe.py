@@ -1,22 +1,26 @@
 """From the monitor's working state to the event that other stages read."""
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from datetime import timedelta
 
 import numpy as np
 
+from fleetwhy_monitor.alarms.scan import AlarmKind
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
-from fleetwhy_monitor.groups import shared_values
-from fleetwhy_monitor.problem import Deviation, Problem
+from fleetwhy_monitor.incidents.groups import shared_values
+from fleetwhy_monitor.incidents.problem import Deviation, Problem
+from fleetwhy_monitor.quiet import OFF_DUTY
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.base import content_id, utc
 from fleetwhy_schemas.batch import Metric, Remark
 from fleetwhy_schemas.fleet import Change
 from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
+from fleetwhy_schemas.wording import count, number
 
 _SPAN = 96
 _NOTABLE = 1.0
@@ -63,19 +67,30 @@ class Describer:
             shape="silence",
             reason=problem.reason,
             changes=problem.changes,
-            active_hours=(end - problem.start) * trail.clock.window / 3600,
+            active_hours=max(end - problem.start - self.off_duty(problem, end), 1) * trail.clock.window / 3600,
         )
         return self._with_symptoms(incident, problem, end, spread) if isinstance(problem, Deviation) else incident
 
+    def off_duty(self, problem: Problem, end: int) -> int:
+        """In how many of an incident's windows none of its devices was meant to work."""
+        quiet = self._trail.quiet[self._trail.rows(max(problem.start, problem.counted), end), problem.members]
+        return problem.off_duty + int(((quiet == OFF_DUTY[0]) | (quiet == OFF_DUTY[1])).all(1).sum())
+
     def symptoms(self, members: Ints, observed: Floats, expected: Floats, spread: Floats, shown: Mask) -> list[Symptom]:
-        """Strongest first. The arrays are by metric."""
+        """By their effect on the objectives: cost, then priority, then shift. The arrays are by metric."""
         shifts = (observed - expected) / spread
         worse = self._watchlist.harm(filled(shifts)) > 0
         order = sorted(np.flatnonzero(shown & ~np.isnan(shifts)), key=lambda at: -abs(shifts[at]))
-        return [
-            _symptom(self._watchlist.metrics[at], observed[at], expected[at], spread[at], bool(worse[at]), len(members))
+        metrics = self._watchlist.metrics
+        found = [
+            (
+                _symptom(metrics[at], observed[at], expected[at], spread[at], bool(worse[at]), len(members)),
+                metrics[at].priority,
+            )
             for at in order
         ]
+        found.sort(key=lambda pair: (not pair[0].worse, -(pair[0].cost_per_hour or 0), pair[1] or math.inf))
+        return [symptom for symptom, _ in found]
 
     def signature(self, shifts: Floats) -> dict[str, float]:
         named = zip(self._watchlist.metrics, shifts.tolist(), strict=True)
@@ -96,8 +111,8 @@ class Describer:
         remarks = self._remarks_on(incident.devices, trail.time(since), trail.time(end))
         symptoms = [s.model_copy(update={"remarks": remarks[s.metric]}) if s.metric in remarks else s for s in symptoms]
         lead = next((symptom for symptom in symptoms if symptom.worse), None)
-        if not problem.reason and lead:
-            problem.reason = _reason(lead, end - since, len(members))
+        if end == problem.opened and not problem.reason:
+            problem.reason = _reason(lead, problem.kind, end - since, len(members))
         delay = 0.0
         if symptoms and all(self._watchlist.metrics[at].from_labels for at in np.flatnonzero(shown)):
             delay = float(filled(mean(trail.label_delay[rows, members], (0, 1))))
@@ -162,7 +177,19 @@ def _figure(value: float) -> float:
     return float(f"{value:.6g}")
 
 
-def _reason(lead: Symptom, windows: int, devices: int) -> str:
-    span = f"{windows} window{'s' * (windows != 1)} on {devices} device{'s' * (devices != 1)}"
-    against = "its objective is" if lead.expected == lead.objective else "its normal is"
-    return f"{lead.metric} averaged {lead.observed:.4g} over {span}, where {against} {lead.expected:.4g}."
+_WHY: dict[AlarmKind, str] = {
+    "clear": "Noise does not reach that far.",
+    "faint": "That alone could be noise, but other metrics took a clear step with it.",
+    "burst": "Several metrics moved at once, far beyond their usual peaks.",
+    "objective": "It has stayed beyond the objective.",
+}
+
+
+def _reason(lead: Symptom | None, kind: AlarmKind, windows: int, devices: int) -> str:
+    if lead is None:
+        return _WHY[kind]
+    span = f"{count(windows, 'window')} on {count(devices, 'device')}"
+    against = f"its normal is {number(lead.expected)} ({number(lead.low)} to {number(lead.high)})"
+    if lead.expected == lead.objective:
+        against = f"its objective is {number(lead.expected)}"
+    return f"{lead.metric} averaged {number(lead.observed)} over {span}, where {against}. {_WHY[kind]}"

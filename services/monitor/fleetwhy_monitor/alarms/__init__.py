@@ -1,0 +1,1 @@
+"""Where the shifts are too large to be noise."""

@@ -1,0 +1,1 @@
+"""From alarms to incidents: their devices, start, context and end."""

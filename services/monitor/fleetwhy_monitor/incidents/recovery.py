@@ -1,0 +1,52 @@
+"""When an incident is over."""
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import ratio, totals
+from fleetwhy_monitor.clock import HOUR
+from fleetwhy_monitor.incidents.problem import Deviation
+from fleetwhy_monitor.normal.noise import Noise
+from fleetwhy_monitor.trail import Trail
+from fleetwhy_monitor.tune import T
+from fleetwhy_monitor.watchlist import Watchlist
+
+_RECOVERED = T("rec", 8.0)
+"""The log-likelihood ratio of normal over faulty that ends an incident."""
+_FEWEST_WINDOWS = 4
+_STILL_WILD = 10
+
+
+class Recovery:
+    def __init__(self, trail: Trail, noise: Noise, watchlist: Watchlist) -> None:
+        self._trail, self._noise, self._watchlist = trail, noise, watchlist
+        self.calm = max(trail.clock.windows(HOUR), _FEWEST_WINDOWS)
+        """No incident ends without this many quiet windows, so that it does not flap."""
+
+    def end_of(self, problem: Deviation, now: int) -> int | None:
+        """The window from which all has been normal, if that is clear by now."""
+        if now - max(problem.opened, problem.last_burst or 0) < self.calm:
+            return None
+        if problem.last_burst:
+            sums, counts = self._trail.totals(now - self.calm, now)[:, problem.members].sum(1)
+            if (np.abs(ratio(sums, counts, 0)) > _STILL_WILD).sum() < 3:
+                return problem.last_burst
+        return self._back_to_normal(problem, now)
+
+    def _back_to_normal(self, problem: Deviation, now: int) -> int | None:
+        """Weighs, from now backwards, whether the metrics that were harmed most are nearer normal or faulty."""
+        trail, watchlist, members = self._trail, self._watchlist, problem.members
+        harmed = problem.finding.clear * (watchlist.harm(problem.finding.clear) > 0)
+        size = harmed[watchlist.watched] if harmed.any() else problem.paged
+        is_main = np.abs(size) >= np.abs(size).max() / 2
+        metrics, size = watchlist.watched[is_main], np.copysign(np.abs(size).clip(1, 3), size)[is_main]
+
+        since = max(problem.opened, now - max(64, 2 * self.calm), trail.first)
+        cells = np.ix_(np.arange(now, since, -1) - 1 - trail.first, members, metrics)
+        # Where the normal itself misses the objective, halfway back is not enough.
+        at_bound = trail.expected[cells] == watchlist.bound[metrics]
+        sums, counts = totals(trail.shifts[cells] + at_bound * size / 2, axis=1)
+        weight = np.minimum(counts, 3) / self._noise.over(8)[members][:, metrics].mean(0)
+        ratios = (size * (size / 2 - ratio(sums, counts, 0)) * weight).sum(1).clip(-8, 4).cumsum()
+        back = int(ratios.argmax()) + 1
+        is_long = back >= self.calm and counts[:back].any(1).sum() >= _FEWEST_WINDOWS
+        return now - back if is_long and ratios[back - 1] >= _RECOVERED * (3 if at_bound.any() else 1) else None

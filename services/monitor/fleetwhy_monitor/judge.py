@@ -1,0 +1,105 @@
+"""The monitor's step per device: each window is held against what was learnt before it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetwhy_monitor.alarms.bursts import Bursts
+from fleetwhy_monitor.arrays import Floats, Ints, Mask
+from fleetwhy_monitor.fleet import Fleet
+from fleetwhy_monitor.normal.changeovers import Changeovers
+from fleetwhy_monitor.normal.normal import Normal
+from fleetwhy_monitor.normal.rota import Rota
+from fleetwhy_monitor.normal.spikes import Spikes
+from fleetwhy_monitor.quiet import CODES, far_off
+from fleetwhy_monitor.trail import Trail
+from fleetwhy_monitor.watchlist import Watchlist
+from fleetwhy_schemas.fleet import Change
+
+_FIRST_GUESS = 6
+"""A provisional normal is fitted after this many windows, and again each time that their number doubles."""
+
+
+class Judged(NamedTuple):
+    """By window and device."""
+
+    overdue: Ints
+    """For how many windows it has been silent, if that is too many."""
+    bursts: Floats
+
+
+class Judge:
+    def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist, healthy_until: int) -> None:
+        self._trail, self._fleet, self._watchlist, self._healthy_until = trail, fleet, watchlist, healthy_until
+        clock = trail.clock
+        self.settled_at = min(healthy_until, clock.lesson) if healthy_until >= _FIRST_GUESS else clock.lesson
+        """Before this window, only a missed objective counts."""
+        self.normal = Normal(clock, watchlist)
+        self._spikes, self._bursts = Spikes(len(watchlist)), Bursts(clock, watchlist)
+        self._rota, self._changeovers = Rota(clock), Changeovers(trail, fleet)
+
+    def grow(self, devices: int) -> None:
+        for part in (self.normal, self._spikes, self._bursts, self._rota, self._changeovers):
+            part.grow(devices)
+
+    def note(self, change: Change) -> None:
+        self._fleet.plan(change)
+        self._changeovers.note(change)
+
+    def next_lesson(self, latest: int) -> int:
+        if latest < self.settled_at:
+            return min(_FIRST_GUESS << (latest // _FIRST_GUESS).bit_length(), self.settled_at)
+        return latest + self._trail.clock.lesson
+
+    def judge(self, start: int, end: int, known: Mask) -> Judged:
+        """Add the shifts of windows that are stored in the trail. `known` is what a pattern accounts for."""
+        trail, rows, slots = self._trail, self._trail.rows(start, end), self._trail.slots(start, end)
+        stopped = self._fleet.stopped(trail.times(start, end), trail.clock.window)
+        trail.values[rows][stopped] = trail.reported[rows][stopped] = np.nan
+        trail.offsets[rows] = self._changeovers.offsets(start, end)
+        trail.sick[rows] |= known
+        shifts = self._shifts(rows, slots, known, is_settled=start >= self.settled_at)
+        bursts = self._bursts.scores(start, shifts)
+        trail.add(self._spikes.cut(shifts, self.normal.is_sparse))
+
+        reported, quiet = trail.reported[rows], trail.quiet[rows]
+        due = self._rota.due(slots, reported)
+        quiet[: max(self._healthy_until - start, 0)] = CODES["reference_period"]
+        quiet[reported == 0] = np.where(due, CODES["short_gap"], CODES["idle_hours"])[reported == 0]
+        quiet[stopped] = CODES["planned_stop"]
+        return Judged(self._rota.overdue(due & (reported == 0)), bursts)
+
+    def learn(self, start: int, now: int) -> tuple[Floats | None, Ints]:
+        """Learn from the lesson that has just ended. Returns its healthy shifts, once there is a settled normal, and
+        the devices whose levels are to be learnt afresh.
+        """
+        trail, rows, slots = self._trail, self._trail.rows(start, now), self._trail.slots(start, now)
+        shifts = trail.shifts[rows] * self.normal.doubt(slots)
+        if now <= self.settled_at:
+            self.normal = Normal(trail.clock, self._watchlist)
+            self.normal.grow(len(self._fleet))
+        self.normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], trail.sick[rows])
+        if now == self.settled_at:  # Nothing has been judged yet, so the first day stands in.
+            shifts = (trail.values[rows] - self.normal.expected(slots)) / self.normal.spread
+        afresh = self._changeovers.learn(now, self.normal)
+        self.normal.forget_levels(afresh)
+        if now < self.settled_at:
+            return None, afresh
+        self._bursts.learn(shifts)
+        self._rota.learn(slots, trail.reported[rows])
+        return np.where(trail.sick[rows], np.nan, shifts), afresh
+
+    def _shifts(self, rows: slice, slots: Ints, known: Mask, is_settled: bool) -> Floats:
+        trail, normal, watchlist = self._trail, self.normal, self._watchlist
+        expected = normal.expected(slots) + trail.offsets[rows]
+        # A normal on the wrong side of its objective is no excuse.
+        trail.expected[rows] = expected = np.where(watchlist.beyond(expected), watchlist.bound, expected)
+        spread = np.where(is_settled | watchlist.beyond(normal.level), normal.spread * normal.doubt(slots), np.nan)
+        net = (trail.values[rows] - expected) / spread
+        shifts: Floats = net.copy()
+        shifts[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
+        trail.quiet[rows] = far_off(watchlist, net + trail.offsets[rows] / spread, net, shifts, known)
+        is_new = np.isnan(normal.level).all(1) | (not is_settled)
+        trail.quiet[rows][:, is_new] = CODES["learning"]
+        shifts[known] = np.nan
+        return shifts

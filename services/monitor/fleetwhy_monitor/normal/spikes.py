@@ -1,0 +1,32 @@
+"""Noise has heavy tails, so a large shift counts only as far as the window before it agrees."""
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import Floats, Mask, filled, widen
+from fleetwhy_monitor.tune import T
+
+_SPIKE = T("spike", 3.0)
+_LARGEST = T("largest", 12.0)
+
+
+class Spikes:
+    def __init__(self, metrics: int) -> None:
+        self._previous: Floats = np.zeros((1, 0, metrics), np.float32)
+
+    def grow(self, devices: int) -> None:
+        self._previous = widen(self._previous, devices, 1, 0)
+
+    def cut(self, shifts: Floats, is_sparse: Mask) -> Floats:
+        """A sparse series has no window before to ask, and is taken at its word."""
+        shifts = shifts.clip(-_LARGEST, _LARGEST)
+        known = np.concatenate([self._previous, filled(shifts)])
+        self._previous = known[-1:].copy()
+        spike = np.where(is_sparse, _LARGEST, _SPIKE).astype(np.float32)
+        cut: Floats = np.minimum(np.maximum(shifts, np.minimum(known[:-1], -spike)), np.maximum(known[:-1], spike))
+        return cut
+
+
+def uncut(shifts: Floats) -> Floats:
+    """With hindsight: the first window of a large step was cut like a spike, but the next one bears it out."""
+    following = np.concatenate([shifts[1:], shifts[-1:]])
+    return np.where((np.abs(shifts) == _SPIKE) & (following * shifts > _SPIKE**2), following, shifts)

@@ -1,0 +1,1 @@
+"""What comes back at the same plant time."""
