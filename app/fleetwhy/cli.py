@@ -3,21 +3,29 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from fleetwhy.errors import ServerError
 from fleetwhy_schemas.errors import InputError
+
+if TYPE_CHECKING:
+    _Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+
+_FOLDER = "a folder with a metrics or inferences table (.csv or .parquet); devices, changes and cases are optional"
+_DATA = "the folder in which the server keeps its database"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
     try:
-        from fleetwhy import commands
-
-        getattr(commands, options.pop("command"))(**options)
-    except InputError as error:
+        module, function = options.pop("run").split(".")
+        getattr(import_module(f"fleetwhy.{module}"), function)(**options)
+    except (InputError, ServerError) as error:
         message = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(error))
         print(f"fleetwhy: {message}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("fleetwhy: interrupted", file=sys.stderr)
         return 1
@@ -39,26 +47,70 @@ def _parser() -> argparse.ArgumentParser:
         epilog="New here? Run: fleetwhy demo",
     )
     parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _file_commands(commands)
+    _server_commands(commands)
+    _token_commands(commands)
+    return parser
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
 
-    folder = "a folder with a metrics or inferences table (.csv or .parquet); devices, changes and cases are optional"
-    analyze = command("analyze", "explain an export and print a summary")
-    analyze.add_argument("folder", type=Path, metavar="FOLDER", help=folder)
+def _command(commands: "_Commands", name: str, run: str, summary: str) -> argparse.ArgumentParser:
+    """`run` names the module and the function that get the options."""
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def _file_commands(commands: "_Commands") -> None:
+    analyze = _command(commands, "analyze", "commands.analyze", "explain an export and print a summary")
+    analyze.add_argument("folder", type=Path, metavar="FOLDER", help=_FOLDER)
     analyze.add_argument("--json", type=Path, metavar="FILE", help="write the full report")
     analyze.add_argument("--html", type=Path, metavar="FILE", help="write the report as one page that opens offline")
     analyze.add_argument("--metrics", type=Path, metavar="FILE.csv", help="write the windows as a wide table")
 
-    init = command("init", "draft project.yaml from an export")
-    init.add_argument("folder", type=Path, metavar="FOLDER", help=folder)
+    init = _command(commands, "init", "commands.init", "draft project.yaml from an export")
+    init.add_argument("folder", type=Path, metavar="FOLDER", help=_FOLDER)
 
-    demo = command("demo", "run a small simulated fleet with real faults, and explain them")
+    demo = _command(commands, "demo", "commands.demo", "run a small simulated fleet with real faults, and explain them")
     demo.add_argument(
         "--out",
         type=Path,
         metavar="FOLDER",
         help="keep the export and the reports here (default: a new temporary folder)",
     )
-    return parser
+
+
+def _server_commands(commands: "_Commands") -> None:
+    serve = _command(commands, "serve", "serving.serve", "watch a live fleet: all services in one process, on SQLite")
+    serve.add_argument("--project", type=Path, metavar="FILE", help="the project file (default: watch every metric)")
+    serve.add_argument("--data", type=Path, metavar="DIR", required=True, help=_DATA)
+    serve.add_argument("--port", type=int, metavar="N", default=8700, help="default: 8700; 0 takes a free one")
+    serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="any but loopback makes tokens necessary")
+    serve.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="answer under this name, as behind a proxy; makes tokens necessary",
+    )
+    serve.add_argument("--tls-cert", type=Path, metavar="FILE", help="serve HTTPS with this certificate (PEM)")
+    serve.add_argument("--tls-key", type=Path, metavar="FILE", help="its private key, if that is a file of its own")
+
+    replay = _command(commands, "replay", "commands.replay", "feed an export to a server, and wait for its incidents")
+    replay.add_argument("folder", type=Path, metavar="FOLDER", help=_FOLDER)
+    replay.add_argument("--to", required=True, metavar="URL", help="the server; a token is read from FLEETWHY_TOKEN")
+    replay.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM) for HTTPS")
+
+
+def _token_commands(commands: "_Commands") -> None:
+    actions = _command(commands, "token", "", "manage a server's tokens").add_subparsers(
+        required=True, metavar="ACTION"
+    )
+    create = _command(actions, "create", "serving.create_token", "make a token and print it, once")
+    create.add_argument("name", metavar="NAME", help="whose it is")
+    create.add_argument("--role", required=True, choices=["agent", "writer", "viewer", "approver"])
+    create.add_argument("--device", metavar="ID", help="the device that an agent speaks for (default: NAME)")
+    revoke = _command(actions, "revoke", "serving.revoke_token", "end a token, with effect from the next request")
+    revoke.add_argument("name", metavar="NAME")
+    for action in (create, revoke, _command(actions, "list", "serving.list_tokens", "list the tokens that are valid")):
+        action.add_argument("--data", type=Path, metavar="DIR", required=True, help=_DATA)

@@ -1,5 +1,6 @@
 """What each command does."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,10 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from fleetwhy.export import draft_project, metrics_csv, read_export
+from fleetwhy.export.folder import find_files
 from fleetwhy.pipeline import explain
-from fleetwhy.summary import print_summary
+from fleetwhy.summary import plain, print_summary
 from fleetwhy_runtime.files import check_writable, write_all
 from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.typed_names import counted
 
 
 def analyze(folder: Path, json: Path | None = None, html: Path | None = None, metrics: Path | None = None) -> None:
@@ -49,6 +52,31 @@ def init(folder: Path) -> None:
     else:
         write_all({path: draft.encode()})
         print(f"Wrote {path}. Say there which metrics are objectives, then run: fleetwhy analyze {folder}")
+
+
+def replay(folder: Path, to: str, ca: Path | None) -> None:
+    from fleetwhy.recording import recording
+    from fleetwhy.replay import connect
+
+    with connect(to, os.environ.get("FLEETWHY_TOKEN"), ca) as server:
+        with _working("Reading"):
+            export, has_inferences = read_export(folder), "inferences" in find_files(folder, [])
+        before = server.status()
+        with _working("Sending") as progress:
+            server.send(recording(export, has_inferences, progress))
+        with _working("Waiting for the server"):
+            after = server.settle()
+    console, notices = Console(), list(export.notices)
+    if late := after.late_windows - before.late_windows:
+        notices.append(f"{counted(late, 'window')} came after the server had judged that time: stored, but not judged")
+    if after.judged_until is None or after.judged_until.timestamp() <= export.windows.times[-1]:
+        notices.append("the export holds less than half of the server's fleet, so it waits for the rest to get as far")
+    for notice in notices:
+        console.print(plain(f"- {notice}", "yellow"))
+    sent = counted(int(export.windows.present.sum()), "device-window")
+    console.print(plain(f"Sent {sent}. The server has {counted(after.incidents, 'incident')}: {server.address}"))
+    if server.refused:
+        raise InputError(f"{counted(len(server.refused), 'event')} refused, the first because: {server.refused[0]}")
 
 
 def demo(out: Path | None) -> None:

@@ -2,31 +2,27 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, timedelta
-from operator import attrgetter
-from typing import TypeVar
 
 from fleetwhy.export import Export
-from fleetwhy_actions import Actions
+from fleetwhy_actions.live.plans import Plans
 from fleetwhy_explainer import Explainer, Report
 from fleetwhy_monitor.monitor import Monitor
-from fleetwhy_rootcause import Rootcause
+from fleetwhy_rootcause.live.diagnoses import Diagnoses
+from fleetwhy_runtime.ordering import in_order, known_at
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import Incident
 
 Progress = Callable[[float], None]
-_Event = TypeVar("_Event")
 _STEPS = 100
 
 
 def explain(export: Export, progress: Progress = lambda _: None, batch: int | None = None) -> Report:
     """`batch` is how many windows are fed at a time. It changes how often `progress` is called, and nothing else."""
-    rootcause, actions, explainer = Rootcause(export.project), Actions(export.project), Explainer(export.project)
-    cases = deque(sorted(export.cases, key=_known_at))
-    for incident in watch(export, progress, batch):
-        closed = _due(cases, _known_at, incident.as_of)
-        explainer.feed(actions.feed([*closed, *rootcause.feed([*closed, incident])]))
+    diagnoses, plans, explainer = Diagnoses(export.project), Plans(export.project), Explainer(export.project)
+    end = utc(int(export.windows.times[-1]) + export.windows.seconds)
+    for event in in_order(watch(export, progress, batch), [case for case in export.cases if known_at(case) <= end]):
+        for message in diagnoses.feed(event):
+            explainer.feed(plans.feed(message))
     return explainer.report(export.notices)
 
 
@@ -38,19 +34,9 @@ def watch(export: Export, progress: Progress = lambda _: None, batch: int | None
     batch = batch or max(len(times) // _STEPS, 256)
     for first in range(0, len(times), batch):
         last = min(first + batch, len(times))
-        end = times[last - 1] + windows.seconds
-        yield from monitor.feed(windows.between(times[first], end), _due(changes, attrgetter("time"), utc(end)))
+        end, due = times[last - 1] + windows.seconds, []
+        while changes and changes[0].time <= utc(end):
+            due.append(changes.popleft())
+        yield from monitor.feed(windows.between(times[first], end), due)
         progress(last / len(times))
     yield from monitor.snapshot()
-
-
-def _known_at(case: Case) -> datetime:
-    """A ticket without an end is taken to have been written up within a day."""
-    return case.end or case.start + timedelta(days=1)
-
-
-def _due(queue: deque[_Event], time_of: Callable[[_Event], datetime], now: datetime) -> list[_Event]:
-    due = []
-    while queue and time_of(queue[0]) <= now:
-        due.append(queue.popleft())
-    return due

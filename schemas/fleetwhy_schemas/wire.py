@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveInt, StringConstraints, TypeAdapter
+from pydantic import Field, JsonValue, NonNegativeFloat, StringConstraints, TypeAdapter
 from pydantic_core import to_json
 
 from fleetwhy_schemas.base import Event, Time
@@ -57,7 +57,7 @@ class Gap(Event):
     device: Name
     start: Time
     end: Time
-    events: PositiveInt
+    events: Annotated[int, Field(ge=1, le=10**13)]
 
 
 class Sample(Event):
@@ -85,10 +85,12 @@ class Progress(Event):
 
     until: Time
     """All that happened before this time has been sent."""
+    devices: Annotated[int, Field(ge=0, le=10**9)]
+    """How many devices the recording holds. One of less than half the fleet does not move the fleet's time."""
     done: bool = False
     """Nothing follows."""
-    part: NonNegativeInt = 0
-    parts: PositiveInt = 1
+    part: Annotated[int, Field(ge=0, lt=100_000)] = 0
+    parts: Annotated[int, Field(ge=1, le=100_000)] = 1
     """Where events travel on several partitions, each carries its own progress, and the least counts."""
 
 
@@ -151,16 +153,22 @@ class Receipt(Event):
 
 def encode(data: Data, source: str = "fleetwhy-edge") -> bytes:
     """The CloudEvent, with an id derived from its content. Raises ValueError beyond `MAX_EVENT_BYTES`."""
-    kind = f"fleetwhy.{type(data).__name__.lower()}.v1"
-    body = to_json(data, exclude_none=True)
-    digest = hashlib.sha256(kind.encode() + body).hexdigest()[:24]
-    event = b'%s,"data":%s}' % (
-        to_json({"specversion": "1.0", "id": digest, "source": source, "type": kind})[:-1],
-        body,
-    )
+    _, event = wrap(data, source)
     if len(event) > MAX_EVENT_BYTES:
-        raise ValueError(f"a {kind} event of {len(event):,} bytes is beyond the limit of {MAX_EVENT_BYTES:,}")
+        raise ValueError(f"a {type_of(type(data))} of {len(event):,} bytes is beyond the limit of {MAX_EVENT_BYTES:,}")
     return event
+
+
+def wrap(data: Event, source: str) -> tuple[str, bytes]:
+    """An id derived from the content, and the CloudEvent that has it."""
+    kind, body = type_of(type(data)), to_json(data)
+    digest = hashlib.sha256(kind.encode() + body).hexdigest()[:24]
+    head = to_json({"specversion": "1.0", "id": digest, "source": source, "type": kind})
+    return digest, b'%s,"data":%s}' % (head[:-1], body)
+
+
+def type_of(kind: type[Event]) -> str:
+    return f"fleetwhy.{kind.__name__.lower()}.v1"
 
 
 def batch(events: Iterable[bytes]) -> bytes:

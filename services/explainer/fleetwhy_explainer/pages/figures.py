@@ -66,6 +66,13 @@ def figure(incident: Incident, fleet: Fleet) -> Figure | None:
     return plot
 
 
+def reach(incident: Incident, fleet: Fleet) -> list[Span]:
+    """The spans of time whose windows `figure` reads."""
+    shown = spans(incident, fleet.zone, fleet.end)[-OCCURRENCES:]
+    grid = _grid(incident, shown[-1], fleet)
+    return [(moved.start, moved.stop) for moved in (_moved(grid, start - shown[-1][0]) for start, _ in shown)]
+
+
 def _plotted(incident: Incident, fleet: Fleet) -> list[Symptom | None]:
     """The objectives that suffer most, leaving room for the strongest evidence."""
     symptoms = [symptom for symptom in w.leading(incident) if symptom.metric in fleet.windows.columns]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetwhy_explainer.overview import extent
-from fleetwhy_explainer.spans import spans
+from fleetwhy_explainer.spans import Span, spans
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.incident import Incident
 
@@ -29,10 +29,13 @@ class Lines:
 class Fleet:
     """The windows, and which of them belong to an incident."""
 
-    def __init__(self, windows: Windows, incidents: Sequence[Incident], zone: ZoneInfo) -> None:
+    def __init__(
+        self, windows: Windows, incidents: Sequence[Incident], zone: ZoneInfo, watched: Span | None = None
+    ) -> None:
+        """`watched` is all the time on record, where `windows` are only a part of it."""
         self.windows = windows
         self.zone = zone
-        self.start, self.end = extent(windows)
+        self.start, self.end = watched or extent(windows)
         self._places = {device: place for place, device in enumerate(windows.devices)}
         self._troubled = np.zeros_like(windows.present)
         for incident in incidents:

@@ -1,0 +1,75 @@
+"""The four services in one process: the outbox table is their broker."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from fleetwhy_actions.live.handler import ActionsHandler
+from fleetwhy_explainer.live.handler import ExplainerHandler
+from fleetwhy_monitor.live.fleet_step import FleetStep
+from fleetwhy_monitor.live.intake import Intake
+from fleetwhy_rootcause.live.handler import RootcauseHandler
+from fleetwhy_runtime.messages import decode
+from fleetwhy_runtime.outbox import Handler, take
+from fleetwhy_runtime.store.database import Database
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.wire import AnyEvent
+
+_MESSAGES_AT_ONCE = 200
+_REST, _REST_AFTER_FAILURE = 0.5, 10
+_log = logging.getLogger(__name__)
+
+
+class Embedded:
+    def __init__(self, project: Project, database: Database, clock: Callable[[], float]) -> None:
+        self._project, self._database, self._clock = project, database, clock
+        self._intake = Intake(project)
+        self._trouble: str | None = None
+        self._start_services()
+
+    def accept(self, events: Sequence[AnyEvent]) -> dict[int, str]:
+        with self._database.writing() as connection:
+            return self._intake.handle(connection, events, self._clock())
+
+    def trouble(self) -> str | None:
+        return self._trouble
+
+    def work(self) -> bool:
+        """Give each service one turn, and say whether there is more to do."""
+        with self._database.writing() as connection:
+            busy = self._fleet_step.step(connection, self._clock())
+        for handler in self._handlers:
+            # Taking the messages, their results and the next messages are one transaction.
+            with self._database.writing() as connection:
+                if events := take(connection, handler.topic, _MESSAGES_AT_ONCE):
+                    handler.handle(connection, [decode(event) for event in events])
+                    busy = True
+        return busy
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        stop = Event()
+        worker = Thread(target=self._run, args=[stop], name="fleetwhy-services")
+        worker.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            worker.join()
+
+    def _run(self, stop: Event) -> None:
+        rest = 0.0
+        while not stop.wait(rest):
+            try:
+                # Even a short rest lets a waiting request have the database.
+                rest, self._trouble = 0.001 if self.work() else _REST, None
+            except Exception:
+                _log.exception("The services failed, and start again from the database. Events are still stored.")
+                rest, self._trouble = _REST_AFTER_FAILURE, "the services cannot work; the server's log says why"
+                self._start_services()
+
+    def _start_services(self) -> None:
+        project = self._project
+        self._fleet_step = FleetStep(project)
+        self._handlers: list[Handler] = [RootcauseHandler(project), ActionsHandler(project), ExplainerHandler()]

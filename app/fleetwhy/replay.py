@@ -1,0 +1,109 @@
+"""Sending events to a server, and waiting until it has dealt with them."""
+
+import ssl
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+from pydantic import ValidationError
+
+from fleetwhy.errors import ServerError
+from fleetwhy_runtime.store.status import Status
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.typed_names import quote
+
+_BATCH_BYTES = wire.MAX_BATCH_BYTES // 2
+_POLL = 0.2
+
+
+class Client:
+    def __init__(self, http: httpx.Client) -> None:
+        self._http, self.address = http, _name(http.base_url)
+        self.refused: list[str] = []
+        """The reason for each event that the server would not take."""
+
+    def send(self, events: Iterable[wire.Data], source: str = wire.RECORDED) -> None:
+        for batch in _batches(_encoded(events, source)):
+            headers = {"Content-Type": wire.BATCH_CONTENT_TYPE}
+            receipt = wire.Receipt(**self._ask("POST", wire.EVENTS_PATH, content=wire.batch(batch), headers=headers))
+            self.refused += [refusal.reason for refusal in receipt.refused]
+
+    def status(self) -> Status:
+        return Status(**self._ask("GET", "/api/v1/status"))
+
+    def settle(self) -> Status:
+        """Wait until a replay is judged to its end, and its incidents are in the report."""
+        while (status := self.status()).replaying or status.waiting_messages:
+            self._ask("GET", "/healthz")
+            time.sleep(_POLL)
+        return status
+
+    def report(self) -> Any:
+        return self._ask("GET", "/api/v1/report")
+
+    def _ask(self, method: str, path: str, **request: Any) -> Any:
+        response = self._http.request(method, path, **request)
+        if response.status_code in (401, 403):
+            raise InputError(f"{self.address} needs a writer's token in FLEETWHY_TOKEN")
+        if response.status_code != 200 or response.headers.get("content-type") != "application/json":
+            raise ServerError(f"{self.address} answered {response.status_code}: {response.text[:200]}")
+        return response.json()
+
+
+@contextmanager
+def connect(url: str, token: str | None = None, authority: Path | None = None) -> Iterator[Client]:
+    try:
+        address = httpx.URL(url)
+        verify = ssl.create_default_context(cafile=authority)
+    except httpx.InvalidURL as error:
+        raise InputError(f"--to: {error}") from None
+    except OSError as error:
+        raise InputError(f"{authority}: cannot be used as a certificate in PEM: {error}") from None
+    if address.scheme not in ("http", "https") or not address.host:
+        raise InputError("--to needs a server's address, such as http://127.0.0.1:8700")
+    if token and not (token.isascii() and token.isprintable()):
+        raise InputError("FLEETWHY_TOKEN does not hold a token")
+    # The retries wait for a server that is just starting.
+    transport = httpx.HTTPTransport(verify=verify, retries=5)
+    headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+    with httpx.Client(base_url=address, transport=transport, headers=headers, timeout=300) as http:
+        try:
+            yield Client(http)
+        except httpx.HTTPError as error:
+            raise ServerError(
+                f"{_name(address)}: {error or type(error).__name__}. Once the server runs, send the same again: "
+                "nothing counts twice."
+            ) from None
+
+
+def _encoded(events: Iterable[wire.Data], source: str) -> Iterator[bytes]:
+    try:
+        for event in events:
+            yield wire.encode(event, source)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{quote(first['input'])} cannot be sent: {first['msg']}") from None
+    except ValueError as error:
+        raise InputError(f"cannot be sent: {error}") from None
+
+
+def _name(url: httpx.URL) -> str:
+    """Without any password."""
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def _batches(events: Iterable[bytes]) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    size = 0
+    for event in events:
+        batch.append(event)
+        size += len(event) + 1
+        if size >= _BATCH_BYTES or len(batch) == wire.MAX_BATCH_EVENTS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,63 @@
+"""The contract between a service and a shell, and the two tables that keep it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from sqlalchemy import Connection, delete, insert, select
+
+from fleetwhy_runtime.messages import Message, Topic, decode
+from fleetwhy_runtime.store import database, tables
+from fleetwhy_schemas.wire import wrap
+
+_SOURCE = "fleetwhy"
+
+
+class Handler(Protocol):
+    """A service that is fed by another.
+
+    The shell calls `handle` inside a transaction, with the next messages of `topic` in order, and acknowledges them
+    once that has committed. It may deliver some again. If a transaction fails, the shell drops the handler and makes a
+    new one, which finds its state in the database.
+    """
+
+    @property
+    def topic(self) -> Topic: ...
+
+    def handle(self, connection: Connection, messages: Sequence[Message]) -> None: ...
+
+
+def publish(connection: Connection, topic: Topic, messages: Iterable[Message]) -> None:
+    if rows := [{"topic": topic, "event": wrap(message, _SOURCE)[1].decode()} for message in messages]:
+        connection.execute(insert(tables.outbox), rows)
+
+
+def take(connection: Connection, topic: Topic, limit: int) -> list[str]:
+    """The oldest events of a topic. They are gone once the transaction commits, so deliver them before that."""
+    outbox = tables.outbox
+    rows = connection.execute(select(outbox).filter_by(topic=topic).order_by(outbox.c.seq).limit(limit)).all()
+    if rows:
+        connection.execute(delete(outbox).where(outbox.c.seq.in_([row.seq for row in rows])))
+    return [row.event for row in rows]
+
+
+class Journal:
+    """Every message that a service has learnt from. Going through them again gives it back its state."""
+
+    def __init__(self, topic: Topic) -> None:
+        self._topic, self._seen = topic, 0
+
+    def missed(self, connection: Connection) -> Iterator[Message]:
+        """What was handled before this process started, or by another since."""
+        journal = tables.journal
+        query = select(journal).filter_by(topic=self._topic).where(journal.c.seq > self._seen).order_by(journal.c.seq)
+        for row in connection.execute(query):
+            self._seen = row.seq
+            yield decode(row.event)
+
+    def add(self, connection: Connection, message: Message) -> bool:
+        """False if it has been handled before."""
+        key, event = wrap(message, _SOURCE)
+        new = database.insert(connection, tables.journal).values(topic=self._topic, id=key, event=event.decode())
+        seq = connection.scalar(new.on_conflict_do_nothing().returning(tables.journal.c.seq))
+        self._seen = seq or self._seen
+        return seq is not None

@@ -1,0 +1,1 @@
+"""The services' state in SQL: SQLAlchemy Core, the same on SQLite and PostgreSQL."""

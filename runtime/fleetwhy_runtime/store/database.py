@@ -1,0 +1,107 @@
+"""Opening the database, and what SQLite and PostgreSQL spell differently."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DatabaseError
+
+from fleetwhy_schemas.errors import InputError
+
+FILE_NAME = "fleetwhy.db"
+
+
+class Database:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        # SQLite has one writer at a time, and would let the others poll for their turn.
+        self._turn: AbstractContextManager[Any] = Lock() if engine.dialect.name == "sqlite" else nullcontext()
+
+    def reading(self) -> Connection:
+        return self.engine.connect()
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction. When the block has ended without an error, all of it is on disk."""
+        with self._turn, self.engine.connect().execution_options(writes=True) as connection, connection.begin():
+            yield connection
+
+    def migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", "fleetwhy_runtime.store:migrations")
+        with self.writing() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def make_folder(folder: Path) -> Path:
+    """For its owner's eyes only. Returns the path of the database."""
+    path = folder / FILE_NAME
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        # Closing a file drops every lock that the process has on it, so one that is there must not be opened.
+        if not path.exists():
+            path.touch(0o600)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be used as a data folder: {error.strerror}") from None
+    return path
+
+
+@contextmanager
+def open_folder(folder: Path) -> Iterator[Database]:
+    """The SQLite database in a data folder, made if need be and brought up to date."""
+    path = make_folder(folder)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1, hide_parameters=True
+    )
+    event.listen(engine, "connect", _set_up)
+    event.listen(engine, "begin", _begin)
+    database = Database(engine)
+    try:
+        try:
+            database.migrate()
+        except DatabaseError as error:
+            raise InputError(f"{path}: cannot be opened: {error.orig}") from None
+        except CommandError:
+            raise InputError(f"{path}: written by a later release of fleetwhy; upgrade to open it") from None
+        yield database
+    finally:
+        engine.dispose()
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def add_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Insert the rows whose keys are not there yet."""
+    if rows:
+        connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Insert the rows, or replace those with the same primary key."""
+    if rows:
+        statement = insert(connection, table)
+        others = {name: statement.excluded[name] for name in rows[0] if name not in table.primary_key.columns}
+        connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=others), rows)
+
+
+def _set_up(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
+
+
+def _begin(connection: Connection) -> None:
+    """A transaction that reads before it writes would fail if another process wrote in between."""
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")

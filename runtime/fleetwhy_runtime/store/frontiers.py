@@ -1,0 +1,71 @@
+"""How far each sender has got: live devices, and a replay."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from fleetwhy_runtime.store import tables
+
+GRACE = 90
+"""How many seconds a sender may be overdue before the others go on without it."""
+
+
+class Frontier(NamedTuple):
+    """Of a live device. `reached` is by its own clock, and the other times are by the shell's."""
+
+    reached: int
+    seconds: int
+    heard_at: float
+    gained_at: float
+    """When it last sent faster than time passes, as a spool does that drains."""
+
+    @property
+    def patience(self) -> int:
+        return self.seconds + GRACE
+
+    @property
+    def is_ahead(self) -> bool:
+        return self.reached > self.heard_at + self.patience
+
+    @property
+    def is_behind(self) -> bool:
+        return self.reached < self.heard_at - self.patience
+
+    def moved(self, reached: int, seconds: int, now: float) -> "Frontier":
+        gained = reached - self.reached > now - self.heard_at + seconds / 2
+        # A clock that was ahead may have been put right.
+        furthest = reached if self.is_ahead else max(reached, self.reached)
+        return Frontier(furthest, seconds, now, now if gained else self.gained_at)
+
+
+@dataclass(frozen=True)
+class Replay:
+    until: int
+    done: bool
+    devices: int
+    heard_at: float
+
+
+def frontiers(connection: Connection) -> dict[str, Frontier]:
+    c = tables.devices.c
+    query = select(c.device, c.reached, c.seconds, c.heard_at, c.gained_at).where(c.heard_at.is_not(None))
+    return {row[0]: Frontier(*row[1:]) for row in connection.execute(query)}
+
+
+def replay(connection: Connection) -> Replay | None:
+    """The one that is being sent, was broken off, or still has to be judged to its end."""
+    parts = connection.execute(select(tables.progress).order_by(tables.progress.c.heard_at.desc())).all()
+    parts = [part for part in parts if part.parts == parts[0].parts]
+    if not parts:
+        return None
+    latest = parts[0]
+    if len(parts) < latest.parts:
+        return Replay(0, False, latest.devices, latest.heard_at)
+    return Replay(min(part.until for part in parts), all(part.done for part in parts), latest.devices, latest.heard_at)
+
+
+def fleet_size(connection: Connection, time: int) -> int:
+    """The devices that have sent a window for the week before a time, or a later one."""
+    recent = select(func.count()).where(tables.devices.c.reached > time - 7 * 86400)
+    return connection.execute(recent).scalar_one()

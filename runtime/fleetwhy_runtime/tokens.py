@@ -1,0 +1,61 @@
+"""Who may do what. A token is long and random, so a plain hash of it is all that needs to be stored."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Connection, insert, select, update
+
+from fleetwhy_runtime.store.tables import tokens
+from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.typed_names import quote, suggestion
+from fleetwhy_schemas.wire import MAX_NAME_LENGTH
+
+Role = Literal["agent", "writer", "viewer", "approver"]
+
+
+@dataclass(frozen=True)
+class Holder:
+    name: str
+    role: Role
+    device: str | None = None
+    """The only one that an agent speaks for."""
+
+
+def create(connection: Connection, holder: Holder, now: float) -> str:
+    """The new token, which cannot be shown again."""
+    for text in filter(None, (holder.name, holder.device)):
+        if not text.isprintable() or len(text) > MAX_NAME_LENGTH:
+            raise InputError(f"{quote(text)}: a name has at most {MAX_NAME_LENGTH} characters, all printable")
+    if not holder.name:
+        raise InputError("a token needs a name")
+    if (holder.role == "agent") != bool(holder.device):
+        raise InputError("an agent's token needs a device, and no other takes one")
+    if any(other.name == holder.name for other in holders(connection)):
+        raise InputError(f"there is a token named {quote(holder.name)}; revoke it first, or choose another name")
+    token = "fwt_" + secrets.token_urlsafe(32)
+    connection.execute(insert(tokens).values(**vars(holder), digest=_digest(token), created_at=now))
+    return token
+
+
+def revoke(connection: Connection, name: str, now: float) -> None:
+    if not connection.execute(update(tokens).filter_by(name=name, revoked_at=None).values(revoked_at=now)).rowcount:
+        names = [holder.name for holder in holders(connection)]
+        raise InputError(f"there is no token named {quote(name)}{suggestion(name, names)}")
+
+
+def holders(connection: Connection) -> list[Holder]:
+    return [Holder(*row) for row in connection.execute(_VALID.order_by(tokens.c.name))]
+
+
+def holder_of(connection: Connection, token: str) -> Holder | None:
+    row = connection.execute(_VALID.filter_by(digest=_digest(token))).first()
+    return Holder(*row) if row else None
+
+
+_VALID = select(tokens.c.name, tokens.c.role, tokens.c.device).filter_by(revoked_at=None)
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

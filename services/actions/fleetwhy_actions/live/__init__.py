@@ -1,0 +1,1 @@
+"""Actions on a stream of messages."""

@@ -1,0 +1,67 @@
+"""Taking in events."""
+
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy.exc import OperationalError
+from starlette.requests import ClientDisconnect
+
+from fleetwhy_explainer.api.access import sender
+from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_runtime.incoming import check
+from fleetwhy_runtime.tokens import Holder
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.typed_names import quote
+
+router = APIRouter()
+_BATCH = {"schema": {"type": "array", "maxItems": wire.MAX_BATCH_EVENTS, "items": {"type": "object"}}}
+
+
+@router.post(
+    wire.EVENTS_PATH, openapi_extra={"requestBody": {"required": True, "content": {wire.BATCH_CONTENT_TYPE: _BATCH}}}
+)
+async def send_events(request: Request, site: Here, holder: Annotated[Holder | None, Depends(sender)]) -> wire.Receipt:
+    """Store a batch of CloudEvents. The answer comes once they are on disk, and names those that were refused."""
+    try:
+        return await run_in_threadpool(_receive, await request.body(), site, holder)
+    except ClientDisconnect:
+        raise HTTPException(400, "the body was cut short") from None
+    except OperationalError as error:
+        raise HTTPException(503, f"nothing was stored: {error.orig}", {"Retry-After": "10"}) from None
+
+
+def _receive(body: bytes, site: Site, holder: Holder | None) -> wire.Receipt:
+    events, refused = {}, {}
+    for index, item in enumerate(items := _items(body)):
+        try:
+            events[index] = check(item)
+        except ValueError as error:
+            refused[index] = str(error)
+    if holder and holder.device:
+        _check_device(list(events.values()), holder.device)
+    places = list(events)
+    refused |= {places[place]: reason for place, reason in site.accept(list(events.values())).items()}
+    site.events.labels("stored").inc(len(items) - len(refused))
+    site.events.labels("refused").inc(len(refused))
+    refusals = tuple(wire.Refusal(index=index, reason=reason) for index, reason in sorted(refused.items()))
+    return wire.Receipt(stored=len(items) - len(refused), refused=refusals)
+
+
+def _items(body: bytes) -> list[object]:
+    try:
+        items = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"the body is not JSON: {error}") from None
+    if not isinstance(items, list):
+        raise HTTPException(400, "the body must be a JSON array of events")
+    if len(items) > wire.MAX_BATCH_EVENTS:
+        raise HTTPException(413, f"a batch has at most {wire.MAX_BATCH_EVENTS:,} events")
+    return items
+
+
+def _check_device(events: list[wire.AnyEvent], device: str) -> None:
+    """The whole batch fails, so that an agent that was given the wrong token keeps its events."""
+    if any(wire.key(event.data) != device or event.source == wire.RECORDED for event in events):
+        raise HTTPException(403, f"this token speaks only for {quote(device)}")

@@ -1,0 +1,42 @@
+"""What a shell gives the routes."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends, Request
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+
+from fleetwhy_explainer.live.reports import Reports
+from fleetwhy_explainer.pages import templates
+from fleetwhy_runtime.store.database import Database
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.wire import AnyEvent
+
+
+@dataclass
+class Site:
+    project: Project
+    database: Database
+    clock: Callable[[], float]
+    accept: Callable[[Sequence[AnyEvent]], dict[int, str]]
+    """Returns once the events are safe, with the reasons for those that it refused, by their place."""
+    trouble: Callable[[], str | None]
+    """Why the services cannot work, if they cannot."""
+    needs_tokens: bool
+    hosts: Collection[str] | None
+    """The names under which the server answers; None for any."""
+    registry: CollectorRegistry = field(default_factory=CollectorRegistry)
+
+    def __post_init__(self) -> None:
+        self.reports, self.templates = Reports(self.project), templates(self.project)
+        self.events = Counter("fleetwhy_events", "Events received over HTTP", ["outcome"], registry=self.registry)
+        ProcessCollector(registry=self.registry)
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+Here = Annotated[Site, Depends(_site)]

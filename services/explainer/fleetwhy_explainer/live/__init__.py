@@ -1,0 +1,1 @@
+"""The explainer as a service: it stores plans, and reads what people and programs ask for."""

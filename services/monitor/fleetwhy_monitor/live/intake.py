@@ -1,0 +1,184 @@
+"""The step per device: store what was sent, once. It judges nothing, so any number can run side by side."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, Table, func, select, update
+
+from fleetwhy_monitor.live.measuring import of_late_windows
+from fleetwhy_runtime.ordering import known_at
+from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.database import add_new, insert, put
+from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
+from fleetwhy_runtime.store.frontiers import Frontier
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.fleet import Case, Change, Device
+from fleetwhy_schemas.project import Project
+
+MOST_DEVICES = 20_000
+MOST_METRICS = 1_000
+MOST_ATTRIBUTES = 100
+
+Row = dict[str, Any]
+
+
+class Intake:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def handle(self, connection: Connection, events: Sequence[wire.AnyEvent], now: float) -> dict[int, str]:
+        """Returns why events were refused, by their place. A device's events must not go to two calls at once."""
+        batch = _Batch(connection, {wire.key(event.data) for event in events}, now)
+        refused = {}
+        for place, event in enumerate(events):
+            try:
+                batch.add(event)
+            except _BeyondLimit as error:
+                refused[place] = str(error)
+        batch.write(self._project)
+        return refused
+
+
+class _BeyondLimit(Exception):
+    pass
+
+
+class _Batch:
+    def __init__(self, connection: Connection, names: set[str], now: float) -> None:
+        self._connection, self._now = connection, now
+        self._time = hold_fleet_time(connection, to_move=False)
+        self._judged_until = self._time.judged_until if self._time else 0
+        self._columns = known_columns(connection)
+        known = connection.execute(select(tables.devices).where(tables.devices.c.device.in_(names)))
+        self._devices: dict[str, Row] = {row["device"]: dict(row) for row in known.mappings()}
+        self._room = MOST_DEVICES - connection.execute(select(func.count()).select_from(tables.devices)).scalar_one()
+        self._rows: dict[Table, list[Row]] = defaultdict(list)
+        self._late: list[tuple[Row, wire.Window]] = []
+
+    def add(self, event: wire.AnyEvent) -> None:
+        match event.data:
+            case wire.Window() as window:
+                self._window(window, wire.RECORDED if event.source == wire.RECORDED else event.id)
+            case Device() as device:
+                self._describe(device)
+            case Change() as change:
+                self._change(change, event.id)
+            case Case() as case:
+                self._case(case, event.id)
+            case wire.Gap() as gap:
+                span = {"start": int(gap.start.timestamp()), "until": int(gap.end.timestamp())}
+                self._add(tables.gaps, gap.device, id=event.id, events=gap.events, **span)
+            case wire.Sample() as sample:
+                time = int(sample.time.timestamp())
+                self._add(tables.samples, sample.device, id=event.id, time=time, data=sample.model_dump_json())
+            case wire.Column() as column:
+                self._announce({column.name: column.measure})
+            case wire.Progress() as progress:
+                row = progress.model_dump() | {"until": int(progress.until.timestamp()), "heard_at": self._now}
+                put(self._connection, tables.progress, [row])
+
+    def write(self, project: Project) -> None:
+        shown = of_late_windows([window for _, window in self._late], project, self._columns)
+        for (row, window), measures in zip(self._late, shown, strict=True):
+            row["metrics"] = to_json(window.metrics | measures).decode()
+        if windows := self._rows.pop(tables.windows, None):
+            c = tables.windows.c
+            statement = insert(self._connection, tables.windows).on_conflict_do_nothing()
+            new = self._connection.execute(statement.returning(c.device, c.start, c.seconds, c.id, c.late), windows)
+            self._move_frontiers(new.all())
+        for table, rows in self._rows.items():
+            add_new(self._connection, table, rows)
+        put(self._connection, tables.devices, list(self._devices.values()))
+
+    def _window(self, window: wire.Window, key: str) -> None:
+        """A recording has one window for each device and start, so its id is the same for all."""
+        self._device(window.device)
+        if not window.metrics.keys() <= self._columns.keys():
+            self._announce(dict.fromkeys(window.metrics))
+        start, summarised = int(window.start.timestamp()), window.inference or window.labels
+        is_history = key == wire.RECORDED and self._time is not None and start < self._time.origin
+        row = {
+            "start": start,
+            "device": window.device,
+            "id": key,
+            "seconds": window.seconds,
+            "metrics": to_json(window.metrics).decode(),
+            "heartbeat": window.heartbeat,
+            "late": start < self._judged_until and not is_history,
+            "label_delay": window.label_delay,
+            "remarks": to_json(window.remarks).decode() if window.remarks else None,
+            "summaries": window.model_dump_json(include={"inference", "labels"}) if summarised else None,
+        }
+        self._rows[tables.windows].append(row)
+        if row["late"] and summarised:
+            self._late.append((row, window))
+
+    def _move_frontiers(self, new: Sequence[tuple[str, int, int, str, bool]]) -> None:
+        """Only new windows move them, so that a duplicate changes nothing."""
+        latest: dict[str, tuple[int, int]] = {}
+        for name, start, seconds, key, late in new:
+            device = self._devices[name]
+            device["late_windows"] += late
+            if key != wire.RECORDED:
+                latest[name] = max((start + seconds, seconds), latest.get(name, (0, 0)))
+            elif device["heard_at"] is None and start + seconds > (device["reached"] or 0):
+                device.update(reached=start + seconds, seconds=seconds)
+        for name, (reached, seconds) in latest.items():
+            device = self._devices[name]
+            if device["heard_at"] is None:
+                device |= Frontier(reached, seconds, self._now, gained_at=0)._asdict()
+            else:
+                before = Frontier(*(device[field] for field in Frontier._fields))
+                device |= before.moved(reached, seconds, self._now)._asdict()
+
+    def _describe(self, described: Device) -> None:
+        """Attributes are those at the start. What happens to them later is a change."""
+        device = self._device(described.device)
+        before = json.loads(device["attributes"])
+        if (attributes := described.attributes | before) != before:
+            if len(attributes) > MOST_ATTRIBUTES:
+                raise _BeyondLimit(f"a device has at most {MOST_ATTRIBUTES} attributes")
+            device.update(attributes=json.dumps(attributes), described_at=self._judged_until)
+
+    def _change(self, change: Change, key: str) -> None:
+        time = int(change.time.timestamp())
+        self._add(
+            tables.changes,
+            change.device,
+            id=key,
+            time=time,
+            due=max(time, self._judged_until),
+            stopped_until=int(change.until.timestamp()) if change.until and change.is_planned_stop else None,
+            data=change.model_dump_json(),
+        )
+
+    def _case(self, case: Case, key: str) -> None:
+        """A case with a known id corrects the earlier one, which need not be told any more."""
+        cases = tables.cases
+        if self._connection.scalar(select(cases.c.seq).filter_by(id=key)) is None:
+            self._connection.execute(update(cases).filter_by(case_id=case.id).values(waiting=False))
+            row = {"id": key, "case_id": case.id, "known_at": known_at(case).timestamp(), "waiting": True}
+            add_new(self._connection, cases, [row | {"data": case.model_dump_json()}])
+
+    def _announce(self, columns: dict[str, str | None]) -> None:
+        new = {name: measure for name, measure in columns.items() if name not in self._columns}
+        if len(self._columns) + len(new) > MOST_METRICS:
+            raise _BeyondLimit(f"its new metrics would take the fleet beyond the limit of {MOST_METRICS:,}")
+        self._columns |= new
+        self._rows[tables.columns] += [{"name": name, "measure": measure} for name, measure in new.items()]
+
+    def _add(self, table: Table, device: str, **row: Any) -> None:
+        self._device(device)
+        self._rows[table].append(row | {"device": device})
+
+    def _device(self, name: str) -> Row:
+        if name not in self._devices:
+            if self._room <= 0:
+                raise _BeyondLimit(f"a new device would take the fleet beyond the limit of {MOST_DEVICES:,}")
+            self._room -= 1
+            blank = dict.fromkeys(tables.devices.columns.keys())
+            self._devices[name] = blank | {"device": name, "attributes": "{}", "late_windows": 0}
+        return self._devices[name]

@@ -1,0 +1,99 @@
+"""From stored summaries to stored metrics."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from pydantic_core import to_json
+from sqlalchemy import Connection, delete, select
+
+from fleetwhy_edge.summaries.groups import Floats
+from fleetwhy_monitor.measures import DERIVED
+from fleetwhy_monitor.measures.measurer import Measurer, Summarised
+from fleetwhy_monitor.measures.standalone import of_inferences, of_labels
+from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.database import add_new
+from fleetwhy_runtime.store.fleet import FleetTime, known_columns
+from fleetwhy_schemas.base import Event
+from fleetwhy_schemas.batch import Metric
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
+from fleetwhy_schemas.wire import Window
+
+Columns = Mapping[str, str | None]
+
+
+class _Summaries(Event):
+    inference: InferenceSummary | None
+    labels: tuple[LabelSummary, ...]
+
+
+def measure(connection: Connection, measurer: Measurer, grid: FleetTime, start: int, end: int) -> None:
+    """Fill `measures` for a span whose windows are complete. Each device is measured by itself."""
+    c, measures = tables.windows.c, tables.measures
+    connection.execute(delete(measures).where(measures.c.start >= start, measures.c.start < end))
+    query = select(c.device, c.start, c.summaries).where(c.start >= start, c.start < end, ~c.late)
+    stored = connection.execute(query.where(c.summaries.is_not(None)).order_by(*tables.windows.primary_key))
+    batch = [
+        Summarised(name, grid.floor(at), **vars(_Summaries.model_validate_json(text))) for name, at, text in stored
+    ]
+    if not batch:
+        return
+    measured, names = measurer.measure(batch), _column_names(known_columns(connection))
+    defined = [name for name, values in measured.metrics.items() if np.isfinite(values).any()]
+    add_new(connection, tables.columns, [{"name": names[name], "measure": name} for name in defined])
+    remarks: dict[tuple[str, int], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for remark in measured.remarks:
+        remarks[remark.device, remark.time][names[remark.metric]].append(remark.text)
+    cells = zip(measured.devices, measured.starts.tolist(), strict=True)
+    rows = [
+        {
+            "device": cell[0],
+            "start": cell[1],
+            "metrics": to_json(metrics).decode(),
+            "label_delay": delay if delay == delay else None,
+            "remarks": to_json(remarks[cell]).decode() if cell in remarks else None,
+        }
+        for cell, metrics, delay in zip(
+            cells, _rows(measured.metrics, names), measured.label_delay.tolist(), strict=True
+        )
+    ]
+    add_new(connection, measures, rows)
+
+
+def of_late_windows(windows: Sequence[Window], project: Project, columns: Columns) -> list[dict[str, float]]:
+    """What can be shown of windows that are never judged: the metrics that need no reference."""
+    if not windows:
+        return []
+    parts = [(at, each.inference) for at, each in enumerate(windows) if each.inference and each.inference.count]
+    labels = [(at, part) for at, each in enumerate(windows) for part in each.labels]
+    size, positive = len(windows), project.positive_label
+    return _rows(of_inferences(size, parts, positive) | of_labels(size, labels, positive), _column_names(columns))
+
+
+def in_order(columns: Columns) -> list[str]:
+    """As in an export: the user's own by name, then those from inferences."""
+    place = {name: at for at, name in enumerate(DERIVED)}
+    return sorted(columns, key=lambda name: (place.get(columns[name] or "", -1), name))
+
+
+def derived(columns: Columns) -> dict[str, Metric]:
+    """The defaults of the columns that come from inferences."""
+    names = _column_names(columns)
+    return {
+        column: replace(DERIVED[measure], name=column, samples=names.get(DERIVED[measure].samples or ""))
+        for column, measure in columns.items()
+        if measure in DERIVED
+    }
+
+
+def _column_names(columns: Columns) -> dict[str, str]:
+    """A column of the user's keeps its name."""
+    return {name: name if columns.get(name, name) == name else f"inferences_{name}" for name in DERIVED}
+
+
+def _rows(metrics: Mapping[str, Floats], names: Mapping[str, str]) -> list[dict[str, float]]:
+    columns, table = [names[name] for name in metrics], np.column_stack(list(metrics.values()))
+    rows = np.where(np.isfinite(table), table, np.nan).tolist()
+    return [{name: value for name, value in zip(columns, row, strict=True) if value == value} for row in rows]

@@ -1,0 +1,1 @@
+"""Rootcause on a stream of messages."""
