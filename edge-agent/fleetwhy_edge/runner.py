@@ -1,10 +1,6 @@
-"""Opens ONNX models. Import this before anything that imports onnxruntime, skl2onnx included."""
+"""Opens ONNX models. To keep onnxruntime's telemetry off, import this before it, and before skl2onnx."""
 
-import os
 from pathlib import Path
-
-# onnxruntime decides on telemetry while it is first imported; its own call to turn that off comes too late.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 from onnxruntime import InferenceSession, SessionOptions
 

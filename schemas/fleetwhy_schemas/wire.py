@@ -49,6 +49,8 @@ class Window(Event):
     """By metric: what a number cannot say."""
     heartbeat: bool = True
     """False where someone else speaks about the device, so that the window is no sign of life."""
+    serial: int | None = None
+    """Tells apart two events that are alike in all else, so that each gets an id of its own."""
 
 
 class Gap(Event):

@@ -44,6 +44,10 @@ class Groups:
     def single(cls, rows: int) -> Groups:
         return cls(np.zeros(rows, np.int64), 1)
 
+    def columns(self, width: int) -> Groups:
+        """For a matrix with these rows, laid out column after column: one group for each column and group."""
+        return Groups((np.arange(width)[:, None] * self.size + self.index).ravel(), width * self.size)
+
     @cached_property
     def _order(self) -> Ints | None:
         if (self.index[1:] >= self.index[:-1]).all():

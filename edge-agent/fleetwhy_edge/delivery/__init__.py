@@ -1,0 +1,1 @@
+"""From the spool to the server or the broker."""

@@ -1,0 +1,64 @@
+"""The spool's SQLite file."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from fleetwhy_schemas.errors import InputError
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"FWHY")
+_TABLES = f"""
+BEGIN;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    start REAL NOT NULL, end REAL NOT NULL, covers INTEGER NOT NULL, lasting INTEGER NOT NULL, refusal TEXT,
+    body BLOB NOT NULL
+);
+CREATE TABLE predictions (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time REAL NOT NULL, answer);
+CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Holds the file for this agent alone, until it is closed or the process ends.
+
+    An InputError is the user's to fix. An sqlite3.Error or OSError, as from a full disk, may pass.
+    """
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK) or not path.parent.is_dir():
+        raise InputError(f"cannot keep the spool in {str(path)!r}: it needs a writable file in a folder that exists")
+    if not path.exists():
+        path.touch(0o600)
+    connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
+    try:
+        _prepare(connection, path)
+    except BaseException as error:
+        connection.close()
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            raise InputError(
+                f"the spool {str(path)!r} is in use by another agent; give each a file of its own"
+            ) from None
+        if code == sqlite3.SQLITE_NOTADB:
+            raise InputError(f"{str(path)!r} is not a spool; name a new file") from None
+        raise
+    return connection
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    query = "SELECT * FROM pragma_application_id, pragma_user_version, (SELECT count(*) FROM sqlite_master)"
+    application, version, tables = connection.execute(query).fetchone()
+    if tables and application != _APPLICATION:
+        raise InputError(f"{str(path)!r} is the database of another program; name a new file for the spool")
+    if tables and version != FORMAT:
+        raise InputError(f"the spool {str(path)!r} has format {version}, and this agent reads format {FORMAT}")
+    if not tables:
+        connection.execute("PRAGMA auto_vacuum = FULL")  # a drained backlog gives its space back
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")  # devices lose power
+    connection.execute("PRAGMA journal_size_limit = 4194304")
+    connection.executescript("BEGIN EXCLUSIVE; COMMIT;" if tables else _TABLES)

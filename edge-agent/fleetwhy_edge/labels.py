@@ -1,0 +1,81 @@
+"""Labels, from when they are given until they are matched with their predictions."""
+
+import math
+from collections import deque
+from typing import Any, NamedTuple
+
+from fleetwhy_edge.problems import Problems
+from fleetwhy_edge.reading.names import listed, spell, spell_id
+from fleetwhy_edge.windows import Prediction, Windows
+
+MOST_WAITING = 200_000
+
+
+class Given(NamedTuple):
+    """With either the ids of the inferences, or their predictions."""
+
+    arrived: float
+    labels: list[Any]
+    ids: list[str]
+    predictions: list[Prediction]
+
+
+def given(arrived: float, label: object, ids: object, prediction: object, time: float) -> Given:
+    labels = listed(label)
+    if (ids is None) == (prediction is None):
+        raise ValueError("a label needs either `ids` or `prediction`")
+    others = listed(prediction if ids is None else ids)
+    if len(others) != len(labels):
+        raise ValueError(f"{len(labels)} labels came for {len(others)} inferences")
+    if ids is not None:
+        return Given(arrived, labels, list(map(spell_id, others)), [])
+    return Given(arrived, labels, [], [(time, each if isinstance(each, float) else spell(each)) for each in others])
+
+
+class WaitingLabels:
+    def __init__(self, problems: Problems) -> None:
+        self._problems = problems
+        self._waiting: deque[Given] = deque()
+        self.size = 0
+
+    def add(self, labels: Given) -> None:
+        if self.size >= MOST_WAITING:
+            self._problems.note("labels", "labels come faster than they can be matched", times=len(labels.labels))
+            return
+        self._waiting.append(labels)
+        self.size += len(labels.labels)
+
+    def take(self) -> list[Given]:
+        self.size = 0
+        return [self._waiting.popleft() for _ in range(len(self._waiting))]
+
+
+def add_labels(labels: Given, known: dict[str, Prediction], windows: Windows, problems: Problems) -> None:
+    """A prediction leaves `known` with its first label."""
+    totals = windows.at(windows.start(labels.arrived)).labels
+    predictions = [*labels.predictions, *(known.pop(key, None) for key in labels.ids)]
+    for label, prediction in zip(labels.labels, predictions, strict=True):
+        if prediction is None:
+            problems.note("labels", "a label came for an id that is unknown, too old, or has a label already")
+            continue
+        time, answer = prediction
+        if isinstance(answer, str) and answer and (truth := spell(label)):
+            total = totals[windows.start(time), True]
+            total.classes.add(answer, 1, answer == truth, answer == truth)
+            if answer != truth:
+                total.classes.add(truth, 0, 1, 0)
+        elif isinstance(answer, float) and (error := abs(answer - _number(label))) < 1e39:
+            total = totals[windows.start(time), False]
+            total.absolute_error += error
+        else:
+            problems.note("labels", "left out a label, because it or its prediction is missing")
+            continue
+        total.count += 1
+        total.delay += max(labels.arrived - time, 0)
+
+
+def _number(label: Any) -> float:
+    try:
+        return float(label)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

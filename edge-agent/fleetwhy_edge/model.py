@@ -1,0 +1,131 @@
+"""An onnxruntime session whose calls are watched."""
+
+from collections.abc import Callable, Mapping, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fleetwhy_edge.intake import Intake
+from fleetwhy_edge.reading.lane import Lane, Note
+from fleetwhy_edge.reading.names import listed
+from fleetwhy_edge.reading.outputs import Outputs
+from fleetwhy_edge.reading.tensors import Input
+from fleetwhy_edge.samples import Sampler
+
+Answer = Callable[[Any], Any]
+
+
+class Model:
+    """Has all that its `session` has. Only `run` is watched."""
+
+    def __init__(
+        self,
+        session: Any,
+        intake: Intake,
+        inputs: Sequence[Input],
+        classes: tuple[str, ...],
+        answer: Answer | None,
+        sampler: Sampler | None,
+    ) -> None:
+        self.session = session
+        self._intake, self._inputs, self._classes, self._answer, self._sampler = (
+            intake,
+            inputs,
+            classes,
+            answer,
+            sampler,
+        )
+        self._lanes: dict[object, Lane] = {}
+        self._direct: dict[object, Note] = {}
+        """For calls whose tensors need no preparation."""
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: Any = None,
+        ids: Any = None,
+    ) -> Any:
+        """As onnxruntime's. `ids` has one id for each row, by which `Agent.label` can refer to it later."""
+        began = perf_counter()
+        try:
+            outputs = self.session.run(output_names, input_feed, run_options)
+        except Exception:
+            self._intake.count(self._rows(input_feed), failed=True)
+            raise
+        seconds = perf_counter() - began
+        asked = tuple(output_names) if output_names else None
+        try:
+            self._direct[asked](input_feed, outputs, seconds, ids)
+        except Exception:
+            self._note(asked, input_feed, outputs, seconds, ids)
+        return outputs
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "session"), name)
+
+    def _rows(self, feed: Any) -> int:
+        try:
+            return max(len(self._inputs[0].as_rows(feed[self._inputs[0].name])), 1)
+        except Exception:
+            return 1
+
+    def _note(self, asked: object, feed: Mapping[str, Any], outputs: Any, seconds: float, ids: Any) -> None:
+        """The way of a first call, a huge batch, mapped outputs, and inputs that are not arrays."""
+        if not self._inputs:
+            self._intake.count(1, seconds)
+            return
+        done = 0
+        try:
+            tensors = {each.name: each.as_rows(feed[each.name]) for each in self._inputs}
+            if not (rows := len(tensors[self._inputs[0].name])):
+                return
+            answers, lane = self._prepare(asked, outputs, rows)
+            known = None if ids is None else listed(ids)
+            for done in range(0, rows, lane.most_rows):
+                part = slice(done, done + lane.most_rows) if rows > lane.most_rows else slice(None)
+                lane.note(
+                    {name: _cut(tensor, part, rows) for name, tensor in tensors.items()},
+                    [_cut(answer, part, rows) for answer in answers],
+                    np.nan if done else seconds,
+                    known and known[part],
+                )
+            done = rows
+            if self._sampler:
+                self._sampler.offer(self._inputs, tensors, answers)
+        except Exception as error:
+            self._intake.problems.note("inputs", "counted a call, but could not read it", error)
+            self._intake.count(self._rows(feed) - done, np.nan if done else seconds)
+
+    def _prepare(self, asked: object, outputs: Any, rows: int) -> tuple[Sequence[Any], Lane]:
+        """The outputs in one of the usual forms, and the lane for them."""
+        key = asked
+        if self._answer:  # unlike a model, a function may give another type each time
+            outputs = self._mapped(outputs, rows)
+            key = tuple((each.dtype.char, each.shape[1]) for each in outputs)
+        if lane := self._lanes.get(key):
+            return outputs, lane
+        found = Outputs.find(outputs, rows, self._classes, mapped=self._answer is not None)
+        if not found.labels and not found.scores:
+            self._intake.problems.note(
+                "outputs", "found no label, scores or number in the outputs; `answer` can map them"
+            )
+        lane = self._lanes[key] = Lane(self._intake, self._inputs, found)
+        self._intake.open(self, lane)
+        if not self._answer and not self._sampler and all(each.batched for each in self._inputs):
+            self._direct[asked] = lane.note
+        return outputs, lane
+
+    def _mapped(self, outputs: Any, rows: int) -> list[Any]:
+        assert self._answer
+        try:
+            answer = self._answer(outputs)
+            return [np.asarray(each).reshape(rows, -1) for each in (answer if isinstance(answer, tuple) else [answer])]
+        except Exception as error:
+            self._intake.problems.note("answer", "`answer` failed, or gave no answer for each row", error)
+            return [np.zeros((rows, 0))]
+
+
+def _cut(values: Any, part: slice, rows: int) -> Any:
+    return values[part] if (isinstance(values, list) or np.ndim(values)) and len(values) == rows else values

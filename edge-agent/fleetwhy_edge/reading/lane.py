@@ -1,0 +1,135 @@
+"""The hot path: a call leaves a few copies in a list, and thousands of calls are read at once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from fleetwhy_edge.intake import Intake
+from fleetwhy_edge.reading.names import listed, spell_id
+from fleetwhy_edge.reading.outputs import Outputs, read_answers
+from fleetwhy_edge.reading.rows import Answers, Array, Rows
+from fleetwhy_edge.reading.tensors import Input
+
+Note = Callable[[Mapping[str, Any], Sequence[Any], float, Any], None]
+_FIELDS = 7
+_BYTES_PER_CALL = 280
+_BYTES_AT_ONCE = 1 << 20
+
+
+class Lane:
+    """The calls of one model that ask for the same outputs."""
+
+    def __init__(self, intake: Intake, inputs: Sequence[Input], outputs: Outputs) -> None:
+        self._intake, self._inputs, self._outputs = intake, inputs, outputs
+        self._pending: list[Any] = []
+        copiers = [each.copier for each in inputs] + [each.copier for each in (outputs.labels, outputs.scores) if each]
+        # Reading a row takes more memory than holding it, and a text is larger than its pointer.
+        self._row_bytes = 32 + sum(each.width * (64 if each.dtype == object else 8) for each in copiers)
+        self.most_rows = max(_BYTES_AT_ONCE // self._row_bytes, 1)
+        self.note = self._noter()
+
+    def _noter(self) -> Note:
+        """Takes arrays of up to `most_rows` rows. Anything else raises, and leaves no trace."""
+        intake, clock, pending, row_bytes, most_rows = (
+            self._intake, self._intake.clock, self._pending, self._row_bytes, self.most_rows
+        )  # fmt: skip
+        name, copy, lone = self._inputs[0].name, self._inputs[0].copier.copy, len(self._inputs) == 1
+        copy_all = self._copy_all()
+        (first, copy_first), (second, copy_second) = (
+            (each.index, each.copier.copy) if each else (0, type)
+            for each in (self._outputs.labels, self._outputs.scores)
+        )
+
+        def note(feed: Mapping[str, Any], outputs: Sequence[Any], seconds: float, ids: Any) -> None:
+            tensor = feed[name]
+            rows = len(tensor)
+            if not 0 < rows <= most_rows:
+                raise OverflowError
+            # One extension by a tuple is atomic, so threads need no lock.
+            pending.extend(
+                (
+                    clock(),
+                    seconds,
+                    rows,
+                    copy(tensor) if lone else copy_all(feed),
+                    copy_first(outputs[first]),
+                    copy_second(outputs[second]),
+                    None if ids is None else listed(ids),
+                )
+            )
+            intake.room -= rows * row_bytes + _BYTES_PER_CALL
+            if intake.room < 0:
+                intake.relieve()
+
+        return note
+
+    def _copy_all(self) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
+        pairs = [(each.name, each.copier.copy) for each in self._inputs]
+        if all(copy is np.ndarray.tobytes for _, copy in pairs):
+            tensors = itemgetter(*(name for name, _ in pairs))
+            return lambda feed: tuple(map(np.ndarray.tobytes, tensors(feed)))
+        return lambda feed: tuple([copy(feed[name]) for name, copy in pairs])
+
+    def drain(self) -> Rows | None:
+        taken = self._pending[: len(self._pending)]
+        del self._pending[: len(taken)]
+        if not taken:
+            return None
+        times, seconds, sizes, inputs, labels, scores, ids = (taken[field::_FIELDS] for field in range(_FIELDS))
+        rows = np.fromiter(sizes, np.int64, len(sizes))
+        total = int(rows.sum())
+        latency = np.full(total, np.nan)
+        latency[np.cumsum(rows) - rows] = np.fromiter(seconds, np.float64, len(rows)) * 1000
+        return Rows(
+            np.repeat(np.fromiter(times, np.float64, len(rows)), rows),
+            latency,
+            False,
+            *self._read_inputs(inputs, total),
+            self._read_answers(labels, scores, total),
+            self._read_ids(ids, sizes),
+        )
+
+    def _read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
+        names: tuple[str, ...] = ()
+        numbers = []
+        categories: dict[str, Array] = {}
+        for each, own in zip(
+            self._inputs, [copies] if len(self._inputs) == 1 else zip(*copies, strict=True), strict=True
+        ):
+            try:
+                values = each.copier.read(own).reshape(rows, len(each.columns))
+            except ValueError:
+                self._intake.problems.note("inputs", f"the input {each.name!r} has no fixed number of values for a row")
+                continue
+            if values.dtype == object:
+                categories |= dict(zip(each.columns, values.T, strict=True))
+            else:
+                names += each.columns
+                numbers.append(values)
+        return names, np.hstack(numbers) if numbers else None, categories
+
+    def _read_answers(self, labels: list[Any], scores: list[Any], rows: int) -> Answers:
+        found = self._outputs
+        try:
+            return read_answers(
+                found.labels.copier.read(labels).reshape(rows) if found.labels else None,
+                found.scores.copier.read(scores).reshape(rows, found.scores.copier.width) if found.scores else None,
+                found.classes,
+            )
+        except (ValueError, TypeError) as error:
+            self._intake.problems.note("outputs", "could not read the outputs; `answer` can map them", error)
+            return Answers()
+
+    def _read_ids(self, ids: list[Any], sizes: list[int]) -> list[str] | None:
+        if ids.count(None) == len(ids):
+            return None
+        every: list[str] = []
+        for given, rows in zip(ids, sizes, strict=True):
+            if given is not None and len(given) != rows:
+                self._intake.problems.note(
+                    "ids", f"{len(given)} ids came for {rows} rows, so their labels cannot count"
+                )
+            every += map(spell_id, given) if given is not None and len(given) == rows else [""] * rows
+        return every
