@@ -29,6 +29,8 @@ _PLAIN = {
     "numpy": {"dtype", "ndarray"},
     "numpy._core.multiarray": {"_reconstruct", "scalar"},
     "numpy._core.numeric": {"_frombuffer"},
+    "scipy.sparse._csc": {"csc_array"},
+    "scipy.sparse._csr": {"csr_array"},
     "zoneinfo": {"ZoneInfo"},
 }
 _log = logging.getLogger(__name__)

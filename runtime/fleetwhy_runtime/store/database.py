@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from operator import itemgetter
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -86,6 +87,14 @@ def add_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) ->
     """Insert the rows whose keys are not there yet."""
     if rows:
         connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def add_plain(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """The same but faster, for rows of numbers and text that fill every column: they go straight to the driver."""
+    if rows:
+        compiled = insert(connection, table).on_conflict_do_nothing().compile(connection)
+        values = list(map(itemgetter(*compiled.positiontup), rows)) if compiled.positiontup else rows
+        connection.exec_driver_sql(compiled.string, values)
 
 
 def put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:

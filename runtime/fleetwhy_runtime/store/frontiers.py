@@ -32,7 +32,11 @@ class Frontier(NamedTuple):
     def is_behind(self) -> bool:
         return self.reached < self.heard_at - self.patience
 
-    def moved(self, reached: int, seconds: int, now: float) -> "Frontier":
+    def moved(self, start: int, reached: int, seconds: int, now: float) -> "Frontier":
+        """By new windows from `start` to `reached`."""
+        jumps = start > self.reached + self.patience and reached >= now - self.patience
+        if jumps and now - self.gained_at < GRACE:  # it sends the present ahead of a backlog that is still to come
+            return self._replace(heard_at=now)
         gained = reached - self.reached > now - self.heard_at + seconds / 2
         # A clock that was ahead may have been put right.
         furthest = reached if self.is_ahead else max(reached, self.reached)

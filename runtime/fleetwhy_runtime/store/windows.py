@@ -85,6 +85,7 @@ def _merge(
             # A value without any samples counts only where no other has some.
             weights[:, columns.index(metric)] = np.nan_to_num(values[:, columns.index(column)], nan=1).clip(2.0**-60)
             counts[columns.index(column)] = True
+    weights[:, counts] = 1
     totals = np.add.reduceat(np.where(seen, values * weights, 0), firsts)
     weight = np.add.reduceat(seen * weights, firsts)
     return distinct, totals / np.where(weight > 0, np.where(counts, 1, weight), np.nan)

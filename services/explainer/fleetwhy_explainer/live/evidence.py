@@ -1,9 +1,12 @@
 """The stored windows that a page needs, and no more."""
 
-from sqlalchemy import Connection, select
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, func, select
 
 from fleetwhy_explainer.pages.figures import Figure, figure, reach
 from fleetwhy_explainer.pages.series import Fleet
+from fleetwhy_explainer.spans import Span
 from fleetwhy_explainer.words import Words
 from fleetwhy_runtime.objectives import metrics_of
 from fleetwhy_runtime.store import tables
@@ -15,7 +18,8 @@ from fleetwhy_schemas.report import ExplainedIncident, Report
 
 MOST_PEERS = 24
 """Their median is what is drawn, and more would hardly move it."""
-_MOST_OWN = 200
+_EVENTS_A_LINE = 50_000
+"""Beyond this, a line is drawn from an even sample of its devices."""
 _COUNTS = ("count", "labelled")
 
 
@@ -27,18 +31,30 @@ def outline(connection: Connection, time: FleetTime) -> Windows:
 def plot(
     connection: Connection, incident: ExplainedIncident, report: Report, project: Project, time: FleetTime
 ) -> Figure | None:
-    """Late windows are drawn like any other."""
     zone, extent = Words(project).zone, (time.origin, time.judged_until)
     peers = sorted(set(_devices(connection)) - set(incident.devices))
-    devices = [*_spread(list(incident.devices), _MOST_OWN), *_spread(peers, MOST_PEERS)]
-    known = known_columns(connection)
-    samples = {each.name: each.samples for each in metrics_of(project, list(known), {}) if each.samples}
-    samples |= {name: name for name, measure in known.items() if measure in _COUNTS}
-    shown = [symptom.metric for symptom in incident.symptoms]
-    columns = list(dict.fromkeys([*shown, *(samples[name] for name in shown if name in samples)]))
     spans = reach(incident, Fleet(absent(time.seconds, _ends(time)), (), zone))
-    windows = read_windows(connection, time, spans, columns, samples, with_late=True, devices=devices)
+    seconds = connection.scalar(select(func.min(tables.devices.c.seconds))) or time.seconds
+    room = max(_EVENTS_A_LINE * seconds // max(sum(end - start for start, end in spans), 1), 3)
+    devices = [*_spread(list(incident.devices), room), *_spread(peers, min(room, MOST_PEERS))]
+    windows = shown_windows(connection, project, time, spans, [each.metric for each in incident.symptoms], devices)
     return figure(incident, Fleet(windows, report.incidents, zone, extent))
+
+
+def shown_windows(
+    connection: Connection,
+    project: Project,
+    time: FleetTime,
+    spans: Sequence[Span],
+    metrics: Sequence[str],
+    devices: Sequence[str] | None = None,
+) -> Windows:
+    """Some metrics, with the columns that count their samples. Late windows are shown like any other."""
+    known = known_columns(connection)
+    samples = {name: name for name, measure in known.items() if measure in _COUNTS}
+    samples |= {each.name: each.samples for each in metrics_of(project, list(known), {}) if each.samples}
+    columns = list(dict.fromkeys([*metrics, *(samples[name] for name in metrics if name in samples)]))
+    return read_windows(connection, time, spans, columns, samples, with_late=True, devices=devices)
 
 
 def _ends(time: FleetTime) -> list[int]:

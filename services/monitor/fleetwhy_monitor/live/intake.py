@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import to_json
@@ -11,7 +12,7 @@ from sqlalchemy import Connection, Table, func, select, update
 from fleetwhy_monitor.live.measuring import of_late_windows
 from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.database import add_new, insert, put
+from fleetwhy_runtime.store.database import add_new, add_plain, put
 from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import Frontier
 from fleetwhy_schemas import wire
@@ -56,6 +57,7 @@ class _Batch:
         self._devices: dict[str, Row] = {row["device"]: dict(row) for row in known.mappings()}
         self._room = MOST_DEVICES - connection.execute(select(func.count()).select_from(tables.devices)).scalar_one()
         self._rows: dict[Table, list[Row]] = defaultdict(list)
+        self._windows: dict[tuple[int, str, str], Row] = {}
         self._late: list[tuple[Row, wire.Window]] = []
 
     def add(self, event: wire.AnyEvent) -> None:
@@ -84,11 +86,9 @@ class _Batch:
         shown = of_late_windows([window for _, window in self._late], project, self._columns)
         for (row, window), measures in zip(self._late, shown, strict=True):
             row["metrics"] = to_json(window.metrics | measures).decode()
-        if windows := self._rows.pop(tables.windows, None):
-            c = tables.windows.c
-            statement = insert(self._connection, tables.windows).on_conflict_do_nothing()
-            new = self._connection.execute(statement.returning(c.device, c.start, c.seconds, c.id, c.late), windows)
-            self._move_frontiers(new.all())
+        windows = self._new_windows()
+        add_plain(self._connection, tables.windows, windows)
+        self._move_frontiers(windows)
         for table, rows in self._rows.items():
             add_new(self._connection, table, rows)
         put(self._connection, tables.devices, list(self._devices.values()))
@@ -112,27 +112,33 @@ class _Batch:
             "remarks": to_json(window.remarks).decode() if window.remarks else None,
             "summaries": window.model_dump_json(include={"inference", "labels"}) if summarised else None,
         }
-        self._rows[tables.windows].append(row)
+        self._windows.setdefault((start, window.device, key), row)
         if row["late"] and summarised:
             self._late.append((row, window))
 
-    def _move_frontiers(self, new: Sequence[tuple[str, int, int, str, bool]]) -> None:
+    def _new_windows(self) -> list[Row]:
+        c, starts = tables.windows.c, {start for start, _, _ in self._windows}
+        query = select(c.start, c.device, c.id).where(c.start.in_(starts), c.device.in_(self._devices))
+        stored = set(map(tuple, self._connection.execute(query)))
+        return [row for key, row in self._windows.items() if key not in stored]
+
+    def _move_frontiers(self, new: list[Row]) -> None:
         """Only new windows move them, so that a duplicate changes nothing."""
-        latest: dict[str, tuple[int, int]] = {}
-        for name, start, seconds, key, late in new:
+        live: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        for name, start, seconds, key, late in map(itemgetter("device", "start", "seconds", "id", "late"), new):
             device = self._devices[name]
             device["late_windows"] += late
             if key != wire.RECORDED:
-                latest[name] = max((start + seconds, seconds), latest.get(name, (0, 0)))
+                live[name].append((start, seconds))
             elif device["heard_at"] is None and start + seconds > (device["reached"] or 0):
                 device.update(reached=start + seconds, seconds=seconds)
-        for name, (reached, seconds) in latest.items():
-            device = self._devices[name]
+        for name, windows in live.items():
+            device, (first, _), (last, seconds) = self._devices[name], min(windows), max(windows)
             if device["heard_at"] is None:
-                device |= Frontier(reached, seconds, self._now, gained_at=0)._asdict()
+                device |= Frontier(last + seconds, seconds, self._now, gained_at=0)._asdict()
             else:
                 before = Frontier(*(device[field] for field in Frontier._fields))
-                device |= before.moved(reached, seconds, self._now)._asdict()
+                device |= before.moved(first, last + seconds, seconds, self._now)._asdict()
 
     def _describe(self, described: Device) -> None:
         """Attributes are those at the start. What happens to them later is a change."""

@@ -1,0 +1,46 @@
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from fleetwhy.export import read_export
+from fleetwhy.pipeline import explain
+from fleetwhy.server import Address, running
+from fleetwhy_runtime.store.database import open_folder
+from tests.server.support import PROJECT, Shell
+from tests.simulator import simulate
+
+
+@pytest.fixture
+def database(tmp_path):
+    with open_folder(tmp_path / "data") as database:
+        yield database
+
+
+@pytest.fixture
+def shell(database):
+    return Shell(database)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a server on the folder of `database`, and gives a client for it."""
+    with ExitStack() as stack:
+
+        def serve(project=PROJECT, clock=None, verify=True, **address):
+            options = {"clock": clock} if clock else {}
+            url = stack.enter_context(running(project, tmp_path / "data", Address(**address), **options))
+            return stack.enter_context(httpx.Client(base_url=url, trust_env=False, verify=verify, timeout=60))
+
+        yield serve
+
+
+@pytest.fixture(scope="session")
+def plant(tmp_path_factory):
+    """A synthetic export, and what `analyze` makes of it."""
+    folder = tmp_path_factory.mktemp("plant")
+    simulate(folder, seed=7, devices=12, weeks=5, kind="rough", window_minutes=30)
+    report = explain(read_export(folder))
+    assert len(report.incidents) > 10
+    assert any(incident.first_diagnosis.actions for incident in report.incidents)
+    return folder, report

@@ -1,0 +1,99 @@
+"""What people and SCADA clients get to see."""
+
+import json
+import re
+
+from playwright.sync_api import expect
+from prometheus_client.parser import text_string_to_metric_families
+
+from fleetwhy_explainer.live.evidence import shown_windows
+from fleetwhy_runtime.store.fleet import fleet_time
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.fleet import Change
+from fleetwhy_schemas.summary import InferenceSummary
+from tests.explainer.test_browser import browser  # noqa: F401
+from tests.server.support import HOUR, PROJECT, WINDOW, window
+
+MARKUP = '<i class="made">x'
+
+
+def test_the_pages_draw_in_a_browser_with_no_outside_request_and_keep_markup_as_text(shell, serve, browser):  # noqa: F811
+    http, page, complaints = serve(clock=lambda: shell.now), browser.new_page(), []
+    url = str(http.base_url)
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.on("request", lambda request: request.url.startswith(url) or complaints.append(request.url))
+    page.goto(url)
+    expect(page.locator("main")).to_contain_text(f"fleetwhy replay FOLDER --to {url}")
+    shell.learn(devices=[MARKUP, "b", "c"])
+    shell.live(3 * HOUR, [MARKUP, "b", "c"], drops={MARKUP: 20})
+    page.reload()
+    expect(page.locator("h1")).to_have_text("1 incident still open")
+    page.locator(".list a").click()
+    expect(page.locator("path.js-line")).to_have_count(2)
+    expect(page.locator("article h2")).to_contain_text(MARKUP)
+    assert (page.locator(".made").count(), complaints) == (0, [])
+    page.close()
+
+
+def test_each_device_has_the_same_flat_keys_and_its_ne_107_status(shell, serve):
+    shell.learn(devices="abcde")
+    shell.live(8 * HOUR, "abde", drops={"e": 3})
+    shell.live(2 * HOUR, "abde", drops={"a": 20, "e": 3})
+    shell.send(Change(time=utc(shell.now), device="d", component="maintenance", until=utc(shell.now + HOUR)))
+    devices = serve(clock=lambda: shell.now).get("/api/v1/devices").json()
+    assert {name: (each["status_code"], each["status"], each["stale"]) for name, each in devices.items()} == {
+        "a": (3, "out of specification", False),
+        "b": (0, "normal", False),
+        "c": (1, "failure", True),
+        "d": (2, "function check", False),
+        "e": (4, "maintenance required", False),
+    }
+    [shape] = {tuple((key, type(value)) for key, value in each.items()) for each in devices.values()}
+    assert {kind for _, kind in shape} == {int, str, bool}
+
+
+def test_late_windows_are_drawn(shell, serve):
+    shell.learn()
+    cut = shell.now
+    shell.live(6 * HOUR, "acd")
+    http = serve(clock=lambda: shell.now)
+
+    def reporting():
+        page = http.get(f"/incidents/{shell.incidents[0].id}").text
+        return json.loads(re.search('application/json">(.*?)</script>', page)[1])["data"][-1]["y"][-12:]
+
+    assert reporting() == [0] * 12
+    shell.store(*(window("b", time) for time in range(cut, shell.now, WINDOW)))
+    assert reporting() == [100] * 12
+
+
+def test_summaries_are_shown_as_metrics_whether_on_time_or_late(shell):
+    shell.learn()
+
+    def counted(device):
+        starts = (start, start + 60)
+        return [
+            wire.Window(device=device, start=utc(t), seconds=60, inference=InferenceSummary(count=7)) for t in starts
+        ]
+
+    start = shell.now
+    shell.store(*counted("a"))
+    shell.live(HOUR)
+    shell.send(*counted("b"))
+    shown = shell.read(
+        lambda c: shown_windows(c, PROJECT, fleet_time(c), [(start, start + WINDOW)], ["count"], ["a", "b"])
+    )
+    assert (shown.values.ravel().tolist(), shell.status.late_windows) == ([14, 14], 2)
+
+
+def test_the_api_describes_itself_and_its_metrics_carry_our_name(serve):
+    http = serve()
+    paths = set(http.get("/openapi.json").json()["paths"])
+    assert {wire.EVENTS_PATH, "/api/v1/report", "/api/v1/devices", "/api/v1/incidents/{id}/approve"} <= paths
+    assert http.get("/docs").status_code == http.get("/incidents/none").status_code == 404
+    assert http.get("/api/v1/report").json()["incidents"] == []
+    names = [family.name for family in text_string_to_metric_families(http.get("/metrics").text)]
+    assert "fleetwhy_open_incidents" in names
+    assert all(name.startswith(("fleetwhy_", "process_")) for name in names)

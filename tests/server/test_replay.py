@@ -1,0 +1,150 @@
+"""A replay gives the report of `analyze`, whatever happens on the way."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from itertools import islice
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlalchemy import func, select
+
+from fleetwhy.cli import main
+from fleetwhy.export import read_export
+from fleetwhy.pipeline import explain
+from fleetwhy.recording import recording
+from fleetwhy.replay import connect
+from fleetwhy_monitor.live import fleet_step
+from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.database import open_folder
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.fleet import Case
+from tests.server.support import DAY, DEVICES, HOUR, START, WINDOW, Shell, window
+from tests.test_inference_pages import LATER, from_fault, healthy
+
+
+@contextmanager
+def server_process(folder, data):
+    arguments = ["serve", "--project", folder / "project.yaml", "--data", data, "--port", "0"]
+    with subprocess.Popen([sys.executable, "-m", "fleetwhy", *arguments], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()
+
+
+def test_a_replay_equals_analyze_after_a_kill_midway_and_when_repeated(plant, tmp_path):
+    folder, analysed = plant
+    with server_process(folder, tmp_path) as (process, url), connect(url) as server:
+        server.send(islice(recording(read_export(folder), has_inferences=False), 9000))
+        while not server.status().incidents:
+            pass
+        process.kill()
+    with server_process(folder, tmp_path) as (process, url), connect(url) as server:
+        assert 0 < server.status().incidents < len(analysed.incidents)
+        for _ in range(2):
+            assert main(["replay", str(folder), "--to", url]) == 0
+            assert server.report().incidents == analysed.incidents
+        assert server.status().late_windows == 0
+    assert process.returncode == 0
+
+
+@settings(max_examples=3)
+@given(
+    size=st.integers(300, 3000),
+    crashes=st.sets(st.integers(0, 40), min_size=3, max_size=6),
+    today=st.integers(0, 2**32),
+)
+def test_neither_batches_nor_crashes_nor_todays_date_change_the_report(plant, tmp_path_factory, size, crashes, today):
+    export = read_export(plant[0])
+    events = recording(export, has_inferences=False)
+    with open_folder(tmp_path_factory.mktemp("data")) as database, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fleet_step, "CHECKPOINT_EVERY", 2000)
+        shell = Shell(database, export.project)
+        shell.now, turn = today, 0
+        while (batch := list(islice(events, size))) or shell.status.replaying:
+            shell.store(*batch, source=wire.RECORDED)
+            shell.services.work()
+            if (turn := turn + 1) in crashes:
+                shell.restart()
+        shell.work()
+        assert shell.incidents == plant[1].incidents
+
+
+def test_late_labels_give_the_pages_of_analyze(tmp_path, serve):
+    log = healthy(days=6).with_columns(
+        from_fault("prediction", "OK", LATER), label_time=pl.col("time") + timedelta(hours=5)
+    )
+    log.filter(pl.col("time").dt.hour() < 21).write_parquet(tmp_path / "inferences.parquet")
+    (tmp_path / "project.yaml").write_text("positive_label: NOK\nmetrics: {f1: {better: higher}}\n")
+    export = read_export(tmp_path)
+    [analysed] = explain(export).incidents
+    assert analysed.opened_at - analysed.started_at >= timedelta(hours=5)
+    url = str(serve(export.project.model_copy(update={"window": None})).base_url)
+    assert main(["replay", str(tmp_path), "--to", url]) == 0
+    with connect(url) as server:
+        assert server.report().incidents == (analysed,)
+
+
+def test_analyze_shows_a_ticket_that_closes_after_the_last_event_and_changes_nothing_else(plant):
+    export = replace(read_export(plant[0]), cases=())
+    before = sorted(explain(export).incidents, key=lambda incident: incident.opened_at)[0]
+    end = before.as_of + timedelta(days=3)
+    case = Case(id="T-1", start=before.started_at, end=end, devices=before.devices, cause="belt")
+    [after] = [each for each in explain(replace(export, cases=(case,))).incidents if each.id == before.id]
+    assert (before.closed_as, after.closed_as, after.timeline[-1].time) == (None, "belt", end)
+    assert (after.first_diagnosis, after.causal_factors) == (before.first_diagnosis, before.causal_factors)
+
+
+def replay(shell, start, end, devices=DEVICES, fault=range(0)):
+    windows = [window(d, t, drop=20 * (t in fault and d == "a")) for t in range(start, end, WINDOW) for d in devices]
+    shell.send(wire.Progress(until=utc(start), devices=len(devices)), *windows, source=wire.RECORDED)
+    shell.send(wire.Progress(until=utc(end), devices=len(devices), done=True), source=wire.RECORDED)
+
+
+def test_an_export_that_ends_now_does_not_fall_silent_afterwards(shell):
+    shell.now = START + 9 * DAY
+    replay(shell, START, shell.now)
+    shell.wait(6 * HOUR)
+    assert shell.judged_until == START + 9 * DAY
+    assert shell.incidents == ()
+
+
+def test_one_devices_export_from_the_future_does_not_move_the_fleet(shell):
+    replay(shell, START, START + 8 * DAY)
+    replay(shell, START + 900 * DAY, START + 901 * DAY, devices=["b"])
+    replay(shell, START + 8 * DAY, START + 10 * DAY, fault=range(START + 9 * DAY, START + 10 * DAY))
+    [incident] = shell.incidents
+    assert (incident.devices, shell.status.late_windows) == (("a",), 0)
+
+
+def test_live_devices_may_follow_a_replay_after_a_long_gap(shell):
+    replay(shell, START, START + 15 * DAY)
+    shell.now = START + 50 * DAY
+    shell.live(2 * HOUR)
+    assert shell.incidents == ()
+    shell.live(2 * HOUR, drops={"a": 20})
+    [incident] = shell.incidents
+    assert (incident.devices, incident.changes) == (("a",), ())
+
+
+def test_history_may_be_replayed_after_the_fleet_has_begun(shell):
+    shell.live(2 * HOUR)
+    replay(shell, START - 20 * DAY, START - 5 * DAY, fault=range(START - 9 * DAY, START - 8 * DAY))
+    [past] = shell.incidents
+    assert (past.started_at, past.ended_at) == (utc(START - 9 * DAY), utc(START - 8 * DAY))
+    shell.live(2 * HOUR, drops={"b": 20})
+    assert [incident.devices for incident in shell.incidents] == [("b",), ("a",)]
+    assert shell.read(lambda c: c.scalar(select(func.count()).where(tables.windows.c.late))) == 0
+
+
+def test_a_replay_says_when_its_windows_came_too_late(shell, serve, tmp_path, capsys):
+    replay(shell, START, START + 2 * DAY)
+    (tmp_path / "metrics.csv").write_text(f"time,device,speed\n{utc(START)},z,1\n{utc(START + WINDOW)},z,2\n")
+    assert main(["replay", str(tmp_path), "--to", str(serve().base_url)]) == 0
+    assert "2 windows came after" in capsys.readouterr().out
