@@ -1,6 +1,7 @@
 """The command line. It imports the rest only once there is work to do, so that `--help` answers at once."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +20,8 @@ _DATA = "the folder in which the server keeps its database"
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
+    # Events are many small objects and no cycle. Searching them for one took a third of the server's time.
+    gc.set_threshold(50_000, 20, 20)
     try:
         module, function = options.pop("run").split(".")
         getattr(import_module(f"fleetwhy.{module}"), function)(**options)
@@ -76,8 +79,10 @@ def _file_commands(commands: "_Commands") -> None:
         "--out",
         type=Path,
         metavar="FOLDER",
-        help="keep the export and the reports here (default: a new temporary folder)",
+        help="keep the reports and the server's data here (default: a new temporary folder)",
     )
+    demo.add_argument("--serve", action="store_true", help="keep the server's pages up afterwards")
+    demo.add_argument("--port", type=int, default=0, metavar="N", help="on loopback (default: a free one)")
 
 
 def _server_commands(commands: "_Commands") -> None:

@@ -14,32 +14,21 @@ from fleetwhy.export.folder import find_files
 from fleetwhy.pipeline import explain
 from fleetwhy.summary import plain, print_summary
 from fleetwhy_runtime.files import check_writable, write_all
+from fleetwhy_runtime.project_file import load_project
+from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.typed_names import counted
 
 
 def analyze(folder: Path, json: Path | None = None, html: Path | None = None, metrics: Path | None = None) -> None:
-    outputs = [path for path in (json, html, metrics) if path]
-    _check_outputs(folder, outputs)
+    _check_outputs(folder, [path for path in (json, html, metrics) if path])
     with _working("Reading"):
         export = read_export(folder)
     with _working("Analysing") as progress:
         report = explain(export, progress)
-    files: dict[Path, bytes] = {}
-    with _working("Writing"):
-        if json:
-            files[json] = report.model_dump_json(indent=1).encode()
-        if html:
-            from fleetwhy_explainer.pages import render_report
-
-            files[html] = render_report(report, export.project, export.revised).encode()
-        if metrics:
-            files[metrics] = metrics_csv(export.revised)
-        write_all(files)
-    console = Console()
-    print_summary(report, export.project, export.revised, console)
-    for path in outputs:
-        console.out(f"Wrote {path}", highlight=False)
+    _present(report, export.project, export.revised, json, html, metrics)
 
 
 def init(folder: Path) -> None:
@@ -74,22 +63,71 @@ def replay(folder: Path, to: str, ca: Path | None) -> None:
     for notice in notices:
         console.print(plain(f"- {notice}", "yellow"))
     sent = counted(int(export.windows.present.sum()), "device-window")
-    console.print(plain(f"Sent {sent}. The server has {counted(after.incidents, 'incident')}: {server.address}"))
+    console.print(
+        plain(f"Sent {sent}. The server has {counted(after.incidents, 'incident')}: {server.address}"), soft_wrap=True
+    )
     if server.refused:
         raise InputError(f"{counted(len(server.refused), 'event')} refused, the first because: {server.refused[0]}")
 
 
-def demo(out: Path | None) -> None:
-    from fleetwhy.demo import write_export
+def demo(out: Path | None, serve: bool, port: int) -> None:
+    from fleetwhy.demo import PROJECT_FILE, run_fleet
+    from fleetwhy.replay import connect
+    from fleetwhy.server import Address, running
+    from fleetwhy.serving import until_stopped
 
     folder = out or Path(tempfile.mkdtemp(prefix="fleetwhy-demo-"))
+    data, json, html = folder / "data", folder / "report.json", folder / "report.html"
     try:
-        (folder / "export").mkdir(parents=True)
+        data.mkdir(0o700, parents=True)
     except OSError as error:
-        raise InputError(f"{folder / 'export'}: {error.strerror}. Choose another folder with --out.") from error
-    with _working("Running the fleet") as progress:
-        write_export(folder / "export", progress)
-    analyze(folder / "export", json=folder / "report.json", html=folder / "report.html")
+        raise InputError(f"{data}: {error.strerror}. Choose another folder with --out.") from error
+    project = load_project(PROJECT_FILE).project
+    with running(project, data, Address(port=port)) as url:
+        with _working("Running the fleet") as progress, connect(url) as server:
+            run_fleet(server, progress)
+            report = server.report()
+        _present(report, project, _stored_windows(project, data), json, html)
+        if serve:
+            with until_stopped() as stopped:
+                print(f"Serving on {url} until you press Ctrl-C", flush=True)
+                stopped.wait()
+
+
+def _stored_windows(project: Project, data: Path) -> Windows:
+    from fleetwhy_explainer.live.evidence import shown_windows
+    from fleetwhy_runtime.store.database import open_folder
+    from fleetwhy_runtime.store.fleet import fleet_time, known_columns
+
+    with open_folder(data) as database, database.reading() as connection:
+        time, columns = fleet_time(connection), sorted(known_columns(connection))
+        assert time is not None
+        return shown_windows(connection, project, time, [(time.origin, time.judged_until)], columns)
+
+
+def _present(
+    report: Report,
+    project: Project,
+    windows: Windows,
+    json: Path | None,
+    html: Path | None,
+    metrics: Path | None = None,
+) -> None:
+    files: dict[Path, bytes] = {}
+    with _working("Writing"):
+        if json:
+            files[json] = report.model_dump_json(indent=1).encode()
+        if html:
+            from fleetwhy_explainer.pages import render_report
+
+            files[html] = render_report(report, project, windows).encode()
+        if metrics:
+            files[metrics] = metrics_csv(windows)
+        write_all(files)
+    console = Console()
+    print_summary(report, project, windows, console)
+    for path in files:
+        console.out(f"Wrote {path}", highlight=False)
 
 
 def _check_outputs(folder: Path, outputs: list[Path]) -> None:

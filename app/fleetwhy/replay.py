@@ -14,6 +14,7 @@ from fleetwhy.errors import ServerError
 from fleetwhy_runtime.store.status import Status
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.typed_names import quote
 
 _BATCH_BYTES = wire.MAX_BATCH_BYTES // 2
@@ -42,8 +43,8 @@ class Client:
             time.sleep(_POLL)
         return status
 
-    def report(self) -> Any:
-        return self._ask("GET", "/api/v1/report")
+    def report(self) -> Report:
+        return Report(**self._ask("GET", "/api/v1/report"))
 
     def _ask(self, method: str, path: str, **request: Any) -> Any:
         response = self._http.request(method, path, **request)

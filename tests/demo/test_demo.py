@@ -2,29 +2,36 @@ import os
 import subprocess
 import sys
 
+import httpx
 import numpy as np
 import pytest
 
-from fleetwhy.demo import scenario, write_export
+from fleetwhy.demo import scenario
 from fleetwhy.demo.camera import capture, describe
 from fleetwhy.demo.models import split_digits
-from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.demo.tickets import tickets
+from fleetwhy_schemas.report import Report
 
 UNTICKETED = [fault for fault in scenario.FAULTS if not fault.tries]
 REPAIRS = {"dim lighting": scenario.LAMP, "dirty lens": scenario.LENS, "bad model rollout": scenario.ROLL_BACK}
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def demo(tmp_path_factory):
+    """The command itself, kept up until the tests are over. Gives its folder and its URL."""
     folder = tmp_path_factory.mktemp("demo")
-    write_export(folder, lambda _: None)
-    return folder
+    command = [sys.executable, "-m", "fleetwhy", "demo", "--serve", "--out", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield folder, next(line for line in process.stdout if line.startswith("Serving on")).split()[2]
+        finally:
+            process.terminate()
+        assert process.wait() == 0
 
 
 @pytest.fixture(scope="module")
-def report(folder):
-    return explain(read_export(folder))
+def report(demo):
+    return Report.model_validate_json((demo[0] / "report.json").read_bytes())
 
 
 def pages_for(fault, report):
@@ -47,23 +54,26 @@ def test_each_fault_pages_once_and_nothing_else_does(report):
     assert [len(pages_for(fault, report)) for fault in scenario.FAULTS] == [1] * len(report.incidents)
 
 
-def test_no_ticket_gives_the_later_faults_away(folder):
+def test_no_ticket_gives_the_later_faults_away():
     assert {fault.cause for fault in UNTICKETED} == set(REPAIRS)
-    assert max(case.end for case in read_export(folder).cases) < min(fault.start for fault in UNTICKETED)
+    assert max(case.end for case in tickets(np.random.default_rng(0))) < min(fault.start for fault in UNTICKETED)
 
 
 def test_the_report_says_that_the_fleet_is_simulated(report):
     assert "simulated" in report.project
 
 
-def test_the_same_seed_gives_the_same_files(folder, tmp_path):
-    shares = []
-    write_export(tmp_path, shares.append)
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {
-        path.name: path.read_bytes() for path in folder.iterdir()
-    }
-    assert shares == sorted(shares)
-    assert shares[-1] == 1
+def test_the_agents_report_the_rollout_and_read_the_images(report):
+    rollout, dim = (pages_for(fault, report)[0] for fault in UNTICKETED[1:])
+    assert ("model", "v4", "v6") in [(change.component, change.old, change.new) for change in rollout.changes]
+    assert any("image.brightness" in remark for symptom in dim.symptoms for remark in symptom.remarks)
+
+
+def test_serve_keeps_the_pages_up(demo, report):
+    with httpx.Client(base_url=demo[1], trust_env=False) as http:
+        assert report.incidents[0].title in http.get(f"/incidents/{report.incidents[0].id}").text
+        assert len(http.get("/api/v1/devices").json()) == len(scenario.DEVICES)
+    assert report.incidents[0].id in (demo[0] / "report.html").read_text()
 
 
 def test_light_and_blur_show_in_the_images():

@@ -19,4 +19,4 @@ def capture(scenes: Images, rng: np.random.Generator, light: float = 1, blur: fl
 def describe(images: Images) -> dict[str, NDArray[np.float32]]:
     """Sharpness is the mean step between neighbouring pixels."""
     steps = np.abs(np.diff(images, axis=2)).mean(axis=(1, 2))
-    return {"brightness": images.mean(axis=(1, 2)), "contrast": images.std(axis=(1, 2)), "sharpness": steps}
+    return {"brightness": images.mean(axis=(1, 2)), "sharpness": steps}

@@ -1,63 +1,75 @@
 """The simulated fleet: which images each device takes, and which model it holds. Faults act here and nowhere else."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import datetime
-from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from onnxruntime import SessionOptions
 
 from fleetwhy.demo import scenario
-from fleetwhy.demo.camera import Images, capture
-from fleetwhy.demo.models import split_digits, train
-from fleetwhy_edge.runner import InferenceSession
+from fleetwhy.demo.camera import capture, describe
+from fleetwhy.demo.models import INPUT, Digits, split_digits, train
+from fleetwhy_edge import Agent
 from fleetwhy_schemas.fleet import Device
 
-SECONDS_PER_PART = 36
+PARTS_AN_HOUR = 100
 INSPECTED = 0.6
 """The share of parts whose true digit becomes known."""
+_ONE_THREAD = SessionOptions()
+_ONE_THREAD.intra_op_num_threads = 1
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """The parts that pass one device while nothing about it changes."""
+class Plant:
+    """What all stations share."""
 
-    device: str
-    model: InferenceSession
-    times: NDArray[np.int64]
-    """Unix seconds."""
-    images: Images
-    digits: NDArray[np.int64]
-    inspected: NDArray[np.bool_]
-
-
-class Fleet:
     def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
-        self._changes = scenario.changes()
-        training, self._parts = split_digits(rng)
-        versions = {scenario.FIRST_MODEL} | {change.new for change in self._changes if change.component == "model"}
+        self.rng, self.changes = rng, scenario.changes()
+        training, self.parts = split_digits(rng)
+        versions = {scenario.FIRST_MODEL} | {change.new for change in self.changes if change.component == "model"}
         flaws = {fault.model: fault.strength for fault in scenario.FAULTS}
-        self._models = {version: train(training, rng, flaws.get(version, 0)) for version in sorted(versions)}
+        self.models = {version: train(training, rng, flaws.get(version, 0)) for version in sorted(versions)}
 
-    def run(self, device: Device) -> Iterator[Stretch]:
-        faults = [fault for fault in scenario.FAULTS if device.device in fault.devices]
-        turns = {time for fault in faults for time in (fault.start, fault.end) if time}
-        turns |= {change.time for change in self._changes if change.device == device.device}
-        gain = self._rng.uniform(0.92, 1.05)  # no two cameras are alike
-        for start, end in pairwise(sorted({scenario.START, *turns, scenario.END})):
-            now = {f.cause: f.strength for f in faults if f.start <= start < (f.end or scenario.END)}
-            yield self._stretch(device, start, end, gain * (1 - now.get("dim lighting", 0)), now.get("dirty lens", 0))
 
-    def _stretch(self, device: Device, start: datetime, end: datetime, light: float, blur: float) -> Stretch:
-        times = np.arange(int(start.timestamp()), int(end.timestamp()), SECONDS_PER_PART)
-        parts = self._rng.integers(len(self._parts.labels), size=len(times))
-        return Stretch(
-            device=device.device,
-            model=self._models[scenario.value(self._changes, device, "model", start)],
-            times=times,
-            images=capture(self._parts.images[parts], self._rng, light, blur),
-            digits=self._parts.labels[parts],
-            inspected=self._rng.random(len(times)) < INSPECTED,
+class Station:
+    """The program on one device: a camera, a model, and a real agent on a simulated clock."""
+
+    def __init__(self, device: Device, plant: Plant, url: str, spools: Path, clock: Callable[[], float]) -> None:
+        self.agent = Agent(
+            device.device,
+            url,
+            spools / f"{device.device}.db",
+            window="1h",
+            attributes=device.attributes,
+            system_metrics=False,  # they would be those of the machine that runs the simulation
+            clock=clock,
+            background=False,
         )
+        self._plant = plant
+        self._faults = [fault for fault in scenario.FAULTS if device.device in fault.devices]
+        self._changes = [change for change in plant.changes if change.device == device.device]
+        self._gain = plant.rng.uniform(0.92, 1.05)  # no two cameras are alike
+        self._load(scenario.FIRST_MODEL)
+
+    def work_an_hour(self, time: datetime) -> None:
+        for change in (change for change in self._changes if change.time == time):
+            if change.component == "model":
+                self._load(change.new)
+            else:
+                self.agent.change(change.component, change.new, domain=change.domain)
+        parts = self._photograph(time)
+        predictions, _ = self._model.run(None, {INPUT: parts.images[:, None]})
+        inspected = self._plant.rng.random(PARTS_AN_HOUR) < INSPECTED
+        self.agent.label(parts.labels[inspected], prediction=predictions[inspected])
+        for metric, values in describe(parts.images).items():
+            self.agent.record(metric, float(values.mean()))
+
+    def _load(self, version: str) -> None:
+        self._model = self.agent.load(self._plant.models[version], _ONE_THREAD, version=version)
+
+    def _photograph(self, time: datetime) -> Digits:
+        rng, parts = self._plant.rng, self._plant.parts
+        now = {f.cause: f.strength for f in self._faults if f.start <= time < (f.end or scenario.END)}
+        light, blur = self._gain * (1 - now.get("dim lighting", 0)), now.get("dirty lens", 0)
+        chosen = rng.integers(len(parts.labels), size=PARTS_AN_HOUR)
+        return Digits(capture(parts.images[chosen], rng, light, blur), parts.labels[chosen])

@@ -1,11 +1,10 @@
 """Digit readers, trained on scikit-learn's handwritten digits and exported to ONNX."""
 
-from fleetwhy_edge.runner import InferenceSession, open_session  # isort: skip (skl2onnx loads onnxruntime)
-
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import ModelProto, TensorProto, helper
 from scipy.ndimage import shift
 from skl2onnx import to_onnx
 from sklearn.datasets import load_digits
@@ -13,6 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from fleetwhy.demo.camera import Images, capture
+
+INPUT = "image"
 
 
 class Digits(NamedTuple):
@@ -28,11 +29,19 @@ def split_digits(rng: np.random.Generator) -> tuple[Digits, Digits]:
     return Digits(images[training], data.target[training]), Digits(images[held_out], data.target[held_out])
 
 
-def train(digits: Digits, rng: np.random.Generator, rows_off: float = 0) -> InferenceSession:
+def train(digits: Digits, rng: np.random.Generator, rows_off: float = 0) -> bytes:
     """A model whose training images were cropped `rows_off` pixels off learns them well, and fails on the line."""
     images = capture(shift(digits.images, (0, rows_off, 0), order=1), rng)
     pixels = images.reshape(len(images), -1)
     # On so small a problem BLAS threads only wait for each other: 60 times slower on a busy machine.
     with threadpool_limits(1):
         model = LogisticRegression(max_iter=500).fit(pixels, digits.labels)
-    return open_session(to_onnx(model, pixels[:1], options={"zipmap": False}).SerializeToString(), threads=1)
+    return _on_images(to_onnx(model, pixels[:1], options={"zipmap": False}))
+
+
+def _on_images(model: ModelProto) -> bytes:
+    """Taking image tensors, as a camera's model does, in place of rows of pixels."""
+    pixels = model.graph.input.pop()
+    model.graph.input.append(helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, 1, 8, 8]))
+    model.graph.node.insert(0, helper.make_node("Flatten", [INPUT], [pixels.name]))
+    return bytes(model.SerializeToString())
