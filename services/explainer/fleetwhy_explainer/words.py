@@ -1,14 +1,25 @@
-"""How figures, times and devices are written, the same in sentences, pages and the terminal."""
+"""How figures, times and devices are written, the same in sentences, pages and the terminal.
 
-import math
-from collections.abc import Callable, Sequence
+The wording that all stages share is exported from here too, so that templates need only this module.
+"""
+
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from fleetwhy_schemas.diagnosis import CausalFactor
-from fleetwhy_schemas.incident import WEEKDAYS, Incident, RecentChange, Recurrence, Symptom
+from fleetwhy_schemas.incident import WEEKDAYS, Incident, Recurrence, Symptom
 from fleetwhy_schemas.plan import Action, Range
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.wording import amount as amount
+from fleetwhy_schemas.wording import change as change
+from fleetwhy_schemas.wording import count as count
+from fleetwhy_schemas.wording import duration as duration
+from fleetwhy_schemas.wording import listing as listing
+from fleetwhy_schemas.wording import movement as movement
+from fleetwhy_schemas.wording import number as number
+from fleetwhy_schemas.wording import percent as percent
+from fleetwhy_schemas.wording import reading as reading
 
 WORTH_NAMING = 0.05
 WORTH_TRYING = 1 / 3
@@ -40,28 +51,6 @@ class Words:
         return listing(figures)
 
 
-def number(value: float, digits: int = 3) -> str:
-    """To `digits` significant digits, but never rounded to tens, and with an exponent only at the extremes."""
-    if value == 0:
-        return "0"
-    if not 1e-5 <= abs(value) < 1e15:
-        return f"{value:.{digits}g}"
-    text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
-    return text.rstrip("0").rstrip(".") if "." in text else text
-
-
-def amount(value: float) -> str:
-    """Money or minutes, which nobody knows to three digits."""
-    return number(value, 2)
-
-
-def reading(symptom: Symptom) -> Callable[[float], str]:
-    """Writes the symptom's values with enough digits to tell observed from normal and from the objective."""
-    values = {symptom.observed, symptom.expected} | ({symptom.objective} if symptom.objective is not None else set())
-    digits = next((n for n in range(3, 8) if len({number(value, n) for value in values}) == len(values)), 3)
-    return lambda value: number(value, digits)
-
-
 def with_range(figure: Range, unit: str) -> str:
     low, high = amount(figure.low), amount(figure.high)
     return amount(figure.expected) + unit + (f" ({low}–{high})" if low != high else "")
@@ -69,30 +58,6 @@ def with_range(figure: Range, unit: str) -> str:
 
 def minutes(figure: Range) -> str:
     return with_range(figure, " min")
-
-
-def percent(share: float) -> str:
-    """Rounding never turns an estimate into a certainty."""
-    return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"
-
-
-def duration(span: timedelta) -> str:
-    hours = span / timedelta(hours=1)
-    if hours >= 48:
-        return f"{amount(hours / 24)} days"
-    if hours >= 1:
-        return f"{amount(hours)} h"
-    return f"{amount(hours * 60)} min" if hours * 60 >= 1 else f"{amount(hours * 3600)} s"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def listing(items: Sequence[str], limit: int = 4) -> str:
-    if len(items) > limit:
-        items = [*items[: limit - 1], f"{len(items) - limit + 1} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def sentence(text: str) -> str:
@@ -120,12 +85,6 @@ def where(incident: Incident) -> str:
     return count(n, "device") + (f" ({shared(incident)})" if incident.shared else "")
 
 
-def change(recent: RecentChange) -> str:
-    if recent.old and recent.new:
-        return f"{recent.component} {recent.old} → {recent.new}"
-    return f"{recent.component} → {recent.new}" if recent.new else recent.component
-
-
 def schedule(recurrence: Recurrence) -> str:
     days = [day.title() for day in recurrence.weekdays]
     return f"every {'day' if len(days) == 7 else listing(days, 7)} {recurrence.start}–{recurrence.end}"
@@ -134,10 +93,6 @@ def schedule(recurrence: Recurrence) -> str:
 def leading(incident: Incident) -> list[Symptom]:
     """Symptoms that hurt an objective, then evidence that names what it saw, then the rest; each strongest first."""
     return sorted(incident.symptoms, key=lambda symptom: (not symptom.worse, symptom.worse or not symptom.remarks))
-
-
-def movement(symptom: Symptom) -> str:
-    return "rose" if symptom.shift > 0 else "fell"
 
 
 def moved(symptom: Symptom) -> str:
