@@ -24,8 +24,12 @@ UNPRICED = "The project prices nothing that it touches"
 def title(incident: Incident) -> str:
     if incident.shape == "silence":
         return f"No data from {w.where(incident)}"
-    what = next((f"{s.metric} {w.movement(s)}" for s in w.leading(incident)), "Metrics deviated")
+    what = next(map(_headline, w.leading(incident)), "Metrics deviated")
     return f"{what} on {w.where(incident)}" + (f" {w.schedule(incident.recurrence)}" if incident.recurrence else "")
+
+
+def _headline(symptom: Symptom) -> str:
+    return f"{symptom.metric} {'missed its objective' if w.is_held_to_objective(symptom) else w.movement(symptom)}"
 
 
 def causal_chain(plan: Plan, words: Words) -> tuple[Link, ...]:
@@ -45,7 +49,8 @@ def _link(step: Step, *sentences: str, known: bool = True) -> Link:
 
 def _context(diagnosis: Diagnosis, words: Words) -> Link:
     incident = diagnosis.incident
-    affected = f"It affects {len(incident.devices):,} of {w.count(incident.fleet_size, 'device')}"
+    part = f"{len(incident.devices):,} of {incident.fleet_size:,} devices"
+    affected = f"It affects {'the only device' if incident.fleet_size == 1 else part}"
     share = f"What singles them out is {w.shared(incident)}" if incident.shared and len(incident.devices) > 1 else ""
     suspects = [incident.changes[f.change] for f in diagnosis.causal_factors if f.change is not None]
     widest = sorted(incident.changes, key=lambda change: -len(change.devices))
@@ -153,6 +158,8 @@ def _recovery(symptom: Symptom) -> str:
     text = f"{symptom.metric} returns to about {value(symptom.expected)}"
     if symptom.objective is None:
         return text
+    if w.is_held_to_objective(symptom):
+        return f"{symptom.metric} is still short of the objective of {value(symptom.objective)}"
     # The symptom moved the wrong way, so the sign of its shift tells which side of the objective is the good one.
     met = (symptom.objective - symptom.expected) * symptom.shift >= 0
     return f"{text} ({'meeting' if met else 'still short of'} the objective of {value(symptom.objective)})"
