@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-import numpy as np
-
+from fleetwhy.export.blind_spots import blind_spots
 from fleetwhy.export.cases_table import read_cases
 from fleetwhy.export.fleet_tables import read_changes, read_devices
 from fleetwhy.export.inference_log import InferenceLog
@@ -18,7 +17,7 @@ from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Case, Change, Device
 from fleetwhy_schemas.project import TABLE_COLUMNS, Project
-from fleetwhy_schemas.typed_names import listing, quote
+from fleetwhy_schemas.typed_names import listing
 
 _FILE_NAMES = {
     **{f"{table}.{suffix}": table for table in TABLE_COLUMNS for suffix in ("csv", "parquet")},
@@ -83,10 +82,7 @@ def read_files(folder: Path, files: dict[str, Path], settings: ProjectFile, noti
     windowed = make_windows(metrics, inferences, project, notices)
     windows = windowed.known
     resolved = resolve_metrics(settings, windows.columns, windowed.derived, inferences.inputs if inferences else ())
-    for metric in resolved:
-        listed = metric.pages_when and metric.name in project.metrics
-        if listed and np.isnan(windows.values[:, :, windows.columns.index(metric.name)]).all():
-            notices.append(f"{quote(metric.name)} has no value in any window, so it cannot open an incident")
+    notices += blind_spots(project, resolved, windows)
     devices = read_devices(tables.get("devices"), windows.devices)
     attributes = tables["devices"].others if "devices" in tables else []
     changes = read_changes(tables["changes"], windows.devices, attributes) if "changes" in tables else ()

@@ -11,6 +11,7 @@ NO_VALUE = r"(?i)^(-+|—|\?|n/?a|<na>|nan|nat|null|none|\\N|#[A-Z/0]+[!?]?)$"
 """What programs, spreadsheets and people write where they have no value."""
 
 _LARGEST = 1e38  # windows hold float32
+_UNUSABLE = f"infinite values, and those beyond ±{_LARGEST:.2g},"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECIMAL: dict[DecimalMark, str] = {
     "point": r"^[+-]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][+-]?\d+)?$",
@@ -52,7 +53,7 @@ def parse_numbers(table: Table, column: str) -> tuple[pl.Series, pl.Series]:
         return text.cast(pl.Float64), raw.is_not_null().replace_strict({True: str(raw.dtype), False: None})
     if not (usable := values.abs() < _LARGEST).all():
         infinite = ~usable & values.is_not_nan()
-        table.note_rows(infinite, f"took infinite values as empty in {{rows}} of column {quote(column)}")
+        table.note_rows(infinite, f"took {_UNUSABLE} as empty in {{rows}} of column {quote(column)}")
         values = pl.select(pl.when(usable).then(values)).to_series()
     return values, text
 
