@@ -88,3 +88,9 @@ def test_a_table_without_device_is_of_the_one_that_the_others_name(read):
 )
 def test_a_contradiction_is_refused(refusal, name, table, message):
     assert f"{name}.csv, {message}" in refusal(metrics=ONE_METRIC, **{name: table})
+
+
+def test_a_case_without_an_id_is_named_by_its_start_in_plant_time(read):
+    cases = "start,devices,cause\n2026-03-02 08:00,a,dust\n2026-03-02 08:00,b,dust"
+    export = read("timezone: Asia/Tokyo", metrics=ONE_METRIC, cases=cases)
+    assert [case.id[:16] for case in export.cases] == ["2026-03-02 08:00"] * 2

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -45,8 +46,10 @@ def _read_rows(table: Table, fleet: Sequence[str]) -> pl.DataFrame:
     known = set(fleet)
     devices = [_split(cell, known) for cell in device_column(table, "devices", fleet)]
     causes = texts(table, "cause")
+    zone = ZoneInfo(table.project.timezone)
+    # Evidence cites cases by id, so one that the plant did not number must be findable by its start.
     ids = [
-        case or content_id(time, cause or "", *named)
+        case or f"{moment(time).astimezone(zone):%Y-%m-%d %H:%M} #{content_id(time, cause or '', *named)[:6]}"
         for case, time, cause, named in zip(texts(table, "case"), start, causes, devices, strict=True)
     ]
     return pl.DataFrame(
