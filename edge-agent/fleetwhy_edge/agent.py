@@ -18,7 +18,7 @@ from fleetwhy_edge.events import Events
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.keeper import Found, Keeper
 from fleetwhy_edge.labels import MOST_WAITING, given
-from fleetwhy_edge.model import Answer, Model
+from fleetwhy_edge.model import Answer, Model, wrapping
 from fleetwhy_edge.problems import Problems, log
 from fleetwhy_edge.reading.names import spell
 from fleetwhy_edge.reading.reported import Reported
@@ -124,7 +124,7 @@ class Agent:
         if TELEMETRY_WAS_ON:
             log.warning("onnxruntime was imported first, and may send telemetry; import fleetwhy_edge before it")
         session = onnxruntime.InferenceSession(model, *session_arguments, **session_options)
-        watched = Model(
+        watched = wrapping(type(session))(
             session, self._intake, read_inputs(session.get_inputs(), features), names, answer, self._sampler
         )
         with self._guard("changes"):

@@ -13,9 +13,9 @@ from fleetwhy_edge.problems import Problems, log
 from fleetwhy_edge.reading.rows import Rows
 from fleetwhy_edge.windows import Windows
 
-_ROOM = 2 << 20
+ROOM = 2 << 20
 """Once this many bytes wait, the background thread is woken."""
-_OVERDRAFT = 4 << 20
+OVERDRAFT = 4 << 20
 """Once it is this many more behind, the caller does its work, so that memory is bounded and every row counts."""
 
 
@@ -26,7 +26,7 @@ class Source(Protocol):
 class Intake:
     def __init__(self, windows: Windows, problems: Problems, clock: Callable[[], float]) -> None:
         self.windows, self.problems, self.clock = windows, problems, clock
-        self.room = _ROOM
+        self.room = ROOM
         """Threads may lose an update, which only moves the moment of the next digest."""
         self.wake = threading.Event()
         self.lock = threading.RLock()
@@ -73,7 +73,7 @@ class Intake:
         if self.discarding and (warning := self._warning):
             self._warning = ""
             log.warning(warning)
-        if self.room < -_OVERDRAFT:
+        if self.room < -OVERDRAFT:
             self.digest()
         elif not self.wake.is_set():
             self.wake.set()
@@ -81,7 +81,7 @@ class Intake:
     def digest(self) -> None:
         """Move all that waits into its windows. Never raises."""
         with self.lock, np.errstate(all="ignore"):
-            self.room = _ROOM
+            self.room = ROOM
             for _ in range(len(self._lanes)):
                 model, lane = self._lanes.popleft()
                 if model() is not None:

@@ -1,8 +1,9 @@
 """An onnxruntime session whose calls are watched."""
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.reading.lane import Lane, Note
 from fleetwhy_edge.reading.names import listed
 from fleetwhy_edge.reading.outputs import Outputs
+from fleetwhy_edge.reading.singles import Singles
 from fleetwhy_edge.reading.tensors import Input
 from fleetwhy_edge.samples import Sampler
 
@@ -54,16 +56,17 @@ class Model:
         except Exception:
             self._intake.count(self._rows(input_feed), failed=True)
             raise
-        seconds = perf_counter() - began
+        ended = perf_counter()
         asked = tuple(output_names) if output_names else None
         try:
-            self._direct[asked](input_feed, outputs, seconds, ids)
+            self._direct[asked](input_feed, outputs, began, ended, ids)
         except Exception:
-            self._note(asked, input_feed, outputs, seconds, ids)
+            self._note(asked, input_feed, outputs, ended - began, ids)
         return outputs
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "session"), name)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def _rows(self, feed: Any) -> int:
         try:
@@ -88,6 +91,7 @@ class Model:
                 lane.note(
                     {name: _cut(tensor, part, rows) for name, tensor in tensors.items()},
                     [_cut(answer, part, rows) for answer in answers],
+                    0,
                     np.nan if done else seconds,
                     known and known[part],
                 )
@@ -114,7 +118,10 @@ class Model:
         lane = self._lanes[key] = Lane(self._intake, self._inputs, found)
         self._intake.open(self, lane)
         if not self._answer and not self._sampler and all(each.batched for each in self._inputs):
-            self._direct[asked] = lane.note
+            quickest = Singles(self._intake, lane) if Singles.suit(self._intake, lane) else lane
+            if quickest is not lane:
+                self._intake.open(self, quickest)
+            self._direct[asked] = quickest.note
         return outputs, lane
 
     def _mapped(self, outputs: Any, rows: int) -> list[Any]:
@@ -125,6 +132,12 @@ class Model:
         except Exception as error:
             self._intake.problems.note("answer", "`answer` failed, or gave no answer for each row", error)
             return [np.zeros((rows, 0))]
+
+
+def wrapping(session: type) -> type[Model]:
+    """A Model that passes on all else to a session of this class. A `__getattr__` would slow every call down."""
+    names = (name for name in dir(session) if not name.startswith("_") and name != "run")
+    return type("Model", (Model,), {name: property(attrgetter(f"session.{name}")) for name in names})
 
 
 def _cut(values: Any, part: slice, rows: int) -> Any:

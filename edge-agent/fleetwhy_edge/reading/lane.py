@@ -12,37 +12,46 @@ from fleetwhy_edge.reading.outputs import Outputs, read_answers
 from fleetwhy_edge.reading.rows import Answers, Array, Rows
 from fleetwhy_edge.reading.tensors import Input
 
-Note = Callable[[Mapping[str, Any], Sequence[Any], float, Any], None]
+Note = Callable[[Mapping[str, Any], Sequence[Any], float, float, Any], None]
+"""Takes a call's inputs and outputs, when it began and ended by the performance counter, and its ids."""
+Read = Callable[[], Array | None]
 _FIELDS = 7
 _BYTES_PER_CALL = 280
 _BYTES_AT_ONCE = 1 << 20
+
+
+def take_all(pending: list[Any], fields: int) -> list[list[Any]]:
+    """Each field of the records in a flat list, which other threads may be extending."""
+    end = len(pending)
+    taken = [pending[field:end:fields] for field in range(fields)]
+    del pending[:end]
+    return taken
 
 
 class Lane:
     """The calls of one model that ask for the same outputs."""
 
     def __init__(self, intake: Intake, inputs: Sequence[Input], outputs: Outputs) -> None:
-        self._intake, self._inputs, self._outputs = intake, inputs, outputs
+        self._intake, self.inputs, self.outputs = intake, inputs, outputs
         self._pending: list[Any] = []
         copiers = [each.copier for each in inputs] + [each.copier for each in (outputs.labels, outputs.scores) if each]
         # Reading a row takes more memory than holding it, and a text is larger than its pointer.
-        self._row_bytes = 32 + sum(each.width * (64 if each.dtype == object else 8) for each in copiers)
-        self.most_rows = max(_BYTES_AT_ONCE // self._row_bytes, 1)
+        self.row_bytes = 32 + sum(each.width * (64 if each.dtype == object else 8) for each in copiers)
+        self.most_rows = max(_BYTES_AT_ONCE // self.row_bytes, 1)
         self.note = self._noter()
 
     def _noter(self) -> Note:
         """Takes arrays of up to `most_rows` rows. Anything else raises, and leaves no trace."""
         intake, clock, pending, row_bytes, most_rows = (
-            self._intake, self._intake.clock, self._pending, self._row_bytes, self.most_rows
+            self._intake, self._intake.clock, self._pending, self.row_bytes, self.most_rows
         )  # fmt: skip
-        name, copy, lone = self._inputs[0].name, self._inputs[0].copier.copy, len(self._inputs) == 1
+        name, copy, lone = self.inputs[0].name, self.inputs[0].copier.copy, len(self.inputs) == 1
         copy_all = self._copy_all()
         (first, copy_first), (second, copy_second) = (
-            (each.index, each.copier.copy) if each else (0, type)
-            for each in (self._outputs.labels, self._outputs.scores)
+            (each.index, each.copier.copy) if each else (0, type) for each in (self.outputs.labels, self.outputs.scores)
         )
 
-        def note(feed: Mapping[str, Any], outputs: Sequence[Any], seconds: float, ids: Any) -> None:
+        def note(feed: Mapping[str, Any], outputs: Sequence[Any], began: float, ended: float, ids: Any) -> None:
             tensor = feed[name]
             rows = len(tensor)
             if not 0 < rows <= most_rows:
@@ -51,7 +60,7 @@ class Lane:
             pending.extend(
                 (
                     clock(),
-                    seconds,
+                    ended - began,
                     rows,
                     copy(tensor) if lone else copy_all(feed),
                     copy_first(outputs[first]),
@@ -66,18 +75,17 @@ class Lane:
         return note
 
     def _copy_all(self) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
-        pairs = [(each.name, each.copier.copy) for each in self._inputs]
+        pairs = [(each.name, each.copier.copy) for each in self.inputs]
         if all(copy is np.ndarray.tobytes for _, copy in pairs):
             tensors = itemgetter(*(name for name, _ in pairs))
             return lambda feed: tuple(map(np.ndarray.tobytes, tensors(feed)))
         return lambda feed: tuple([copy(feed[name]) for name, copy in pairs])
 
     def drain(self) -> Rows | None:
-        taken = self._pending[: len(self._pending)]
-        del self._pending[: len(taken)]
-        if not taken:
+        times, seconds, sizes, inputs, labels, scores, ids = take_all(self._pending, _FIELDS)
+        if not times:
             return None
-        times, seconds, sizes, inputs, labels, scores, ids = (taken[field::_FIELDS] for field in range(_FIELDS))
+        found = self.outputs
         rows = np.fromiter(sizes, np.int64, len(sizes))
         total = int(rows.sum())
         latency = np.full(total, np.nan)
@@ -86,17 +94,21 @@ class Lane:
             np.repeat(np.fromiter(times, np.float64, len(rows)), rows),
             latency,
             False,
-            *self._read_inputs(inputs, total),
-            self._read_answers(labels, scores, total),
+            *self.read_inputs(inputs, total),
+            self.read_answers(
+                lambda: found.labels.copier.read(labels) if found.labels else None,
+                lambda: found.scores.copier.read(scores) if found.scores else None,
+                total,
+            ),
             self._read_ids(ids, sizes),
         )
 
-    def _read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
+    def read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
         names: tuple[str, ...] = ()
         numbers = []
         categories: dict[str, Array] = {}
         for each, own in zip(
-            self._inputs, [copies] if len(self._inputs) == 1 else zip(*copies, strict=True), strict=True
+            self.inputs, [copies] if len(self.inputs) == 1 else zip(*copies, strict=True), strict=True
         ):
             try:
                 values = each.copier.read(own).reshape(rows, len(each.columns))
@@ -110,13 +122,13 @@ class Lane:
                 numbers.append(values)
         return names, np.hstack(numbers) if numbers else None, categories
 
-    def _read_answers(self, labels: list[Any], scores: list[Any], rows: int) -> Answers:
-        found = self._outputs
+    def read_answers(self, read_labels: Read, read_scores: Read, rows: int) -> Answers:
         try:
+            labels, scores = read_labels(), read_scores()
             return read_answers(
-                found.labels.copier.read(labels).reshape(rows) if found.labels else None,
-                found.scores.copier.read(scores).reshape(rows, found.scores.copier.width) if found.scores else None,
-                found.classes,
+                None if labels is None else labels.reshape(rows),
+                None if scores is None else scores.reshape(rows, scores.shape[1]),
+                self.outputs.classes,
             )
         except (ValueError, TypeError) as error:
             self._intake.problems.note("outputs", "could not read the outputs; `answer` can map them", error)

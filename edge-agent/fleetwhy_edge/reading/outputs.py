@@ -54,7 +54,7 @@ def read_answers(labels: Array | None, scores: Array | None, classes: tuple[str,
     """`scores` is by row and class. A single one is the label's confidence, else the second class's, else an amount."""
     if scores is None:
         return Answers(labels if labels is None else _named(labels, classes))
-    scores = scores.astype(np.float64)
+    scores = np.array(scores, np.float64, order="F")  # numpy is slow across short rows, and quick along columns
     if scores.shape[1] == 1:
         if labels is not None:
             return Answers(_named(labels, classes), _probability(scores[:, 0]))
