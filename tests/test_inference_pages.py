@@ -36,8 +36,8 @@ def from_fault(column, value, where=LATER):
 
 @pytest.fixture
 def pages(tmp_path):
-    def pages(log):
-        (tmp_path / "project.yaml").write_text("window: 1h\npositive_label: NOK\n")
+    def pages(log, window="1h"):
+        (tmp_path / "project.yaml").write_text(f"window: {window}\npositive_label: NOK\n")
         log.write_parquet(tmp_path / "inferences.parquet")
         return explain(read_export(tmp_path)).incidents
 
@@ -75,6 +75,20 @@ def test_a_model_that_always_answers_one_class_has_f1_0_and_pages(pages):
     assert FAULT < incident.opened_at <= FAULT + timedelta(hours=2)
 
 
+def test_a_model_that_has_answered_one_class_from_its_first_row_pages(pages):
+    [incident] = pages(healthy().with_columns(prediction=pl.lit("OK")))
+    assert (symptom(incident, "f1").observed, symptom(incident, "f1").against) == (0, "floor")
+    assert START <= incident.started_at < incident.opened_at < START + timedelta(days=1)
+
+
+@pytest.mark.parametrize("healthy_days", [2, 3, 7, 11, 14])
+def test_daily_windows_are_watched_from_the_third_day(pages, healthy_days):
+    fault = START + timedelta(days=healthy_days)
+    log = healthy(healthy_days + 3, per_hour=10).with_columns(from_fault("prediction", "OK", pl.col("time") >= fault))
+    [incident] = pages(log, window="1d")
+    assert incident.started_at == fault
+
+
 def test_no_positives_and_none_predicted_does_not_page(pages):
     assert not pages(healthy().with_columns(from_fault("prediction", "OK"), from_fault("label", "OK")))
 
@@ -86,9 +100,11 @@ def test_a_last_window_with_one_wrong_row_does_not_page(pages):
     )
 
 
-def test_late_labels_page_when_they_arrive_and_date_the_start_back(pages):
-    delay = timedelta(hours=6)
-    [incident] = pages(healthy().with_columns(from_fault("prediction", "OK"), label_time=pl.col("time") + delay))
+def test_late_labels_page_when_they_arrive_and_date_the_incident_back(pages):
+    delay, end = timedelta(hours=6), FAULT + timedelta(hours=20)
+    wrong = from_fault("prediction", "OK", LATER & (pl.col("time") < end))
+    [incident] = pages(healthy(days=6).with_columns(wrong, label_time=pl.col("time") + delay))
+    assert incident.ended_at == end
     assert FAULT + delay < incident.opened_at <= FAULT + delay + timedelta(hours=2)
     assert incident.started_at == FAULT
 

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +21,8 @@ _DATA = "the folder in which the server keeps its database"
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A Windows pipe has no arrows, nor every letter of a name.
     # Events are many small objects and no cycle. Searching them for one took a third of the server's time.
     gc.set_threshold(50_000, 20, 20)
     try:

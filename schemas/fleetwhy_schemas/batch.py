@@ -21,6 +21,8 @@ class Metric:
     pages_when: Literal["lower", "higher", "either"] | None = None
     """The direction that is worse. None for evidence, which never pages by itself."""
     objective: float | None = None
+    floor: float | None = None
+    """Stands in for an objective where there is none: a value worse than this is never normal."""
     priority: int | None = None
     cost_per_hour: float | None = None
     samples: str | None = None

@@ -21,6 +21,8 @@ class Symptom(Event):
     domain: Domain | None = None
     observed: float
     expected: float
+    against: Literal["normal", "objective", "floor"] = "normal"
+    """What `expected` is. Where the normal itself is beyond the objective, or useless, it is no excuse."""
     low: float
     high: float
     """`low` and `high` are two standard deviations of a single window from `expected`."""

@@ -87,9 +87,8 @@ def test_a_written_number_is_within_half_a_percent(value):
     assert float(words.number(value).replace(",", "")) == pytest.approx(value, rel=0.0051, abs=0)
 
 
-@pytest.mark.parametrize("expected", [0.9, 0.900001])
-def test_an_objective_that_was_never_met_is_not_told_as_the_normal(expected):
-    incident = report(plan(symptoms=(symptom(expected=expected),))).incidents[0]
+def test_an_objective_that_was_never_met_is_not_told_as_the_normal():
+    incident = report(plan(symptoms=(symptom(expected=0.9, against="objective"),))).incidents[0]
     links = {link.step: link.text for link in incident.chain}
     assert incident.title.startswith("recall missed its objective on")
     assert "recall averaged 0.81 (objective 0.9)" in links["symptom"]

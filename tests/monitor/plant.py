@@ -65,7 +65,7 @@ class Plant:
         kept = self.present.any(1)
         columns = tuple(metric.name for metric in METRICS)
         windows = Windows(WINDOW.seconds, times[kept], self.names, columns, values[kept], self.present[kept])
-        monitor = Monitor(self.project, METRICS, int(windows.times[0]))
+        self.monitor = monitor = Monitor(self.project, METRICS, int(windows.times[0]))
         monitor.register(self.devices)
         events = monitor.feed(windows, sorted(self.changes, key=lambda change: change.time)) + monitor.snapshot()
         return list({event.id: event for event in events}.values())

@@ -100,3 +100,65 @@ def test_a_gap_of_years_is_crossed_and_what_follows_is_watched():
     plant.times[-200:] = [time.replace(year=2055) for time in plant.times[-200:]]  # the same weekdays
     plant.move([0], plant.during(plant.times[-20]), delay=8)
     assert [incident.shape for incident in plant.incidents()] == ["silence", "step"]
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1e-12), (0, 1e25), (50_000, 1)])
+def test_units_do_not_matter(origin, unit):
+    plant = Plant(days=10)
+    plant.move(LINE, plant.during(at(8, 10), at(8, 20)), delay=4)
+    plant.values[..., 1] = origin + unit * plant.values[..., 1]
+    [incident] = plant.incidents()
+    assert incident.symptoms[0].shift == pytest.approx(4, abs=0.5)
+
+
+def test_a_metric_that_is_mostly_zero_keeps_a_normal_near_zero():
+    plant = Plant(days=70)
+    plant.values[..., 2] = 0.004 * (plant.rng.random(plant.present.shape) < 0.06)
+    plant.move(LINE, plant.during(at(68), at(68, 8)), delay=4, heat=0.02)
+    [incident] = plant.incidents()
+    assert 0 <= incident.symptoms[1].expected < 0.001
+
+
+def test_idle_hours_within_an_incident_cost_nothing():
+    plant = Plant(days=21)
+    plant.silence(range(12), plant.when(lambda time: time.weekday() >= 5))
+    plant.move(LINE, plant.during(at(11, 14), at(14, 10)), quality=-5)
+    [incident] = plant.incidents()
+    assert incident.active_hours == 20
+
+
+def test_one_device_that_dies_on_its_first_saturday_pages_that_day():
+    plant = Plant(days=8, devices=5)
+    plant.silence([1], plant.during(at(5)))
+    [incident] = plant.incidents()
+    assert incident.started_at == at(5)
+
+
+def test_a_flickering_fault_pages_once():
+    plant = Plant()
+    plant.move(LINE, plant.during(at(8), at(9)) & plant.when(lambda time: time.hour % 3 == 0), delay=7, heat=7)
+    [incident] = plant.incidents()
+    assert incident.ended_at >= at(8, 22)
+
+
+def test_a_faint_fault_pages_only_if_evidence_bears_it_out():
+    def pages(heat):
+        plant = Plant()
+        rows = plant.during(at(9), at(9, 2))
+        plant.values[rows, 3, 1] = 102.7
+        plant.move([3], rows, heat=heat)
+        return plant.incidents()
+
+    assert pages(heat=0) == []
+    assert "other metrics" in pages(heat=8)[0].reason
+
+
+def test_the_sensitivity_setting_trades_misses_for_false_pages():
+    def pages(rate):
+        plant = Plant()
+        plant.project = plant.project.model_copy(update={"false_pages_per_1000_device_days": rate})
+        for device in range(12):
+            plant.move([device], plant.during(at(3 + device * 0.9), at(3 + device * 0.9, 3)), delay=2.5 + device / 4)
+        return len(plant.incidents())
+
+    assert pages(0.001) < pages(1) < pages(100)

@@ -13,6 +13,7 @@ def test_monday_morning_is_one_slot_across_a_clock_change_and_pages_no_more():
     assert pattern.recurrence.model_dump() == {"weekdays": ("mon",), "from": "06:00", "to": "09:00"}
     assert (pattern.devices, pattern.ended_at) == (("d04", "d05", "d06"), None)
     assert {start.hour for start in pattern.occurrences} == {4, 5}  # UTC, in summer and in winter
+    assert pattern.next_occurrence == at(49, 4)
     assert pages
     assert all(page.opened_at < pattern.opened_at for page in pages)
 

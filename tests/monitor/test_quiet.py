@@ -81,3 +81,23 @@ def test_changeovers_once_they_are_known_but_not_a_new_recipe():
     plant.move(range(4), plant.during(at(27)), delay=6)
     [incident] = [incident for incident in plant.incidents() if incident.opened_at > at(10)]
     assert (incident.started_at, incident.changes[0].new) == (at(27), "C")
+
+
+def test_each_decision_to_stay_quiet_has_its_reason():
+    plant = Plant()
+    plant.values = 100 + (plant.values - 100).clip(-3, 3)
+    plant.move([0], plant.during(at(6), at(6, 0.5)), delay=20)
+    plant.move([1], plant.during(at(7), at(7, 1)), quality=20)
+    plant.move([2], plant.during(at(8), at(8, 1.5)), heat=20)
+    plant.silence([3], plant.during(at(9), at(9, 0.5)))
+    plant.change([4], at(10), "maintenance", "", "planned", until=at(10, 2))
+    plant.move([5], plant.during(at(11), at(11, 5)), delay=20)
+    assert len(plant.incidents()) == 1
+    assert {quiet.reason: (quiet.windows, quiet.device) for quiet in plant.monitor.quiet()} == {
+        "learning": (12 * 48, "d11"),
+        "too_brief": (1, "d00"),
+        "better_than_usual": (2, "d01"),
+        "evidence_only": (3, "d02"),
+        "short_gap": (1, "d03"),
+        "planned_stop": (4, "d04"),
+    }

@@ -29,7 +29,7 @@ def title(incident: Incident) -> str:
 
 
 def _headline(symptom: Symptom) -> str:
-    return f"{symptom.metric} {'missed its objective' if w.is_held_to_objective(symptom) else w.movement(symptom)}"
+    return f"{symptom.metric} {w.movement(symptom) if symptom.against == 'normal' else f'missed its {symptom.against}'}"
 
 
 def causal_chain(plan: Plan, words: Words) -> tuple[Link, ...]:
@@ -156,10 +156,10 @@ def _projected_objectives(plan: Plan, words: Words) -> Link:
 def _recovery(symptom: Symptom) -> str:
     value = w.reading(symptom)
     text = f"{symptom.metric} returns to about {value(symptom.expected)}"
+    if symptom.against != "normal":
+        return f"{symptom.metric} is still short of the {symptom.against} of {value(symptom.expected)}"
     if symptom.objective is None:
         return text
-    if w.is_held_to_objective(symptom):
-        return f"{symptom.metric} is still short of the objective of {value(symptom.objective)}"
     # The symptom moved the wrong way, so the sign of its shift tells which side of the objective is the good one.
     met = (symptom.objective - symptom.expected) * symptom.shift >= 0
     return f"{text} ({'meeting' if met else 'still short of'} the objective of {value(symptom.objective)})"

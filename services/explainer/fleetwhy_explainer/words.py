@@ -3,7 +3,6 @@
 The wording that all stages share is exported from here too, so that templates need only this module.
 """
 
-import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -96,16 +95,12 @@ def leading(incident: Incident) -> list[Symptom]:
     return sorted(incident.symptoms, key=lambda symptom: (not symptom.worse, symptom.worse or not symptom.remarks))
 
 
-def is_held_to_objective(symptom: Symptom) -> bool:
-    """Where the normal itself misses the objective, `expected` is the objective: a value that was never measured."""
-    return symptom.objective is not None and math.isclose(symptom.expected, symptom.objective, rel_tol=1e-5)
-
-
 def moved(symptom: Symptom) -> str:
     value = reading(symptom)
     remarks = "".join(f"; {remark.rstrip('.')}" for remark in symptom.remarks[:1])
-    if symptom.objective is not None and is_held_to_objective(symptom):
-        return f"{symptom.metric} averaged {value(symptom.observed)} (objective {value(symptom.objective)}{remarks})"
+    if symptom.against != "normal":
+        limit = f"({symptom.against} {value(symptom.expected)}{remarks})"
+        return f"{symptom.metric} averaged {value(symptom.observed)} {limit}"
     normal = f"(normal {value(symptom.expected)}{remarks})"
     return f"{symptom.metric} {movement(symptom)} to {value(symptom.observed)} {normal}"
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from itertools import takewhile
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Fleet:
         self.texts: list[str] = []
         self._code_of: dict[str, int] = {}
         self.changes: deque[Change] = deque()
+        self._undo: deque[tuple[float, int, int, int]] = deque()
+        """For each recent change of a code: the time, row and device, and the code before."""
         self._stops: list[tuple[str, float, float]] = []
         self.version = 0
         """Rises whenever the groups do."""
@@ -59,9 +62,20 @@ class Fleet:
         while self.changes and (change.time - self.changes[0].time).total_seconds() > _CHANGES_KEPT:
             self.changes.popleft()
         self.changes.append(change)
+        time = change.time.timestamp()
+        while self._undo and time - self._undo[0][0] > _CHANGES_KEPT:
+            self._undo.popleft()
         if not change.is_planned_stop:
             self._settings[change.device][change.component] = change.new
-            self._set(change.device, change.component, change.new)
+            if replaced := self._set(change.device, change.component, change.new):
+                self._undo.append((time, *replaced))
+
+    def codes_at(self, time: int) -> Ints:
+        """The groups as they were at a time in the last few days."""
+        codes = self.codes.copy()
+        for _, row, device, code in takewhile(lambda undo: undo[0] >= time, reversed(self._undo)):
+            codes[row, device] = code
+        return codes
 
     def plan(self, change: Change) -> None:
         """Stops are noted ahead of `apply`, because a whole batch of windows is judged against them at once."""
@@ -77,14 +91,17 @@ class Fleet:
                 stopped[(times + window > start) & (times < end), self.number[device]] = True
         return stopped
 
-    def _set(self, device: str, component: str, value: str) -> None:
+    def _set(self, device: str, component: str, value: str) -> tuple[int, int, int] | None:
+        """Returns the row, the device and the code that was there."""
         if device not in self.number:
-            return
+            return None
         if component not in self.components:
             self.components.append(component)
             self.codes = widen(self.codes, len(self.components), 0, UNSET)
         if value not in self._code_of:
             self._code_of[value] = len(self.texts)
             self.texts.append(value)
-        self.codes[self.components.index(component), self.number[device]] = self._code_of[value] if value else UNSET
+        cell = self.components.index(component), self.number[device]
+        before, self.codes[cell] = int(self.codes[cell]), self._code_of[value] if value else UNSET
         self.version += 1
+        return *cell, before

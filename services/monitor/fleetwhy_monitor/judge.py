@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetwhy_monitor.alarms.bursts import Bursts
-from fleetwhy_monitor.arrays import Floats, Ints, Mask
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled
+from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.changeovers import Changeovers
 from fleetwhy_monitor.normal.normal import Normal
@@ -16,8 +17,9 @@ from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.fleet import Change
 
-_FIRST_GUESS = 6
-"""A provisional normal is fitted after this many windows, and again each time that their number doubles."""
+_FIRST_GUESS = 2
+"""Until there is a whole lesson, a normal is fitted after this many windows, and each time that they have doubled."""
+_WILD = 1e6
 
 
 class Judged(NamedTuple):
@@ -32,7 +34,8 @@ class Judge:
     def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist, healthy_until: int) -> None:
         self._trail, self._fleet, self._watchlist, self._healthy_until = trail, fleet, watchlist, healthy_until
         clock = trail.clock
-        self.settled_at = min(healthy_until, clock.lesson) if healthy_until >= _FIRST_GUESS else clock.lesson
+        first_day = max(clock.windows(DAY), _FIRST_GUESS)
+        self.settled_at = min(healthy_until if healthy_until >= _FIRST_GUESS else first_day, first_day, clock.lesson)
         """Before this window, only a missed objective counts."""
         self.normal = Normal(clock, watchlist)
         self._spikes, self._bursts = Spikes(len(watchlist)), Bursts(clock, watchlist)
@@ -47,9 +50,10 @@ class Judge:
         self._changeovers.note(change)
 
     def next_lesson(self, latest: int) -> int:
-        if latest < self.settled_at:
-            return min(_FIRST_GUESS << (latest // _FIRST_GUESS).bit_length(), self.settled_at)
-        return latest + self._trail.clock.lesson
+        lesson = self._trail.clock.lesson
+        if latest < lesson:
+            return min(max(2 * latest, _FIRST_GUESS), self.settled_at if latest < self.settled_at else lesson)
+        return latest + lesson
 
     def judge(self, start: int, end: int, known: Mask) -> Judged:
         """Add the shifts of windows that are stored in the trail. `known` is what a pattern accounts for."""
@@ -75,19 +79,25 @@ class Judge:
         """
         trail, rows, slots = self._trail, self._trail.rows(start, now), self._trail.slots(start, now)
         shifts = trail.shifts[rows] * self.normal.doubt(slots)
-        if now <= self.settled_at:
+        sick = trail.sick[rows]
+        if now <= trail.clock.lesson:
+            # A fault may be just starting. But a series that has never been well must still get a spread.
+            sick = sick | (self._watchlist.harm(filled(trail.shifts[rows])) >= 3)
+            sick &= (~sick & ~np.isnan(trail.values[rows])).sum(0) >= _FIRST_GUESS
             self.normal = Normal(trail.clock, self._watchlist)
             self.normal.grow(len(self._fleet))
-        self.normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], trail.sick[rows])
-        if now == self.settled_at:  # Nothing has been judged yet, so the first day stands in.
-            shifts = (trail.values[rows] - self.normal.expected(slots)) / self.normal.spread
+        self.normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], sick)
+        if now <= trail.clock.lesson:  # Little or nothing has been judged yet, so the fit stands in for a forecast.
+            shifts = ((trail.values[rows] - self.normal.expected(slots)) / self.normal.spread).clip(-12, 12)
         afresh = self._changeovers.learn(now, self.normal)
         self.normal.forget_levels(afresh)
         if now < self.settled_at:
             return None, afresh
-        self._bursts.learn(shifts)
-        self._rota.learn(slots, trail.reported[rows])
-        return np.where(trail.sick[rows], np.nan, shifts), afresh
+        if now >= trail.clock.lesson:
+            self._bursts.learn(shifts)
+            self._rota.learn(slots, trail.reported[rows])
+        is_held = trail.expected[rows] == self._watchlist.bound
+        return np.where(sick | is_held, np.nan, shifts), afresh
 
     def _shifts(self, rows: slice, slots: Ints, known: Mask, is_settled: bool) -> Floats:
         trail, normal, watchlist = self._trail, self.normal, self._watchlist
@@ -95,7 +105,7 @@ class Judge:
         # A normal on the wrong side of its objective is no excuse.
         trail.expected[rows] = expected = np.where(watchlist.beyond(expected), watchlist.bound, expected)
         spread = np.where(is_settled | watchlist.beyond(normal.level), normal.spread * normal.doubt(slots), np.nan)
-        net = (trail.values[rows] - expected) / spread
+        net = (trail.values[rows] - expected).clip(-_WILD * spread, _WILD * spread) / spread
         shifts: Floats = net.copy()
         shifts[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
         trail.quiet[rows] = far_off(watchlist, net + trail.offsets[rows] / spread, net, shifts, known)

@@ -175,9 +175,9 @@ class Monitor:
     def _learn(self, now: int) -> list[Incident]:
         trail, normal, events = self._trail, self._judge.normal, []
         start = max(now - trail.clock.lesson, 0)
-        if now > self._judge.settled_at:
-            for deviation in self._deviations.open:
-                self._deviations.quarantine(deviation, now)
+        for deviation in self._deviations.open:
+            self._deviations.quarantine(deviation, now)
+        if now > trail.clock.lesson:
             self._patterns.remember(start, now, normal)
             if now > self._healthy_until:
                 events += self._patterns.review(now, normal)

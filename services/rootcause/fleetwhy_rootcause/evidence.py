@@ -128,7 +128,7 @@ def _reading(incident: Incident, metric: str) -> str | None:
     for symptom in incident.symptoms:
         if symptom.metric == metric:
             value = w.reading(symptom)
-            return f"{w.movement(symptom)} to {value(symptom.observed)} (normal {value(symptom.expected)})"
+            return f"{w.movement(symptom)} to {value(symptom.observed)} ({symptom.against} {value(symptom.expected)})"
     return None
 
 

@@ -22,7 +22,7 @@ _RIDGE = 0.1
 
 def threshold(strictness: float) -> float:
     """The tail of the scores falls off like a power."""
-    return T("bthr", 2.7) * math.exp(strictness / 6)
+    return T("bthr", 2.8) * math.exp(strictness / 6)
 
 
 class Bursts:
@@ -64,7 +64,7 @@ class Bursts:
             rows = slice(max(block * self._block - start, 0), (block + 1) * self._block - start)
             lately = self._peaks[np.arange(block - _LATELY, block) % len(self._peaks), 3]
             fresh = filled(surprise[rows] / np.fmax(np.fmax.reduce(lately), 1) ** T("bp", 0.75))
-            top = np.sort(fresh, axis=2)[..., -_TOGETHER:].clip(0, 8)
+            top = np.sort(fresh, axis=2)[..., -_TOGETHER:].clip(0, T("cap", 8))
             scores[rows] = np.cbrt(top[..., 0] * top[..., 1] * top[..., 2])
             self._note(block, np.fmax.reduce(np.concatenate([ways[:, rows], surprise[None, rows]]), axis=1))
         return scores
@@ -88,7 +88,7 @@ class Bursts:
         sums = known.cumsum(0) - known
         jump = level - (sums[reach:] - sums[:-reach]) / reach
         # Only tame values predict the others, or one wild counter would make them all look wrong.
-        tame = level.clip(-T("tame", 8), T("tame", 8))
+        tame = level.clip(-T("tame", 5), T("tame", 5))
         cross = level - tame + (tame.swapaxes(0, 1) @ self._residual).swapaxes(0, 1)
         return np.where(np.isnan(shifts), np.float32(np.nan), np.abs(np.stack([level, jump, cross], dtype=np.float32)))
 

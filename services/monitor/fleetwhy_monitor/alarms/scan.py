@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fleetwhy_monitor.alarms.scopes import Scopes
+from fleetwhy_monitor.alarms.unrest import Unrest
 from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, widen
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.noise import HORIZONS, Noise
@@ -12,7 +13,7 @@ from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
 _REACH = int(HORIZONS[-1])
-_THRESHOLD = T("thr", 14.0)
+_THRESHOLD = T("thr", 12.0)
 """A log-likelihood ratio; one metric reaches it at 5.7 standard errors."""
 _FAINT = T("faint", 0.5)
 _PER_METRIC = T("per", 2.0)
@@ -37,92 +38,115 @@ class Alarm(NamedTuple):
 
 
 class Scan:
-    """Keeps running totals of the shifts, so that every horizon of every window costs one subtraction.
-
-    Arrays are by device, then window, then watched metric.
-    """
+    """Keeps running totals of the shifts, so that every horizon of every window costs one subtraction."""
 
     def __init__(self, watchlist: Watchlist, fleet: Fleet, noise: Noise, strictness: float) -> None:
         self._threshold = _THRESHOLD + T("per_e", 1.5) * strictness
         self._watched, self._fleet, self._noise = watchlist.watched, fleet, noise
-        self._sign = watchlist.sign[watchlist.watched]
-        self._totals = np.zeros((2, 0, _REACH + 1, len(self._watched)), np.float32)
+        self._sign = watchlist.sign[watchlist.watched, None]
+        self._has_undirected = not self._sign.all()
+        self._totals = np.zeros((0, 2, len(self._watched), _REACH + 1), np.float32)
+        """By device, sum or count, watched metric and window."""
+        self._unrest = Unrest(len(self._watched))
         self._end = 0
         self._scopes: Scopes | None = None
         self._peaks = gaps(0)
 
     def grow(self, devices: int) -> None:
-        self._totals = widen(self._totals, devices, 1, 0)
+        self._totals = widen(self._totals, devices, 0, 0)
+        self._unrest.grow(devices)
         self._peaks = widen(self._peaks, devices, 0)
 
     @property
     def scopes(self) -> Scopes:
         if self._scopes is None or self._scopes.version != self._fleet.version:
             self._scopes = Scopes(self._fleet)
-            self._correlation = np.zeros((len(self._scopes), 1, len(HORIZONS), len(self._watched)), np.float32)
-            for kind, rows in self._scopes.kinds.items():
-                self._correlation[rows] = self._noise.correlation(kind)
+            self._calibrate(self._scopes)
         return self._scopes
+
+    def _calibrate(self, scopes: Scopes) -> None:
+        self._correlation = np.zeros((len(scopes), len(HORIZONS), len(self._watched), 1), np.float32)
+        for kind, rows in scopes.kinds.items():
+            self._correlation[rows] = self._noise.correlation(kind)[..., None]
+        self._variance = self._noise.variance[..., self._watched].swapaxes(0, 1)[..., None].copy()
+        self._independence = self._noise.independence()[:, None]
+        self._memory = (self._variance[:, 1:] / self._variance[:, :-1] - 1).clip(0, T("mem", 0.4))
+        # Where undirected metrics are restless, no threshold on sums is sound, and bursts take over.
+        peak = self._noise.usual_peak
+        restless = np.maximum(peak * np.maximum(T("sq", 2.0) * peak * self._has_undirected, _RESTLESS) / _THRESHOLD, 1)
+        self._restless = (scopes.add_up(restless) / scopes.add_up(np.ones_like(restless)))[:, None, None]
 
     def add(self, start: int, shifts: Floats) -> None:
         """Take in the shifts of all metrics, by window, from window `start` on."""
-        shifts = shifts[..., self._watched].swapaxes(0, 1)
-        kept = self._totals[:, :, -_REACH - 1 :] * (start == self._end)
-        new = np.concatenate([kept[:, :, -1:], np.stack([filled(shifts), ~np.isnan(shifts)])], axis=2)
-        self._totals = np.concatenate([kept[:, :, :-1], new.cumsum(axis=2)], axis=2)
-        self._end = start + shifts.shape[1]
+        shifts = shifts[..., self._watched].transpose(1, 2, 0)
+        self._inflation = self._unrest.inflation(shifts)
+        kept = self._totals[..., -_REACH - 1 :] * (start == self._end)
+        new = np.concatenate([kept[..., -1:], np.stack([filled(shifts), ~np.isnan(shifts)], axis=1)], axis=3)
+        self._totals = np.concatenate([kept[..., :-1], new.cumsum(axis=3)], axis=3)
+        self._end = start + shifts.shape[2]
 
     def forget(self, devices: Ints, before: int) -> None:
         """What an incident has explained must not raise a second alarm."""
         row = self._row(before)
-        self._totals[:, devices, :row] = self._totals[:, devices, row : row + 1]
+        self._totals[devices, ..., :row] = self._totals[devices, ..., row : row + 1]
 
     def end_day(self) -> Floats:
         """Each device's highest score since the last call."""
-        self._totals = self._totals - self._totals[:, :, -1:]
+        self._totals = self._totals - self._totals[..., -1:]
+        self._unrest.end_day()
         self._scopes = None
         peaks, self._peaks = self._peaks, gaps(len(self._peaks))
         return peaks
 
     def first_alarm(self, start: int, end: int, explained: Floats) -> Alarm | None:
         """`explained` is, by device and watched metric, the size of shift that open incidents account for."""
-        rows = np.arange(self._row(start), self._row(end)) + 1
-        sums, counts = self._totals[:, :, rows, None] - self._totals[:, :, rows[:, None] - HORIZONS]
-        free = np.isfinite(explained)[:, None, None]
-        allowed = np.where(free, explained[:, None, None], 0) * counts
-        sums, counts = (sums - sums.clip(-allowed, allowed)) * free, counts * free
-        # A metric that has moved far is usually noisier there, as a share is when it leaves 0 or 1.
-        variance = (counts + allowed / 2) * self._noise.variance[..., self._watched].swapaxes(0, 1)[:, None]
-        peak = self._noise.usual_peak
-        restless = np.maximum(
-            peak * np.maximum(peak * T("sq", 2.0) * (self._sign == 0).any(), _RESTLESS) / _THRESHOLD, 1
-        )
-
-        scopes = self.scopes
-        parts = np.stack([sums, counts, variance, np.sqrt(variance)], axis=1)
-        sums, counts, apart, as_one = scopes.add_up(parts).swapaxes(0, 1)
-        harm = np.where(self._sign == 0, np.abs(sums), sums * self._sign)
-        variance = apart + self._correlation * (as_one * as_one - apart)
-        ratios = harm * harm / (2 * variance + 1e-6) - _PER_METRIC
-        counted = (ratios > 0) & (harm > _SMALLEST_SHIFT * counts)
-        scores = (ratios * counted).sum(-1)
-
-        devices = len(restless)
-        seen = counts[:devices, :, 0].any(-1)
-        own = np.where(seen, scores[:devices].max(-1), np.nan)
-        scores /= (scopes.add_up(restless) / scopes.add_up(np.ones_like(restless)))[:, None, None]
-        loud = np.flatnonzero(scores.max((0, 2)) > self._threshold * _FAINT)
-        upto = loud[0] + 1 if len(loud) else len(rows)
-        self._peaks = np.fmax(self._peaks, np.fmax.reduce(own[:, :upto], axis=1))
+        scopes, devices = self.scopes, len(explained)
+        parts = self._parts(start, end, explained)
+        sums, counts, news, apart, as_one = scopes.add_up(parts).swapaxes(0, 1)
+        direction = np.where(self._sign == 0, np.sign(sums), self._sign) if self._has_undirected else self._sign
+        news = np.maximum(news * direction, 0)
+        ratios = news * news / (2 * (apart + self._correlation * (as_one * as_one - apart)) + 1e-6) - _PER_METRIC
+        ratios *= (ratios > 0) & (sums * direction > _SMALLEST_SHIFT * counts)
+        own = ratios * self._independence
+        scores = own.sum(2) + (ratios - own).max(2, initial=0)
+        peaks = np.where(counts[:devices, 0].any(1), scores[:devices].max(1), np.nan)
+        scores /= self._restless
+        loud = np.flatnonzero(scores.max((0, 1)) > self._threshold * _FAINT)
+        self._peaks = np.fmax(self._peaks, np.fmax.reduce(peaks[:, : loud[0] + 1 if len(loud) else None], axis=1))
         if not len(loud):
             return None
-        scope, horizon = divmod(int(scores[:, loud[0]].argmax()), len(HORIZONS))
+        at = int(loud[0])
+        scope, level = divmod(int(scores[..., at].argmax()), len(HORIZONS))
+        shifts = (sums[scope, level] / np.maximum(counts[scope, level], 1) * (ratios[scope, level] > 0))[:, at]
         members = scopes.devices(scope)
-        at = scope, loud[0], horizon
-        shifts = sums[at] / np.maximum(counts[at], 1) * counted[at]
-        kind: AlarmKind = "clear" if scores[at] > self._threshold else "faint"
-        return Alarm(kind, start + int(upto), members[free[members].all((1, 2, 3))], int(HORIZONS[horizon]), shifts)
+        kind: AlarmKind = "clear" if scores[scope, level, at] > self._threshold else "faint"
+        return Alarm(kind, start + at + 1, members[np.isfinite(explained[members, 0])], int(HORIZONS[level]), shifts)
+
+    def _parts(self, start: int, end: int, explained: Floats) -> Floats:
+        """What adds up over a scope: by device, part, horizon, watched metric and window."""
+        first, last = self._row(start) + 1, self._row(end) + 1
+        parts = np.empty((len(explained), 5, len(HORIZONS), len(self._watched), end - start), np.float32)
+        sums, counts, news, variance, deviation = parts.swapaxes(0, 1)
+        for level, horizon in enumerate(HORIZONS.tolist()):
+            parts[:, :2, level] = self._totals[..., first:last] - self._totals[..., first - horizon : last - horizon]
+        variance[:] = counts
+        claimed = np.flatnonzero(explained.any(1))
+        if len(claimed):
+            is_free = np.isfinite(explained[claimed, None, :, None])
+            allowed = np.where(is_free, explained[claimed, None, :, None], 0) * counts[claimed]
+            sums[claimed] = (sums[claimed] - sums[claimed].clip(-allowed, allowed)) * is_free
+            counts[claimed] *= is_free
+            # A metric that has moved far is usually noisier there, as a share is when it leaves 0 or 1.
+            variance[claimed] = counts[claimed] + allowed / 2
+        # Noise that wanders was already off in the span before, and that much of the sum is no news.
+        reach = 2 * (counts[:, 1:] - counts[:, :-1])
+        news[:] = sums
+        news[:, :-1] -= self._memory * np.minimum(np.maximum(sums[:, 1:] - sums[:, :-1], -reach), reach)
+        variance[:, :-1] *= np.where(reach > counts[:, :-1], 1 - self._memory**2, 1)
+        variance *= self._variance * self._inflation[:, None, :, first - _REACH - 1 : last - _REACH - 1]
+        np.sqrt(variance, out=deviation)
+        return parts
 
     def _row(self, window: int) -> int:
         """The row that holds the total of all windows before this one."""
-        return int(self._totals.shape[2]) - 1 - (self._end - window)
+        return int(self._totals.shape[3]) - 1 - (self._end - window)

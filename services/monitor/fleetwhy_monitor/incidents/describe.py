@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Literal
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
 from fleetwhy_schemas.wording import count, number
 
 _SPAN = 96
+_RECENT = 6
 _NOTABLE = 1.0
 """The least shift that makes a symptom of a metric that is not the one that paged."""
 _MOST_CHANGES = 20
@@ -41,9 +43,18 @@ class Describer:
     def id(self, now: int, devices: Ints, kind: str) -> str:
         return content_id(kind, self._trail.time(now), *sorted(self._fleet.names[device] for device in devices))
 
+    def codes_after(self, start: int) -> Ints:
+        """The groups just after a start, which is seldom exact; a rollout takes a while too."""
+        return self._fleet.codes_at(self._trail.time(start + _RECENT))
+
     def add_context(self, problem: Problem, now: int) -> None:
         """Attributes move on and old changes are forgotten, so the context is noted as the devices join."""
-        problem.shared = shared_values(problem.members, problem.codes(self._fleet), self._fleet)
+        problem.shared = shared_values(
+            problem.members,
+            problem.with_members(self.codes_after(problem.start)),
+            self._fleet,
+            self._trail.time(problem.start - _RECENT),
+        )
         found = {(change.component, change.new): change for change in self._recent_changes(problem, now)}
         earlier = {(change.component, change.new): change for change in problem.changes}
         if (now - problem.start) * self._trail.clock.window > 2 * DAY:
@@ -113,12 +124,17 @@ class Describer:
         lead = next((symptom for symptom in symptoms if symptom.worse), None)
         if end == problem.opened and not problem.reason:
             problem.reason = _reason(lead, problem.kind, end - since, len(members))
-        delay = 0.0
-        if symptoms and all(self._watchlist.metrics[at].from_labels for at in np.flatnonzero(shown)):
-            delay = float(filled(mean(trail.label_delay[rows, members], (0, 1))))
+        # Labels tell of the past. The start rests on all the symptoms, and the end on the objective.
+        late = [self._watchlist.metrics[at].from_labels for at in np.flatnonzero(shown)]
+        window = trail.clock.window
+        age = round(float(filled(mean(trail.label_delay[rows, members], (0, 1)))) / window) * window
+        delay = age if late and all(late) else 0
+        lead_delay = age if self._watchlist.metrics[int(harm.argmax())].from_labels else 0
+        lead_delay = min(lead_delay, delay + (end - problem.start - 1) * window)
         return incident.model_copy(
             update={
-                "started_at": incident.started_at - timedelta(seconds=round(delay)),
+                "started_at": incident.started_at - timedelta(seconds=delay),
+                "ended_at": incident.ended_at and incident.ended_at - timedelta(seconds=lead_delay),
                 "shape": "ramp" if finding.is_ramp else "step",
                 "reason": problem.reason,
                 "symptoms": tuple(symptoms),
@@ -159,7 +175,12 @@ class Describer:
 
 def _symptom(metric: Metric, observed: float, expected: float, spread: float, worse: bool, devices: int) -> Symptom:
     price = metric.cost_per_hour if worse else None
+    bound = metric.floor if metric.objective is None else metric.objective
+    against: Literal["normal", "objective", "floor"] = "normal"
+    if bound is not None and math.isclose(expected, bound, rel_tol=1e-4):
+        expected, against = bound, "floor" if metric.objective is None else "objective"
     return Symptom(
+        against=against,
         metric=metric.name,
         domain=metric.domain,
         observed=_figure(observed),
@@ -190,6 +211,6 @@ def _reason(lead: Symptom | None, kind: AlarmKind, windows: int, devices: int) -
         return _WHY[kind]
     span = f"{count(windows, 'window')} on {count(devices, 'device')}"
     against = f"its normal is {number(lead.expected)} ({number(lead.low)} to {number(lead.high)})"
-    if lead.expected == lead.objective:
-        against = f"its objective is {number(lead.expected)}"
+    if lead.against != "normal":
+        against = f"its {lead.against} is {number(lead.expected)}"
     return f"{lead.metric} averaged {number(lead.observed)} over {span}, where {against}. {_WHY[kind]}"

@@ -20,6 +20,7 @@ from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.incident import SETTLE_WINDOWS
 
 _REVIEW_EVERY = 4
+_SPREADS_FOR = 48
 _REOPEN = T("reopen", 3) * HOUR
 """What comes back this soon reopens its incident, and does not page again."""
 _LONG = 2 * DAY
@@ -80,7 +81,7 @@ class Deviations:
             problem.end, problem.review_at = None, now + 1
         if is_burst:
             problem.last_burst = now
-        problem.count_in(finding.members, now, self._fleet)
+        problem.count_in(finding.members, now, self._describer.codes_after(finding.start))
         problem.finding = replace(problem.finding, members=problem.members)
         problem.quiet_until, problem.explains = now + self._quiet, np.inf
         if is_news:
@@ -93,7 +94,7 @@ class Deviations:
         for problem in [problem for problem in self.open if problem.review_at == now]:
             age = now - problem.opened
             problem.review_at = now + 1 if age < SETTLE_WINDOWS else now + _REVIEW_EVERY - now % _REVIEW_EVERY
-            is_news = (age <= YOUNG and not problem.last_burst and self._regroup(problem, now)) or age == SETTLE_WINDOWS
+            is_news = self._regroup(problem, now) or age == SETTLE_WINDOWS
             if is_news:
                 self._describer.add_context(problem, now)
             if now >= problem.quiet_until:
@@ -147,7 +148,7 @@ class Deviations:
         if problem is None:
             codes, others = self._fleet.codes, [other.finding for other in self.open]
         else:  # On the devices that they share, a later incident is measured against an earlier one, never the reverse.
-            codes, at = problem.codes(self._fleet), self.open.index(problem)
+            codes, at = problem.with_members(self._describer.codes_after(problem.start)), self.open.index(problem)
             is_other = np.ones(len(self._fleet), bool)
             is_other[problem.finding.members] = False
             later = [other.finding for other in self.open[at + 1 :]]
@@ -159,15 +160,23 @@ class Deviations:
         return bool((self._watchlist.harm(finding.clear) > 0).any())
 
     def _regroup(self, problem: Deviation, now: int) -> bool:
-        before = problem.members
-        finding = self._finder(now, problem).find(before, problem.start, rounds=1)
-        if not self._harms(finding):
+        """A young incident may lose devices. Any that is not yet old takes in those that it has since reached."""
+        age, before = now - problem.opened, problem.members
+        if problem.last_burst or age > _SPREADS_FOR:
             return False
-        problem.finding, problem.start = finding, min(finding.start, problem.opened - 1)
-        if np.array_equal(before, finding.members):
+        finder, members = self._finder(now, problem), before
+        if age <= YOUNG and self._harms(finding := finder.find(before, problem.start, rounds=1)):
+            late = [device for device, joined in problem.joined.items() if joined > problem.opened + 1]
+            members = np.union1d(finding.members, np.array(late, np.int64))
+            problem.finding, problem.start = finding, min(finding.start, problem.opened - 1)
+        if now - problem.start > SETTLE_WINDOWS:
+            members = np.union1d(members, finder.reached(problem.finding))
+        problem.finding = replace(problem.finding, members=members)
+        if np.array_equal(before, members):
             return False
-        problem.count_only(finding.members, now, self._fleet)
-        self._scan.forget(np.setdiff1d(finding.members, before), now)
+        problem.count_only(members, now, self._describer.codes_after(problem.start))
+        problem.quiet_until, problem.explains = max(problem.quiet_until, now + 1), np.inf
+        self._scan.forget(np.setdiff1d(members, before), now)
         return True
 
     def _size_of(self, problem: Deviation, now: int) -> Floats:

@@ -17,6 +17,7 @@ _SPAN = 32
 """The signature and the evidence come from at most this many of the latest windows."""
 _BASELINE, _GAP = 32, 4
 _ONSETS = 80
+_LATELY = 4
 _SEVERITY = T("sev", 0.2)
 """How much one fault's size differs between devices, as a share of it."""
 
@@ -62,20 +63,30 @@ class Finder:
 
     def find(self, members: Ints, start: int, rounds: int) -> Finding:
         """Improve on a guess at the members and the start."""
-        self._look_from(start)
+        self._look_from(start := max(start, 0))
         finding = self._measure(members, start)
         for _ in range(rounds):
             onset, is_ramp = self._onset(finding)
             if onset != start:
                 self._look_from(start := onset)
                 finding = self._measure(members, start)
-            found = self._members(finding)
+            found = np.flatnonzero(likeliest_members(self._evidence(finding), self.codes))
             if np.isin(found, members).any():
                 members = found
             finding = self._measure(members, start, is_ramp)
         return finding
 
-    def _look_from(self, start: int) -> None:
+    def reached(self, finding: Finding) -> Ints:
+        """The devices that show an incident's signature in the last few windows, though they did not at its start."""
+        self._look_from(finding.start, span=_LATELY)
+        evidence = self._evidence(finding)
+        evidence[finding.members] = 0
+        if evidence.max() <= T("late", 3):
+            return finding.members
+        evidence[finding.members] = 20
+        return np.flatnonzero(likeliest_members(evidence - T("late", 3), self.codes) & (evidence > T("late", 3)))
+
+    def _look_from(self, start: int, span: int = _SPAN) -> None:
         """By device and metric: the baseline, the mean shift above it, and its variance, infinite without data."""
         sums, counts = self.trail.totals(start - _GAP - _BASELINE, start - _GAP)
         self._baseline = sums / (counts + 6)
@@ -87,7 +98,7 @@ class Finder:
             else:
                 self._baseline[other.members] += other.clear
             doubt[other.members] = 0.4
-        since = max(start, self.now - _SPAN)
+        since = max(start, self.now - span)
         sums, counts = self.trail.totals(since, self.now)
         self._shifts = filled(ratio(sums, counts) - self._baseline)
         self._variance = ratio(self.noise.over(self.now - since), counts, np.inf) + doubt
@@ -100,7 +111,8 @@ class Finder:
         clear = np.abs(signature) > np.where(self.watchlist.harm(signature) > 0, 2, 2.5) * error
         return Finding(members, start, is_ramp, signature, np.where(clear, signature, 0), filled(signature / error))
 
-    def _members(self, finding: Finding) -> Ints:
+    def _evidence(self, finding: Finding) -> Floats:
+        """By device: the log-likelihood ratio for having the signature."""
         moved = np.flatnonzero(finding.clear)
         size = finding.clear[moved]
         # Beyond the signature, more of the same is no further evidence: it may well be another fault.
@@ -108,16 +120,13 @@ class Finder:
         ratios = np.abs(size) * (shifts - np.abs(size) / 2) / (self._variance[:, moved] + (_SEVERITY * size) ** 2)
         # A change can move evidence on devices that it does no harm to.
         harmed = ratios[:, self.watchlist.harm(finding.clear)[moved] > 0].sum(1)
-        evidence = np.minimum(ratios.sum(1), 2 * harmed + 5)
+        evidence: Floats = np.minimum(ratios.sum(1), 2 * harmed + 5)
         # A device that moves in other ways too may have a fault of its own: only its group can bring it in.
-        signature = filled(finding.signature)
-        misfit = (
-            ((self._shifts - signature) ** 2 / (self._variance + 0.1 + (1.5 * _SEVERITY * signature) ** 2) - 4)
-            .clip(0)
-            .sum(1)
-        )
-        evidence = np.where(misfit > T("misfit", 6), np.minimum(evidence, 3), evidence)
-        return np.flatnonzero(likeliest_members(evidence, self.codes))
+        likely, signature = np.flatnonzero(evidence > 3), filled(finding.signature)
+        leeway = self._variance[likely] + 0.1 + (1.5 * _SEVERITY * signature) ** 2
+        misfit = np.maximum((self._shifts[likely] - signature) ** 2 / leeway - 4, 0).sum(1)
+        evidence[likely[misfit > T("misfit", 6)]] = 3
+        return evidence
 
     def _onset(self, finding: Finding) -> tuple[int, bool]:
         """Fit a step and a ramp that end now, for each possible start, and keep the best."""
@@ -134,4 +143,4 @@ class Finder:
         ramp = along.cumsum().cumsum() / np.sqrt(2 * twice.cumsum() - twice + 1e-9)
         ramp[:5] = 0
         is_ramp = bool(ramp.max() > step.max() * 1.01)
-        return self.now - 1 - int((ramp if is_ramp else step).argmax()), is_ramp
+        return max(self.now - 1 - int((ramp if is_ramp else step).argmax()), 0), is_ramp

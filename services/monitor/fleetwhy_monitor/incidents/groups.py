@@ -11,20 +11,24 @@ _STRAY = 0.002
 """The chance that it hits a device outside the group."""
 _ONE_VALUE, _TWO_VALUES = 2.0, 5.0
 """What naming a group costs, in log-likelihood: there are many more pairs of values to choose from."""
-_COVERAGE = 0.7
+_COVERAGE = 0.6
 
 
 def likeliest_members(evidence: Floats, codes: Ints) -> Mask:
     """`evidence` is each device's log-likelihood ratio for being hit. Weak evidence is settled by the best group."""
     inside = np.logaddexp(evidence + np.log1p(-_SPARED), np.log(_SPARED))
     outside = np.logaddexp(evidence + np.log(_STRAY), np.log1p(-_STRAY))
-    gain = inside - outside
+    gain = (inside - outside).astype(np.float32)
     best, group = 0.0, np.zeros(len(evidence), bool)
-    for anchor in np.argsort(-evidence, kind="stable")[:3]:
-        alike = np.vstack([np.ones(len(evidence), bool), (codes == codes[:, anchor, None]) & (codes != UNSET)])
-        cost = np.full((len(alike), len(alike)), _TWO_VALUES)
-        cost[0] = _ONE_VALUE
-        scores = (alike * gain) @ alike.T - cost
+    alike = np.ones((len(codes) + 1, len(evidence)), bool)
+    cost = np.full((len(alike), len(alike)), _TWO_VALUES)
+    cost[0] = _ONE_VALUE
+    for anchor in np.argsort(-gain, kind="stable")[:3]:
+        if gain[anchor] <= 0 or group[anchor]:
+            continue
+        np.equal(codes, np.where(codes[:, anchor] == UNSET, UNSET - 1, codes[:, anchor])[:, None], out=alike[1:])
+        weights = alike.astype(np.float32)
+        scores = (weights * gain) @ weights.T - cost
         first, second = divmod(int(scores.argmax()), len(alike))
         if scores[first, second] > best:
             best, group = scores[first, second], alike[first] & alike[second]
@@ -49,11 +53,18 @@ def _misfit(size: int, members: int, values: int) -> float:
     return size - members + values * 0.01 + (0.9 if values == 2 else 0)
 
 
-def shared_values(members: Ints, codes: Ints, fleet: Fleet) -> dict[str, str]:
-    """The fewest attribute values that single the members out. Of equals, the one that changed last is named."""
+def shared_values(members: Ints, codes: Ints, fleet: Fleet, since: int) -> dict[str, str]:
+    """The fewest attribute values that single the members out.
+
+    Of equals, one that has changed `since` is named, or else one that stays put.
+    """
     names = {fleet.names[member] for member in members}
-    changed = {change.component: at for at, change in enumerate(fleet.changes) if change.device in names}
-    attributes = [(-changed.get(name, -1), name, row) for row, name in enumerate(fleet.components)]
+    changed = {
+        change.component: -1 if change.time.timestamp() >= since else 1
+        for change in fleet.changes
+        if change.device in names
+    }
+    attributes = [(changed.get(name, 0), name, row) for row, name in enumerate(fleet.components)]
     order = [row for _, name, row in sorted(attributes) if name in fleet.attributes]
     rows, group = tightest_group(members, codes[order])
     if len(members) < _COVERAGE * group.sum():

@@ -42,7 +42,7 @@ def _has_spread(finding: Finding, problem: Deviation, fleet: Fleet, clock: Clock
     if apart <= _AT_ONCE or any(all(fleet.setting(n, c.component) == c.new for n in names) for c in suspects):
         return True
     union = np.union1d(members, finding.members)
-    rows, group = tightest_group(union, problem.codes(fleet))
+    rows, group = tightest_group(union, problem.with_members(fleet.codes))
     if apart <= clock.windows(_SOON):
         return bool(rows) and len(union) >= 0.45 * group.sum()
     return bool(rows) and len(union) >= 0.7 * group.sum() and len(members) > 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetwhy_monitor.alarms.scan import AlarmKind
 from fleetwhy_monitor.arrays import Floats, Ints, widen
-from fleetwhy_monitor.fleet import UNSET, Fleet
+from fleetwhy_monitor.fleet import UNSET
 from fleetwhy_monitor.incidents.finding import Finding
 from fleetwhy_schemas.incident import RecentChange
 
@@ -36,21 +36,21 @@ class Problem:
     def members(self) -> Ints:
         return np.array(sorted(self.joined))
 
-    def count_in(self, devices: Ints, now: int, fleet: Fleet) -> None:
+    def count_in(self, devices: Ints, now: int, codes: Ints) -> None:
+        """`codes` are the groups as they were when these devices were hit."""
         for device in devices.tolist():
             self.joined.setdefault(device, now)
-            self._codes.setdefault(device, fleet.codes[:, device].copy())
+            self._codes.setdefault(device, codes[:, device].copy())
 
-    def count_only(self, devices: Ints, now: int, fleet: Fleet) -> None:
-        self.count_in(devices, now, fleet)
+    def count_only(self, devices: Ints, now: int, codes: Ints) -> None:
+        self.count_in(devices, now, codes)
         self.joined = {device: self.joined[device] for device in devices.tolist()}
         self._codes = {device: self._codes[device] for device in self.joined}
 
-    def codes(self, fleet: Fleet) -> Ints:
-        """The fleet's groups, with the members as they were when they joined: a rollback must not hide the cause."""
-        codes = fleet.codes.copy()
-        for device in self.joined:
-            then = self._codes[device]
+    def with_members(self, codes: Ints) -> Ints:
+        """Some groups, with the members as they were when they were hit: a rollback must not hide the cause."""
+        codes = codes.copy()
+        for device, then in self._codes.items():
             codes[:, device] = then if len(then) == len(codes) else widen(then, len(codes), 0, UNSET)
         return codes
 

@@ -46,7 +46,11 @@ class Recovery:
         at_bound = trail.expected[cells] == watchlist.bound[metrics]
         sums, counts = totals(trail.shifts[cells] + at_bound * size / 2, axis=1)
         weight = np.minimum(counts, 3) / self._noise.over(8)[members][:, metrics].mean(0)
-        ratios = (size * (size / 2 - ratio(sums, counts, 0)) * weight).sum(1).clip(-8, 4).cumsum()
+        # Labels that come once a day cannot be waited for window after window.
+        needed = 1 if trail.totals(now - 32, now)[1][members][:, metrics].max() < _FEWEST_WINDOWS else _FEWEST_WINDOWS
+        ratios = (
+            (size * (size / 2 - ratio(sums, counts, 0)) * weight * 4 / needed).sum(1).clip(-8, 16 / needed).cumsum()
+        )
         back = int(ratios.argmax()) + 1
-        is_long = back >= self.calm and counts[:back].any(1).sum() >= _FEWEST_WINDOWS
+        is_long = back >= self.calm and counts[:back].any(1).sum() >= needed
         return now - back if is_long and ratios[back - 1] >= _RECOVERED * (3 if at_bound.any() else 1) else None

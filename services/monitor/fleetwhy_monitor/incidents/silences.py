@@ -54,7 +54,7 @@ class Silences:
             reason = f"No data for {now - start} windows in which data usually arrives, and no stop was planned."
             silence = Silence(id=self._describer.id(now, devices, "silence"), opened=now, start=start, reason=reason)
             self.open.append(silence)
-        silence.count_in(devices, now, self._fleet)
+        silence.count_in(devices, now, self._fleet.codes)
         silence.waiting.update(devices.tolist())
         self._describer.add_context(silence, now)
         return silence

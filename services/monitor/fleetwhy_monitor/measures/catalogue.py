@@ -9,7 +9,7 @@ DERIVED = {
         Metric("error_rate", "application", "higher", samples="count"),
         Metric("labelled", "ai"),
         Metric("accuracy", "ai", "lower", samples="labelled", from_labels=True),
-        Metric("f1", "ai", "lower", samples="labelled", from_labels=True),
+        Metric("f1", "ai", "lower", floor=0.1, samples="labelled", from_labels=True),
         Metric("mae", "ai", "higher", samples="labelled", from_labels=True),
         Metric("estimated_accuracy", "ai", "lower", samples="count"),
         Metric("estimated_f1", "ai", "lower", samples="count"),

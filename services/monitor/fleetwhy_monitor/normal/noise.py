@@ -24,6 +24,7 @@ class Noise:
         self._watched = watchlist.watched
         self._power = np.zeros((2, len(HORIZONS), 0, len(watchlist)), np.float32)
         self._together: dict[str, Floats] = {}
+        self._products = np.zeros((len(self._watched), len(self._watched)))
         self._peaks = Recent(14, 0)
         self._settle()
 
@@ -36,6 +37,13 @@ class Noise:
         """By device and metric: the variance of a sum of this many shifts, divided by their number."""
         variance: Floats = self.variance[min(int(np.searchsorted(HORIZONS, windows)), len(HORIZONS) - 1)]
         return variance
+
+    def independence(self) -> Floats:
+        """By watched metric: 1 less its highest correlation with another. Accuracy and F1 are nearly one witness."""
+        sizes = np.sqrt(self._products.diagonal())
+        alike = np.abs(ratio(self._products, np.outer(sizes, sizes), 0)) * (1 - np.eye(len(sizes), dtype=np.float32))
+        independence: Floats = 1 - alike.max(1, initial=0)
+        return independence
 
     def correlation(self, kind: str) -> Floats:
         """By horizon and watched metric: between two devices of one scope of this kind."""
@@ -59,6 +67,9 @@ class Noise:
             spread = np.sqrt(self.variance[level])
             scores = (sums / (np.sqrt(np.maximum(counts, 1)) * spread)).clip(-4, 4) * full
             self._power[:, level] += np.stack([(scores * scores).sum(0) * spread**2, full.sum(0)])
+            if level == 1:
+                flat = scores[..., self._watched].reshape(len(scores) * scores.shape[1], -1)
+                self._products = self._products * _MEMORY + flat.T @ flat
             self._learn_together(level, scores[..., self._watched], full[..., self._watched], scopes)
         self._peaks.push(peaks)
         self._settle()

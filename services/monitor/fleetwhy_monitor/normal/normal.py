@@ -17,6 +17,7 @@ _SPARSE = 4
 _OUTLIER = 3.5
 _PEAK_SHARE = 0.3
 """A series that is flat but for blips has a spread of at least this share of its usual blip."""
+_ROUNDING = 1e-6
 _PRECISION = 1e-3
 """A constant has this relative spread, so that a real move shows and a rounding error does not."""
 
@@ -26,8 +27,8 @@ class Trust:
 
     def __init__(self, metrics: int, most: float, is_shared: bool) -> None:
         self._most, self._is_shared = most, is_shared
-        self._sums = np.zeros((2, 0, metrics), np.float32)
-        self.slope: Floats = self._sums[0]
+        self._sums = np.zeros((2, 0, metrics))
+        self.slope: Floats = np.zeros((0, metrics), np.float32)
 
     def grow(self, devices: int) -> None:
         """A new device starts with the trust that its peers have."""
@@ -37,7 +38,7 @@ class Trust:
             self.slope[known:] = median(self.slope[:known])
 
     def learn(self, profile: Floats, actual: Floats, seen: Mask) -> None:
-        predicted = profile * seen
+        predicted = (profile * seen).astype(np.float64)
         self._sums = self._sums * 0.9 + np.stack([(predicted * actual).sum(0), (predicted * predicted).sum(0)])
         self.slope = ratio(self._sums[0], self._sums[1], 0).clip(0, self._most)
 
@@ -113,7 +114,7 @@ class Normal:
         seen = totals(values)[1]
         level[seen < self._reports.median() / 5] = np.nan
         # A value or two say nothing about their own scatter, so they are held against the days before.
-        is_few = seen < 3
+        is_few = (seen < 3) & (self.days > 0) | (seen < 2)
         self._learn_shape(slots, values - np.where(is_few, self.level + 0 * level, level), weights, ~is_few)
         self._levels.push(level)
         self._settle()
@@ -145,9 +146,10 @@ class Normal:
 
     def _learn_spread(self, errors: Floats, count: Ints) -> None:
         reach = _OUTLIER * 1.25 * ratio(errors.sum(0), count)
-        self._spreads.push(np.sqrt(ratio((np.minimum(errors, reach) ** 2).sum(0), count)))
+        tame = np.minimum(ratio(errors, reach, 0), 1)
+        self._spreads.push(reach * np.sqrt(ratio((tame * tame).sum(0), count)))
         peak = errors.max(0)
-        self._peaks.push(np.where(peak > _PRECISION * filled(np.abs(self.level)), peak, np.nan))
+        self._peaks.push(np.where(peak > _ROUNDING * filled(np.abs(self.level)), peak, np.nan))
 
     def _settle(self) -> None:
         self.level = self._levels.median()
@@ -160,11 +162,17 @@ class Normal:
         known = self._own_days > 0
         self._own -= known * ratio(self._own.sum(0), known.sum(0), 0)
         spread = np.fmax(self._spreads.median(), _PEAK_SHARE * self._peaks.median())
-        spread = np.fmax(spread, _PRECISION * np.abs(self.level) + 1e-9)
+        size = np.abs(self.level)
+        spread = np.where(spread > _ROUNDING * size, spread, np.where(size > 0, _PRECISION * size, 1e-9))
+        # A spread from a handful of values may be far too small.
+        few = 1 + 8 / np.maximum(filled(self._reports.median() * self.days, 2) - 1, 1) ** 1.5
         # A share of n samples moves in steps of 1/n, however flawless it has been so far.
         sampled = self._watchlist.sampled
         is_share = (self.level[:, sampled] >= 0) & (self.level[:, sampled] <= 1)
-        spread[:, sampled] = np.fmax(spread[:, sampled], 0.7 * is_share / self._usual_samples)
+        shares = np.fmax(spread[:, sampled], 0.7 * is_share / self._usual_samples)
+        widest = np.where(is_share, np.fmax(shares, 0.5 / np.sqrt(self._usual_samples)), np.inf)
+        spread *= few
+        spread[:, sampled] = np.fmin(shares * few[:, sampled], widest)
         # A new device has not shown its whole day yet, so it is given its peers' spread if that is wider.
         if len(spread):
             spread = np.where(self.days < 3, np.fmax(spread, median(np.where(self.days >= 3, spread, np.nan))), spread)

@@ -46,7 +46,8 @@ class Rota:
     def due(self, slots: Ints, reported: Floats) -> Mask:
         """The last weeks decide. Where they cannot, the last days do, provided that most of the fleet is at work."""
         weekly, daily = self._weekly[slots % len(self._weekly)], self._daily[slots % len(self._daily)]
-        quorum = np.where(self._clock.is_weekend(slots), 0.9, 0.5) * reported.shape[1]
+        devices = reported.shape[1]
+        quorum = np.where(self._clock.is_weekend(slots), max(min(0.9 * devices, devices - 1.5), 2), devices / 2)
         at_work = ((reported == 1).sum(1) > quorum)[:, None]
         due: Mask = (weekly > 0.6) | (~(weekly < 0.4) & (daily > 0.6) & at_work)
         return due

@@ -101,7 +101,9 @@ class Patterns:
         pattern.days = [*pattern.days, *new][-_OCCURRENCES_KEPT:]
         members, trail = schedule.devices, self._trail
         pattern.joined = {device: pattern.joined.get(device, now) for device in members.tolist()}
-        pattern.shared = shared_values(members, self._fleet.codes, self._fleet) if len(members) > 1 else {}
+        pattern.shared = (
+            shared_values(members, self._fleet.codes, self._fleet, trail.time(now)) if len(members) > 1 else {}
+        )
 
         slots = trail.slots(trail.first, now)
         during = np.flatnonzero(schedule.covers(slots, trail.clock.slots_a_day))
