@@ -91,9 +91,12 @@ def _alone_in(folder: Path) -> Iterator[None]:
 def _listen(address: Address) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        return socket.create_server((address.host, address.port), family=family, backlog=2048)
+        listener = socket.create_server((address.host, address.port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise InputError(f"cannot listen on {quote(address.host)}, port {address.port}: {error}") from None
+    # asyncio does this only for sockets of its own. Without it, an answer can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _configure(site: Site, address: Address) -> uvicorn.Config:

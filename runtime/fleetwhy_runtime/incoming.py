@@ -1,7 +1,6 @@
 """Checking an event from outside, before anything rests on it."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
@@ -11,6 +10,7 @@ from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.typed_names import quote
 
 YEARS = range(1970, 2200)
+_TIMES = frozenset({"time", "start", "end", "until"})
 
 
 def check(item: object) -> wire.AnyEvent:
@@ -26,8 +26,9 @@ def check(item: object) -> wire.AnyEvent:
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         raise ValueError(f"{quote('.'.join(map(str, first['loc'][1:])) or 'event')}: {first['msg'][:300]}") from None
-    for name, value in vars(event.data).items():
-        if isinstance(value, datetime) and value.year not in YEARS:
+    fields = vars(event.data)
+    for name in _TIMES.intersection(fields):
+        if fields[name] and fields[name].year not in YEARS:
             raise ValueError(f"'data.{name}': a time must lie in the years {YEARS[0]} to {YEARS[-1]}")
     for name in _names(event):
         if not 0 < len(name) <= wire.MAX_NAME_LENGTH or "\0" in name:

@@ -107,6 +107,7 @@ def put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> Non
 
 def _set_up(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None
+    connection.execute("PRAGMA page_size=16384")
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")
 

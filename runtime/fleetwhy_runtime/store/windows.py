@@ -33,7 +33,9 @@ def read_windows(
         c = table.c
         query = select(c.start, c.device, c.metrics, heartbeat, c.label_delay, c.remarks)
         within = or_(*((c.start >= start) & (c.start < end) for start, end in spans))
-        query = query.where(within, *where).order_by(*table.primary_key)
+        # Without the outer bounds, SQLite reads the whole index for several spans.
+        outer = c.start >= min(start for start, _ in spans), c.start < max(end for _, end in spans)
+        query = query.where(*outer, within, *where).order_by(*table.primary_key)
         return connection.execute(query if devices is None else query.where(c.device.in_(devices))).all()
 
     on_time = () if with_late else (~tables.windows.c.late,)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic_core import from_json
 from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
@@ -51,7 +52,7 @@ def _receive(body: bytes, site: Site, holder: Holder | None) -> wire.Receipt:
 
 def _items(body: bytes) -> list[object]:
     try:
-        items = json.loads(body)
+        items = _parse(body)
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"the body is not JSON: {error}") from None
     if not isinstance(items, list):
@@ -59,6 +60,14 @@ def _items(body: bytes) -> list[object]:
     if len(items) > wire.MAX_BATCH_EVENTS:
         raise HTTPException(413, f"a batch has at most {wire.MAX_BATCH_EVENTS:,} events")
     return items
+
+
+def _parse(body: bytes) -> object:
+    try:
+        return from_json(body)
+    except ValueError:
+        # Half as fast, but it lets through a broken surrogate or deep nesting, which are the fault of one event.
+        return json.loads(body)
 
 
 def _check_device(events: list[wire.AnyEvent], device: str) -> None:
