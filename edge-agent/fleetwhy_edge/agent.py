@@ -80,7 +80,7 @@ class Agent:
         transport = open_transport(url, self.device, token, ca_file, kafka)
         events, path = Events(self.device, settings.seconds), settings.spool.expanduser().absolute()
         with ExitStack() as opened:
-            self._spool = Spool(path, settings.spool_days * 86400, settings.spool_mb * 1e6, self._problems)
+            self._spool = Spool(path, settings.spool_seconds, settings.spool_mb * 1e6, self._problems)
             opened.callback(self._spool.close)
             self._spool.claim(self.device)
             self._keeper = Keeper(

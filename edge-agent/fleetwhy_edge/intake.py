@@ -15,7 +15,7 @@ from fleetwhy_edge.windows import Windows
 
 ROOM = 2 << 20
 """Once this many bytes wait, the background thread is woken."""
-OVERDRAFT = 4 << 20
+OVERDRAFT = 2 << 20
 """Once it is this many more behind, the caller does its work, so that memory is bounded and every row counts."""
 
 

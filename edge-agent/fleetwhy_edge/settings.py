@@ -44,5 +44,10 @@ class Settings(BaseModel):
         return int(self.project.window.total_seconds())
 
     @property
+    def spool_seconds(self) -> float:
+        """At least two windows, or each would be dropped before it could be sent."""
+        return max(self.spool_days * 86400, 2 * self.seconds)
+
+    @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         return {fold(name): bounds for name, bounds in self.project.ranges.items()}

@@ -40,7 +40,7 @@ class Singles:
         most = ROOM // (lane.row_bytes + _BYTES_PER_CALL) * self._fields
 
         def crowded() -> None:
-            intake.room = min(intake.room, -1 if len(pending) < 3 * most else -OVERDRAFT - 1)
+            intake.room = min(intake.room, -1 if len(pending) < 2 * most else -OVERDRAFT - 1)
             intake.relieve()
 
         def note_zip_map(feed: Mapping[str, Any], outputs: Any, began: float, ended: float, ids: Any) -> None:

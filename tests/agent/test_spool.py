@@ -1,0 +1,272 @@
+"""Nothing that was spooled is lost or counted twice, and the line never waits."""
+
+import sqlite3
+import threading
+from contextlib import closing
+from itertools import count
+
+import numpy as np
+import pytest
+
+from fleetwhy_edge.delivery.spool import Spool
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.fleet import Change
+from tests.agent.models import classifier
+from tests.agent.support import START, output_of, program, until
+
+
+def run_windows(agent, clock, windows):
+    for _ in range(windows):
+        agent.observe("OK")
+        clock.now += 60
+    return agent.flush()
+
+
+def minutes(server):
+    return [(each.start.timestamp() - START) / 60 for each in server.windows if each.inference]
+
+
+@pytest.mark.parametrize("status", [301, 400, 401, 403, 404, 429, 500, 503])
+def test_events_stay_until_they_are_acknowledged_and_then_come_in_order(start, clock, server, caplog, status):
+    server.status = status
+    with start(token="secret") as agent:
+        assert not run_windows(agent, clock, 5)
+    assert f"status {status}" in caplog.text
+    assert "secret" not in caplog.text
+    server.status = 200
+    assert run_windows(start(token="secret"), clock, 2)
+    assert (minutes(server), server.tokens) == (list(range(7)), {"Bearer secret"})
+
+
+@pytest.mark.parametrize("reply", [b"<html>Please log in</html>", b'{"stored": 0}'])
+def test_without_a_receipt_the_same_events_are_sent_again(start, clock, server, reply):
+    agent, server.reply = start(), reply
+    assert not run_windows(agent, clock, 3)
+    server.reply = None
+    assert agent.flush()
+    assert agent.flush()
+    assert (server.bodies, server.rows) == ([server.bodies[0]] * 2, 3)
+
+
+def test_a_refused_event_blocks_nothing_and_is_tried_again_at_the_next_start(start, clock, server, caplog):
+    server.refuse = lambda data: "not today" if isinstance(data, wire.Window) and data.start.minute == 1 else None
+    with start() as agent:
+        assert run_windows(agent, clock, 4)
+    assert (minutes(server), agent.problems) == ([0, 2, 3], {"refused": 1})
+    assert "not today" in caplog.text
+    server.refuse = lambda data: None
+    start().flush()
+    assert minutes(server) == [0, 2, 3, 1]
+
+
+def test_a_batch_that_is_too_large_is_split(start, clock, server):
+    agent, server.most_bytes = start(), 2000
+    agent.change("recipe", "x" * 3000)
+    assert run_windows(agent, clock, 30)
+    assert (minutes(server), agent.problems) == (list(range(30)), {"refused": 1})
+
+
+@pytest.mark.parametrize(
+    ("limit", "kept"), [({"spool_days": 1 / 24}, range(59, 61)), ({"spool_mb": 0.02}, range(10, 60))]
+)
+def test_beyond_its_limit_the_spool_drops_the_oldest_windows_and_reports_one_gap(start, clock, server, limit, kept):
+    server.status = 503
+    for _ in range(2):
+        with start(**limit) as agent:
+            agent.change("recipe", clock.now)
+            run_windows(agent, clock, 100)
+    server.status = 200
+    start(**limit).flush()
+    (gap,) = server.of(wire.Gap)
+    assert len(minutes(server)) in kept
+    assert (gap.start.timestamp(), gap.end.timestamp()) == (START, START + 60 * minutes(server)[0])
+    assert gap.events + len(server.windows) == 202
+    assert [each.component for each in server.of(Change)].count("recipe") == 2
+
+
+def test_a_clock_that_jumps_ahead_does_not_empty_the_spool(start, clock, server):
+    server.status = 503
+    with start() as agent:
+        run_windows(agent, clock, 3)
+    clock.now += 400 * 86400
+    with start() as agent:
+        run_windows(agent, clock, 1)
+        server.status = 200
+    assert server.rows == 4
+
+
+def test_new_windows_overtake_a_backlog_that_takes_longer_than_a_window(start, clock, server, monkeypatch):
+    agent, server.status = start(background=False), 503
+    run_windows(agent, clock, 3500)
+    ticks = count(step=40)
+    monkeypatch.setattr("fleetwhy_edge.delivery.sender.monotonic", lambda: next(ticks))
+
+    def a_window_ends():
+        server.before = lambda: None
+        agent.observe("OK")
+        clock.now += 60
+        agent._keeper.keep()
+
+    server.status, server.before = 200, a_window_ends
+    assert agent.flush()
+    assert minutes(server).index(3500) < 2500
+    assert [minute for minute in minutes(server) if minute != 3500] == list(range(3500))
+
+
+def test_inference_goes_on_while_the_disk_and_the_network_hang(start, clock, server, monkeypatch):
+    release, hanging, write = threading.Event(), [], Spool._write
+
+    def hang(*arguments):
+        hanging.append(True)
+        release.wait()
+        return arguments and write(*arguments)
+
+    server.before = hang
+    with start(background=True) as agent:
+        until(lambda: hanging)
+        monkeypatch.setattr(Spool, "_write", hang)
+        model = agent.load(classifier(zip_map=False))
+        until(lambda: len(hanging) == 2)
+        for _ in range(100):
+            model.run(None, {"x": np.ones((2000, 3), np.float32)})
+            agent.record("speed", 1), agent.label("OK", prediction="OK"), agent.change("recipe", clock.now)
+            clock.now += 30
+        release.set()
+    assert server.rows == 200_000
+
+
+def test_a_spool_serves_one_agent_at_a_time(start, server, tmp_path):
+    with start():
+        with pytest.raises(InputError, match="in use by another agent"):
+            start()
+        with program('Agent("ipc-1", url, spool)', server.url, tmp_path / "ipc-1.db") as other:
+            assert "in use by another agent" in other.communicate()[1]
+    with pytest.raises(InputError, match="belongs to the device 'ipc-1'"):
+        start("ipc-2", spool=tmp_path / "ipc-1.db")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("PRAGMA user_version = 2", "format 2"), ("PRAGMA application_id = 0", "another program"), (None, "not a spool")],
+)
+def test_a_file_that_is_no_spool_of_this_format_is_left_alone(start, tmp_path, change, message):
+    start().close()
+    path = tmp_path / "ipc-1.db"
+    if change:
+        with closing(sqlite3.connect(path)) as database:
+            database.execute(change)
+    else:
+        path.write_text("notes\n" * 100)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=message):
+        start()
+    assert path.read_bytes() == before
+
+
+WORKER = """
+now[0] += 60 * {first}
+agent = Agent("ipc-1", url, spool, **simulated)
+model = agent.load(classifier())
+for minute in range({first}, {first} + 10_000):
+    model.run(None, feed)
+    now[0] += 60
+    agent.flush()
+    print(minute, flush=True)
+"""
+
+
+def spool_until_killed(url, spool, first, windows):
+    """The minutes that the agent is known to have spooled."""
+    with program(WORKER.format(first=first), url, spool) as process:
+        lines = [process.stdout.readline() for _ in range(windows)]
+        process.kill()
+        return [int(line) for line in [*lines, *process.stdout] if line.endswith("\n")]
+
+
+def test_kill_9_loses_and_repeats_no_spooled_window(start, server, tmp_path):
+    spooled = []
+    for life, server.status in enumerate([503, 200, 503, 200]):
+        spooled += spool_until_killed(server.url, tmp_path / "ipc-1.db", 10_000 * life, 10 + 7 * life)
+    assert start().flush()
+    assert set(spooled) <= set(minutes(server))
+    assert len(set(minutes(server))) == server.rows <= len(spooled) + 4
+    assert [each.old for each in server.of(Change)] == ["crashed"] * 4
+
+
+FULL = """
+import resource
+def limit(size):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+limit({size})
+with Agent("ipc-1", url, spool, **simulated) as agent:
+    model = agent.load(classifier())
+    expected = model.session.run(None, feed)[1]
+    for minute in range(200):
+        assert model.run(None, feed, ids=minute)[1] == expected
+        agent.label("OK", minute - 1) if minute else None
+        now[0] += 60
+        agent.flush()
+    print(*agent.problems)
+    limit({after})
+"""
+
+
+@pytest.mark.parametrize("size", [0, 100_000])
+def test_on_a_full_disk_inference_goes_on_and_windows_still_arrive(server, tmp_path, size):
+    problems, log = output_of(FULL.format(size=size, after=size), server.url, tmp_path / "ipc-1.db")
+    assert (problems, minutes(server)) == (["spool"], list(range(200)))
+    assert sum(part.count for each in server.windows for part in each.labels) == 199
+    assert log.count("events wait in memory") == 1
+
+
+def test_what_waited_in_memory_is_spooled_once_there_is_room(start, server, tmp_path):
+    server.status = 503
+    output_of(FULL.format(size=100_000, after="resource.RLIM_INFINITY"), server.url, tmp_path / "ipc-1.db")
+    server.status = 200
+    assert start().flush()
+    assert minutes(server) == list(range(200))
+
+
+def test_with_a_full_disk_and_no_server_memory_is_bounded_and_the_gap_reported(start, clock, server, monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr(Spool, "_write", full)
+    monkeypatch.setattr("fleetwhy_edge.delivery.spool._MOST_IN_MEMORY", 20_000)
+    agent, server.status = start(), 503
+    run_windows(agent, clock, 200)
+    server.status = 200
+    assert agent.flush()
+    assert 0 < server.rows == 200 - server.of(wire.Gap)[0].events < 100
+
+
+def test_a_forked_child_infers_and_leaves_the_spool_to_its_parent(start, server, tmp_path):
+    code = """
+agent = Agent("ipc-1", url, spool, **simulated)
+import onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1  # with a pool of threads, onnxruntime itself hangs when a child ends
+model = agent.load(classifier(), options)
+for minute in range(4):
+    model.run(None, feed)
+    now[0] += 60
+    agent.flush()
+    if not (child := os.fork()):
+        with agent:
+            for _ in range(3):
+                model.run(None, feed)
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+os._exit(0)
+"""
+    server.status = 503
+    assert "forked process" in output_of(code, server.url, tmp_path / "ipc-1.db")[1]
+    server.status = 200
+    assert start().flush()
+    assert (minutes(server), server.rows) == ([0, 1, 2, 3], 4)
+
+
+def test_a_program_that_forgets_to_close_loses_nothing(server, tmp_path):
+    output_of('Agent("ipc-1", url, spool).load(classifier()).run(None, feed)', server.url, tmp_path / "ipc-1.db")
+    assert server.rows == 1
