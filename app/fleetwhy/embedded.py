@@ -17,7 +17,9 @@ from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.wire import AnyEvent
 
 _MESSAGES_AT_ONCE = 200
-_REST, _REST_AFTER_FAILURE = 0.5, 10
+_REST_AFTER_FAILURE = 10
+_REST = 1.0
+"""Resting lets windows gather, and a step costs much the same for few as for many."""
 _log = logging.getLogger(__name__)
 
 
@@ -44,7 +46,7 @@ class Embedded:
             with self._database.writing() as connection:
                 if events := take(connection, handler.topic, _MESSAGES_AT_ONCE):
                     handler.handle(connection, [decode(event) for event in events])
-                    busy = True
+                    busy |= len(events) == _MESSAGES_AT_ONCE
         return busy
 
     @contextmanager

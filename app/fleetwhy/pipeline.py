@@ -20,15 +20,16 @@ def explain(export: Export, progress: Progress = lambda _: None, batch: int | No
     """`batch` is how many windows are fed at a time. It changes how often `progress` is called, and nothing else."""
     diagnoses, plans, explainer = Diagnoses(export.project), Plans(export.project), Explainer(export.project)
     end = utc(int(export.windows.times[-1]) + export.windows.seconds)
-    for event in in_order(watch(export, progress, batch), [case for case in export.cases if known_at(case) <= end]):
+    monitor = Monitor(export.project, export.metrics, int(export.windows.times[0]))
+    incidents = _watch(monitor, export, progress, batch)
+    for event in in_order(incidents, [case for case in export.cases if known_at(case) <= end]):
         for message in diagnoses.feed(event):
             explainer.feed(plans.feed(message))
-    return explainer.report(export.notices)
+    return explainer.report(export.notices, monitor.quiet())
 
 
-def watch(export: Export, progress: Progress = lambda _: None, batch: int | None = None) -> Iterator[Incident]:
+def _watch(monitor: Monitor, export: Export, progress: Progress, batch: int | None) -> Iterator[Incident]:
     windows, changes = export.windows, deque(export.changes)
-    monitor = Monitor(export.project, export.metrics, int(windows.times[0]))
     monitor.register(export.devices)
     times: Sequence[int] = windows.times.tolist()
     batch = batch or max(len(times) // _STEPS, 256)

@@ -17,7 +17,7 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.typed_names import quote
 
-_BATCH_BYTES = wire.MAX_BATCH_BYTES // 8
+_BATCH_BYTES = wire.MAX_BATCH_BYTES // 4
 _POLL = 0.2
 
 
@@ -76,8 +76,8 @@ def connect(url: str, token: str | None = None, authority: Path | None = None) -
             yield Client(http)
         except httpx.HTTPError as error:
             raise ServerError(
-                f"{_name(address)}: {str(error).rstrip('.') or 'no answer'}. Once the server runs, send the same again: "
-                "nothing counts twice."
+                f"{_name(address)}: {str(error).rstrip('.') or 'no answer'}. "
+                "Once the server runs, send the same again: nothing counts twice."
             ) from None
 
 

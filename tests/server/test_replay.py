@@ -50,6 +50,7 @@ def test_a_replay_equals_analyze_after_a_kill_midway_and_when_repeated(plant, tm
         for _ in range(2):
             assert main(["replay", str(folder), "--to", url]) == 0
             assert server.report().incidents == analysed.incidents
+        assert server.report().quiet == analysed.quiet != ()
         assert server.status().late_windows == 0
     assert process.returncode == 0
 

@@ -129,6 +129,7 @@ incidents = _table(
     Column("ended_at", BigInteger, index=True),
     _has("data"),
 )
+quiet = _table("quiet", _key("reason"), _has("data"))
 checkpoints = _table("checkpoints", _key("name"), _has("fingerprint"), _has("state", LargeBinary))
 
 # Between the services, and after them.

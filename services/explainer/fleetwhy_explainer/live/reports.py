@@ -15,6 +15,7 @@ from fleetwhy_runtime.store.frontiers import frontiers
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.quiet import Quiet
 from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.typed_names import listing, match
 
@@ -41,7 +42,13 @@ class Reports:
             return self._report
 
     def report(self, connection: Connection) -> Report:
-        return self.incidents(connection).model_copy(update={"notices": tuple(_notices(connection, self._project))})
+        quiet = map(Quiet.model_validate_json, connection.scalars(select(tables.quiet.c.data)))
+        return self.incidents(connection).model_copy(
+            update={
+                "notices": tuple(_notices(connection, self._project)),
+                "quiet": tuple(sorted(quiet, key=lambda each: (-each.windows, each.reason))),
+            }
+        )
 
     def _start(self, project: Project) -> None:
         self._filled_in, self._explainer, self._seen = project, Explainer(project), 0

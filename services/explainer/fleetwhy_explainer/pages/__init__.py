@@ -12,6 +12,7 @@ from fleetwhy_explainer.pages.figures import figure
 from fleetwhy_explainer.pages.series import Fleet
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.quiet import MEANINGS
 from fleetwhy_schemas.report import Report
 
 __all__ = ["render_report", "templates"]
@@ -28,6 +29,7 @@ def templates(project: Project) -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals |= {"project": project, "w": words, "plant": words.Words(project), "step_names": STEP_NAMES}
+    environment.globals["quiet_meanings"] = MEANINGS
     return environment
 
 

@@ -65,7 +65,7 @@ class FleetStep:
         is_behind = replay and self._is_running(replay, now) and replay.until < time.judged_until
         if mark and time.floor(mark.time) > time.judged_until:
             self._advance(connection, watch, time, mark, with_cases=not is_behind)
-            return True
+            return watch.position < time.floor(mark.time) or bool(replay and replay.done)
         if not is_behind:
             is_over = replay and replay.done and 0 <= time.judged_until - replay.until < time.seconds
             self._publish(connection, watch.snapshot() if is_over else [], time.judged_until)
@@ -118,6 +118,8 @@ class FleetStep:
             return
         self._publish(connection, watch.feed(connection, windows, mark.watched_from), end if with_cases else 0)
         set_fleet_time(connection, replace(time, judged_until=end))
+        if end == time.floor(mark.time):
+            watch.store_quiet(connection)
         if mark.watched_from and end == time.floor(mark.time):
             publish(connection, _TOPIC, [Figures(incident=tell(connection, each)) for each in watch.snapshot()])
         self._save(connection, watch, time)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic_core import from_json
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, delete, insert, select
 
 from fleetwhy_monitor.live import measuring
 from fleetwhy_monitor.live.pauses import note_pauses, pauses_as_stops, without_pauses
@@ -74,6 +74,11 @@ class Watch:
 
     def snapshot(self) -> list[Incident]:
         return [without_pauses(incident) for incident in self._monitor.snapshot()]
+
+    def store_quiet(self, connection: Connection) -> None:
+        connection.execute(delete(tables.quiet))
+        if rows := [{"reason": quiet.reason, "data": quiet.model_dump_json()} for quiet in self._monitor.quiet()]:
+            connection.execute(insert(tables.quiet), rows)
 
     def recurring(self) -> list[Incident]:
         return [incident for incident in self._patterns.values() if incident.ended_at is None]

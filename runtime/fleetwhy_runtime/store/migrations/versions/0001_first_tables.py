@@ -162,6 +162,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("device", "time", "id", name=op.f("pk_samples")),
     )
     op.create_table(
+        "quiet",
+        sa.Column("reason", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("data", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("reason", name=op.f("pk_quiet")),
+    )
+    op.create_table(
         "tokens",
         sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
