@@ -6,6 +6,7 @@ from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.diagnosis import CausalFactor
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Action, NoAction
+from fleetwhy_schemas.quiet import Quiet
 
 Step = Literal["context", "symptom", "causal_factors", "immediate_action", "responsive_action", "projected_objectives"]
 
@@ -61,5 +62,7 @@ class Report(Event):
     currency: str | None = None
     notices: tuple[str, ...] = ()
     """What the reader should know about the data, such as rows that were skipped."""
+    quiet: tuple[Quiet, ...] = ()
+    """Why windows that looked wrong did not page, the commonest reason first."""
     incidents: tuple[ExplainedIncident, ...]
     """Worst first."""

@@ -10,6 +10,7 @@ from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.incident import SETTLE_WINDOWS
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.quiet import Quiet
 from fleetwhy_schemas.report import ExplainedIncident, FirstDiagnosis, Moment, Report
 
 # A silent device has no shift, yet nobody knows what it is doing: rank it like a gross deviation.
@@ -47,13 +48,14 @@ class Explainer:
                 if incident.as_of <= incident.opened_at + self._settling:
                     history.first = plan
 
-    def report(self, notices: Sequence[str] = ()) -> Report:
+    def report(self, notices: Sequence[str] = (), quiet: Sequence[Quiet] = ()) -> Report:
         incidents = sorted(map(self._explain, self._histories.values()), key=_worst_first)
         return Report(
             project=self._project.name,
             timezone=self._project.timezone,
             currency=self._project.currency,
             notices=tuple(notices),
+            quiet=tuple(quiet),
             incidents=tuple(incidents),
         )
 
