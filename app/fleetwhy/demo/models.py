@@ -31,7 +31,7 @@ def split_digits(rng: np.random.Generator) -> tuple[Digits, Digits]:
 
 def train(digits: Digits, rng: np.random.Generator, rows_off: float = 0) -> bytes:
     """A model whose training images were cropped `rows_off` pixels off learns them well, and fails on the line."""
-    images = capture(shift(digits.images, (0, rows_off, 0), order=1), rng)
+    images = capture(shift(digits.images, (0, rows_off, 0), order=1).astype(np.float32), rng)
     pixels = images.reshape(len(images), -1)
     # On so small a problem BLAS threads only wait for each other: 60 times slower on a busy machine.
     with threadpool_limits(1):
