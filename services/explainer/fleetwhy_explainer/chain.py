@@ -77,7 +77,9 @@ def _symptom(incident: Incident, words: Words) -> Link:
     opening = f"From {start}{', gradually' if incident.shape == 'ramp' else ''}"
     if incident.recurrence:
         opening = f"Since {start}, {w.schedule(incident.recurrence)}"
-        upcoming = f", and the next is due on {words.time(incident.next_occurrence)}" if incident.next_occurrence else ""
+        upcoming = (
+            f", and the next is due on {words.time(incident.next_occurrence)}" if incident.next_occurrence else ""
+        )
         course = f"Its occurrences add up to {lasted}{upcoming}"
     worse = [w.moved(s) for s in incident.symptoms if s.worse]
     evidence = [w.moved(s) for s in w.leading(incident) if not s.worse]
