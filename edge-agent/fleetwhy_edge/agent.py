@@ -4,9 +4,9 @@ import atexit
 import hashlib
 import os
 import time as wall_clock
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from datetime import datetime, timedelta
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,26 +17,22 @@ from fleetwhy_edge.delivery.transports import open_transport
 from fleetwhy_edge.events import Events
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.keeper import Found, Keeper
-from fleetwhy_edge.labels import MOST_WAITING, given
 from fleetwhy_edge.model import Answer, Model, wrapping
 from fleetwhy_edge.problems import Problems, log
 from fleetwhy_edge.reading.names import spell
-from fleetwhy_edge.reading.reported import Reported
 from fleetwhy_edge.reading.tensors import read_inputs
+from fleetwhy_edge.reporter import Reporter
 from fleetwhy_edge.samples import Sampler
 from fleetwhy_edge.settings import Settings
 from fleetwhy_edge.system import SystemMetrics, operating_system
 from fleetwhy_edge.windows import Windows
 from fleetwhy_edge.workers import Workers
-from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.fleet import Change
 
 _open: set["Agent"] = set()
 
 
-class Agent:
+class Agent(Reporter):
     """Watches one model on one device, and reports to a fleetwhy server or a Kafka broker.
 
         with Agent(device="ipc-001", url="http://127.0.0.1:8700", spool="spool.db") as agent:
@@ -69,31 +65,30 @@ class Agent:
         system_metrics: bool = True,
         clock: Callable[[], float] = wall_clock.time,
         background: bool = True,
+        strict: bool = False,
     ) -> None:
         limits = {"spool_days": spool_days, "spool_mb": spool_mb, "samples_per_hour": samples_per_hour}
         settings = Settings.check(
             window, ranges or {}, device=device, spool=spool, attributes=attributes or {}, **limits
         )
-        self.device, self._clock, self._attributes = settings.device, clock, settings.attributes
-        self._problems, self._reported = Problems(self.device), Reported()
-        self._intake = Intake(Windows(settings.seconds, settings.ranges, self._problems), self._problems, clock)
-        transport = open_transport(url, self.device, token, ca_file, kafka)
-        events, path = Events(self.device, settings.seconds), settings.spool.expanduser().absolute()
+        device, self._attributes, self._problems = settings.device, settings.attributes, Problems(settings.device)
+        intake = Intake(Windows(settings.seconds, settings.ranges, self._problems), self._problems, clock)
+        transport = open_transport(url, device, token, ca_file, kafka)
+        events, path = Events(device, settings.seconds), settings.spool.expanduser().absolute()
         with ExitStack() as opened:
             self._spool = Spool(path, settings.spool_seconds, settings.spool_mb * 1e6, self._problems)
             opened.callback(self._spool.close)
-            self._spool.claim(self.device)
-            self._keeper = Keeper(
-                self._intake, self._spool, events, SystemMetrics(path.parent) if system_metrics else None
-            )
+            self._spool.claim(device)
+            keeper = Keeper(intake, self._spool, events, SystemMetrics(path.parent) if system_metrics else None)
             sender = Sender(self._spool, transport, events, self._problems)
             if metrics_port is not None:
                 from fleetwhy_edge.exporter import Exporter
 
-                exporter = Exporter(metrics_host, metrics_port, self._intake, self._keeper, self._spool, sender)
+                exporter = Exporter(metrics_host, metrics_port, intake, keeper, self._spool, sender)
                 opened.callback(exporter.close)
                 metrics_port = exporter.port
             self._opened = opened.pop_all()
+        super().__init__(device, intake, keeper, strict)
         self.metrics_port = metrics_port
         rate = settings.samples_per_hour
         self._sampler = Sampler(self.device, rate, clock, self._keeper.note) if rate else None
@@ -127,71 +122,12 @@ class Agent:
         watched = wrapping(type(session))(
             session, self._intake, read_inputs(session.get_inputs(), features), names, answer, self._sampler
         )
-        with self._guard("changes"):
+        with self._problems.guard("changes"):
             name = spell(version) or self._attributes.get("model")
             found = {"model": name, "model_hash": _hash(model)} if name else {"model": _hash(model)}
             runtime = self._attributes.get("runtime", f"onnxruntime {onnxruntime.__version__}")
             self._keeper.note(Found(self._clock(), found | {"runtime": runtime}))
         return watched
-
-    def observe(
-        self,
-        prediction: Any = None,
-        inputs: Mapping[str, Any] | None = None,
-        *,
-        score: Any = None,
-        probabilities: Mapping[Any, Any] | None = None,
-        latency_ms: Any = None,
-        ids: Any = None,
-        failed: bool = False,
-    ) -> None:
-        """Report inferences of another runtime. Each value is that of one row, or a list for several.
-
-        A prediction that is a float, and has no score or probabilities, is the amount of a regression.
-        """
-        with self._guard("observe"):
-            if failed:
-                self._intake.count(1, failed=True)
-            else:
-                now = self._clock()
-                self._intake.add(
-                    self._reported.rows(now, prediction, inputs or {}, score, probabilities, latency_ms, ids)
-                )
-
-    def label(
-        self, label: Any, ids: Any = None, *, prediction: Any = None, time: datetime | float | None = None
-    ) -> None:
-        """Give the truth for one inference or several: by their `ids`, or by their `prediction` and its `time`."""
-        with self._guard("labels"):
-            now = self._clock()
-            self._keeper.labels.add(
-                given(now, label, ids, prediction, now if time is None else _moment(time).timestamp())
-            )
-            if self._keeper.labels.size > MOST_WAITING // 20:
-                self._intake.wake.set()
-
-    def record(self, metric: str, value: float) -> None:
-        """One reading of an application metric. A window reports the mean."""
-        with self._guard("metrics"):
-            if not (name := spell(metric).replace("\0", "")) or not abs(number := float(value)) < 3e38:
-                raise ValueError(f"{metric!r} needs a name and a finite value")
-            self._intake.record(name, number)
-
-    def change(self, component: str, new: object, old: object = None, *, domain: Domain | None = None) -> None:
-        """Report a change. By default `old` is the last value that the agent knows."""
-        with self._guard("changes"):
-            self._change(domain=domain, component=component, old="" if old is None else str(old), new=str(new))
-
-    def planned_stop(self, until: datetime | timedelta | float, reason: str = "") -> None:
-        """From now until then, silence and bad figures page nobody."""
-        with self._guard("changes"):
-            end = utc(self._clock()) + until if isinstance(until, timedelta) else _moment(until)
-            if end.timestamp() <= self._clock():
-                raise ValueError("a planned stop has to end in the future")
-            self._change(component="maintenance", new=reason, until=end)
-
-    def _change(self, **fields: Any) -> None:
-        self._keeper.note(Change(time=utc(self._clock()), device=self.device, **fields))
 
     @property
     def problems(self) -> dict[str, int]:
@@ -208,7 +144,7 @@ class Agent:
             _open.remove(self)
         except KeyError:
             return
-        with self._guard("internal"), self._opened:
+        with self._problems.guard("internal"), self._opened:
             self._workers.stop()
         self._intake.discarding = True
         if lost := self._spool.in_memory:
@@ -220,18 +156,6 @@ class Agent:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    @contextmanager
-    def _guard(self, kind: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._problems.note(kind, "ignored a call", error)
-
-
-def _moment(time: datetime | float) -> datetime:
-    """A datetime without a zone is in the device's local time, as everywhere in Python."""
-    return utc(time.timestamp() if isinstance(time, datetime) else time)
 
 
 def _hash(model: str | Path | bytes) -> str:

@@ -37,10 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     regression, settings = options.pop("regression", False), options.pop("kafka", None)
     attributes = dict(each.partition("=")[::2] for each in options.pop("attribute", ()))
+    token = os.environ.get("FLEETWHY_TOKEN")
     try:
-        agent = Agent(
-            attributes=attributes, token=os.environ.get("FLEETWHY_TOKEN"), kafka=_settings(settings), **options
-        )
+        agent = Agent(attributes=attributes, token=token, kafka=_settings(settings), strict=True, **options)
     except InputError as error:
         print(f"fleetwhy-edge: {error}", file=sys.stderr)
         return 2
@@ -68,7 +67,7 @@ def _pipe(agent: "Agent", stream: BinaryIO, regression: bool) -> int:
                     raise ValueError(f"it is longer than {LONGEST_LINE:,} bytes")
                 if line.strip():
                     _apply(agent, _fields(line, regression))
-            except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            except Exception as error:
                 skipped += 1
                 if skipped <= _MOST_COMPLAINTS:
                     print(f"fleetwhy-edge: skipped line {number}: {ascii(str(error))[1:-1][:300]}", file=sys.stderr)
@@ -90,6 +89,9 @@ def _fields(line: bytes, regression: bool) -> dict[str, Any]:
     """Named and typed as the agent's arguments."""
     if not isinstance(fields := json.loads(line), dict):
         raise ValueError("a line is one JSON object")
+    for name in ("inputs", "probabilities", "metrics"):
+        if not isinstance(fields.get(name), dict | None):
+            raise ValueError(f"{name} needs a JSON object, with a name for each value")
     if "id" in fields:
         fields["ids"] = fields.pop("id")
     if "prediction" in fields:

@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import monotonic
 
 log = logging.getLogger("fleetwhy_edge")
@@ -18,6 +20,14 @@ class Problems:
     def note(self, kind: str, what: str, error: BaseException | None = None, times: int = 1) -> None:
         self.counts[kind] += times
         self._unlogged[kind] = f"{what}: {type(error).__name__}: {str(error)[:300]}" if error else what
+
+    @contextmanager
+    def guard(self, kind: str) -> Iterator[None]:
+        """Keeps a failure from the caller."""
+        try:
+            yield
+        except Exception as error:
+            self.note(kind, "ignored a call", error)
 
     def tell(self) -> None:
         """Log the latest of each kind, unless that kind was logged a short while ago."""

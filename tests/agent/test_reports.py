@@ -196,6 +196,21 @@ def test_another_language_pipes_lines_and_a_bad_one_stops_nothing(server, tmp_pa
     assert (server.of(Device)[0].attributes["line"], server.windows[0].metrics["cycle_seconds"]) == ("3", 3)
 
 
+def test_a_line_with_a_wrong_value_is_named_like_any_other_bad_line(server, tmp_path):
+    wrong = [
+        {"metrics": {"cycle_seconds": "slow"}},
+        {"prediction": "OK", "score": 7},
+        {"prediction": "OK", "inputs": [1, 2]},
+        {"label": "OK"},
+        {"planned_stop": "2001-01-01T00:00:00Z"},
+    ]
+    result = pipe(server, tmp_path, [*wrong, {"prediction": "OK"}])
+    assert result.returncode == 2
+    assert all(f"skipped line {number}: ".encode() in result.stderr for number in range(1, 6))
+    assert b"inputs needs a JSON object" in result.stderr
+    assert server.metrics()["count"] == [1]
+
+
 def test_the_command_is_told_when_predictions_are_amounts(server, tmp_path):
     lines = [{"prediction": 3, "id": "a"}, {"prediction": 1.5}, {"label": 4, "id": "a"}]
     assert pipe(server, tmp_path, lines, "--regression").returncode == 0
