@@ -50,6 +50,13 @@ def quantile(values: Floats, share: float) -> Floats:
     return np.take_along_axis(ordered, (count * share).astype(np.int64), -1)[..., 0]
 
 
+def runs(holds: Mask, before: Ints) -> Ints:
+    """Along the first axis: how many in a row hold, carrying on from `before`."""
+    count = holds.cumsum(0) + before
+    lengths: Ints = count - np.maximum.accumulate(count * ~holds)
+    return lengths
+
+
 def widen(values: NDArray[Any], devices: int, axis: int, fill: float = np.nan) -> NDArray[Any]:
     """Make room for new devices at the end of an axis."""
     room = [(0, 0)] * values.ndim

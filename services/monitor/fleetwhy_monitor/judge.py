@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetwhy_monitor.alarms.bursts import Bursts
+from fleetwhy_monitor.alarms.records import Records
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
@@ -28,6 +29,7 @@ class Judged(NamedTuple):
     overdue: Ints
     """For how many windows it has been silent, if that is too many."""
     bursts: Floats
+    records: Mask
 
 
 class Judge:
@@ -38,11 +40,11 @@ class Judge:
         self.settled_at = min(healthy_until if healthy_until >= _FIRST_GUESS else first_day, first_day, clock.lesson)
         """Before this window, only a missed objective counts."""
         self.normal = Normal(clock, watchlist)
-        self._spikes, self._bursts = Spikes(len(watchlist)), Bursts(clock, watchlist)
+        self._spikes, self._bursts, self._records = Spikes(len(watchlist)), Bursts(clock, watchlist), Records(watchlist)
         self._rota, self._changeovers = Rota(clock), Changeovers(trail, fleet)
 
     def grow(self, devices: int) -> None:
-        for part in (self.normal, self._spikes, self._bursts, self._rota, self._changeovers):
+        for part in (self.normal, self._spikes, self._bursts, self._records, self._rota, self._changeovers):
             part.grow(devices)
 
     def note(self, change: Change) -> None:
@@ -63,7 +65,7 @@ class Judge:
         trail.offsets[rows] = self._changeovers.offsets(start, end)
         trail.sick[rows] |= known
         shifts = self._shifts(rows, slots, known, is_settled=start >= self.settled_at)
-        bursts = self._bursts.scores(start, shifts)
+        bursts, records = self._bursts.scores(start, shifts), self._records.broken(shifts)
         trail.add(self._spikes.cut(shifts, self.normal.is_sparse))
 
         reported, quiet = trail.reported[rows], trail.quiet[rows]
@@ -71,7 +73,7 @@ class Judge:
         quiet[: max(self._healthy_until - start, 0)] = CODES["reference_period"]
         quiet[reported == 0] = np.where(due, CODES["short_gap"], CODES["idle_hours"])[reported == 0]
         quiet[stopped] = CODES["planned_stop"]
-        return Judged(self._rota.overdue(due & (reported == 0)), bursts)
+        return Judged(self._rota.overdue(due & (reported == 0)), bursts, records)
 
     def learn(self, start: int, now: int) -> tuple[Floats | None, Ints]:
         """Learn from the lesson that has just ended. Returns its healthy shifts, once there is a settled normal, and
@@ -95,6 +97,7 @@ class Judge:
             return None, afresh
         if now >= trail.clock.lesson:
             self._bursts.learn(shifts)
+            self._records.end_day()
             self._rota.learn(slots, trail.reported[rows])
         is_held = trail.expected[rows] == self._watchlist.bound
         return np.where(sick | is_held, np.nan, shifts), afresh

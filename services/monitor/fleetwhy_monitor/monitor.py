@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fleetwhy_monitor.alarms import bursts
+from fleetwhy_monitor.alarms import bursts, records
 from fleetwhy_monitor.alarms.objectives import missed_objectives
-from fleetwhy_monitor.alarms.scan import Alarm, Scan
+from fleetwhy_monitor.alarms.scan import Alarm, AlarmKind, Scan
 from fleetwhy_monitor.arrays import Ints, Mask, filled
 from fleetwhy_monitor.clock import Clock
 from fleetwhy_monitor.fleet import Fleet
@@ -137,27 +137,33 @@ class Monitor:
         events, now, end = list[Incident](), start, start + len(judged.overdue)
         stride = max(_SCAN_CELLS // max(len(self._fleet) * len(self._watchlist.watched), 1), 1)
         bursting = judged.bursts > self._burst_threshold
-        burst_ends = (start + 1 + np.flatnonzero(bursting.any(1))).tolist()
+        sudden = (start + 1 + np.flatnonzero((bursting | judged.records).any(1))).tolist()
         while now < end:
             stop = min(end, now + stride, self._apply_changes(now, end))
             if now < self._healthy_until:
                 now = min(stop, self._healthy_until)
                 self._scan.forget(np.arange(len(self._fleet)), now)
                 continue
-            stop = self._deviations.next_moment(min(stop, next((at for at in burst_ends if at > now), stop)))
+            stop = self._deviations.next_moment(min(stop, next((at for at in sudden if at > now), stop)))
             stop = self._silences.next_moment(now, judged.overdue[now - start : stop - start])
             alarm = self._scan.first_alarm(now, stop, self._deviations.explained())
             now = alarm.now if alarm else stop
             news = [*self._deviations.review(now), *self._silences.update(now, judged.overdue[now - 1 - start])]
             events += self._describe(news, now)
             self._deviations.retire(now)
-            for device in np.flatnonzero(bursting[now - 1 - start]):
-                shifts = filled(self._trail.shifts[self._trail.rows(now - 1, now)][0, device, self._watchlist.watched])
-                events += self._take(Alarm("burst", now, np.array([device]), 1, shifts))
+            events += self._take_each("burst", now, bursting[now - 1 - start], 1)
             while alarm and (alarm := self._scan.first_alarm(now - 1, now, self._deviations.explained())):
                 if alarm.kind == "faint" and not self._deviations.is_borne_out(alarm):
                     break
                 events += self._take(alarm)
+            events += self._take_each("record", now, judged.records[now - 1 - start], records.LASTS)
+        return events
+
+    def _take_each(self, kind: AlarmKind, now: int, devices: Mask, horizon: int) -> list[Incident]:
+        events = []
+        for device in np.flatnonzero(devices):
+            shifts = filled(self._trail.shifts[self._trail.rows(now - 1, now)][0, device, self._watchlist.watched])
+            events += self._take(Alarm(kind, now, np.array([device]), horizon, shifts))
         return events
 
     def _take(self, alarm: Alarm) -> list[Incident]:

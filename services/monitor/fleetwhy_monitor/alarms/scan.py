@@ -4,26 +4,33 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fleetwhy_monitor.alarms import bursts
 from fleetwhy_monitor.alarms.scopes import Scopes
 from fleetwhy_monitor.alarms.unrest import Unrest
 from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, widen
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.noise import HORIZONS, Noise
-from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
 _REACH = int(HORIZONS[-1])
-_THRESHOLD = T("thr", 12.0)
-"""A log-likelihood ratio; one metric reaches it at 5.7 standard errors."""
-_FAINT = T("faint", 0.5)
-_PER_METRIC = T("per", 2.0)
+_THRESHOLD = 12.0
+"""A log-likelihood ratio; one metric reaches it at 5.3 standard errors."""
+_PER_STRICTNESS = 1.5
+"""What the threshold rises by for e times fewer false pages."""
+_FAINT = 0.5
+"""The share of the threshold that raises a faint alarm: 4 standard errors of one metric."""
+_PER_METRIC = 2.0
 """Each metric pays this much to count, so that many quiet ones do not add up to a page."""
-_RESTLESS = T("rest", 4.0)
+_RESTLESS = 4.0
 """A device pages only at this multiple of the score that it reaches on an ordinary day."""
-_SMALLEST_SHIFT = T("small", 0.75)
+_YIELDS = 3
+"""Where bursts are watched, that multiple is at least the square of that score over this."""
+_SMALLEST_SHIFT = 0.75
+_MOST_MEMORY = 0.4
+"""The largest share of the span before that is taken off a sum as no news."""
 
 
-AlarmKind = Literal["clear", "faint", "burst", "objective"]
+AlarmKind = Literal["clear", "faint", "burst", "record", "objective"]
 """A faint alarm pages only if other metrics bear it out."""
 
 
@@ -41,10 +48,11 @@ class Scan:
     """Keeps running totals of the shifts, so that every horizon of every window costs one subtraction."""
 
     def __init__(self, watchlist: Watchlist, fleet: Fleet, noise: Noise, strictness: float) -> None:
-        self._threshold = _THRESHOLD + T("per_e", 1.5) * strictness
+        self._threshold = _THRESHOLD + _PER_STRICTNESS * strictness
         self._watched, self._fleet, self._noise = watchlist.watched, fleet, noise
         self._sign = watchlist.sign[watchlist.watched, None]
         self._has_undirected = not self._sign.all()
+        self._has_bursts = len(bursts.covered(watchlist)) > 0
         self._totals = np.zeros((0, 2, len(self._watched), _REACH + 1), np.float32)
         """By device, sum or count, watched metric and window."""
         self._unrest = Unrest(len(self._watched))
@@ -70,10 +78,10 @@ class Scan:
             self._correlation[rows] = self._noise.correlation(kind)[..., None]
         self._variance = self._noise.variance[..., self._watched].swapaxes(0, 1)[..., None].copy()
         self._independence = self._noise.independence()[:, None]
-        self._memory = (self._variance[:, 1:] / self._variance[:, :-1] - 1).clip(0, T("mem", 0.4))
+        self._memory = (self._variance[:, 1:] / self._variance[:, :-1] - 1).clip(0, _MOST_MEMORY)
         # Where undirected metrics are restless, no threshold on sums is sound, and bursts take over.
         peak = self._noise.usual_peak
-        restless = np.maximum(peak * np.maximum(T("sq", 2.0) * peak * self._has_undirected, _RESTLESS) / _THRESHOLD, 1)
+        restless = np.maximum(peak * np.maximum(peak * peak / _YIELDS * self._has_bursts, _RESTLESS) / _THRESHOLD, 1)
         self._restless = (scopes.add_up(restless) / scopes.add_up(np.ones_like(restless)))[:, None, None]
 
     def add(self, start: int, shifts: Floats) -> None:

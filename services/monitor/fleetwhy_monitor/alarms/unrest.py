@@ -3,10 +3,11 @@
 import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Recent, filled, gaps, ratio, widen
-from fleetwhy_monitor.tune import T
 
-_SPAN, _LAG = int(T("uspan", 24)), 2
-_MOST = T("umost", 4)
+_SPAN, _LAG = 24, 2
+"""How many windows are looked at, and how many of the latest are left out, as a fault may have begun in them."""
+_MOST = 4
+"""The most that a variance is multiplied by."""
 
 
 class Unrest:

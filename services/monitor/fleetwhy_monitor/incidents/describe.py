@@ -202,6 +202,7 @@ _WHY: dict[AlarmKind, str] = {
     "clear": "Noise does not reach that far.",
     "faint": "That alone could be noise, but other metrics took a clear step with it.",
     "burst": "Several metrics moved at once, far beyond their usual peaks.",
+    "record": "One metric has stayed far beyond anything in its last two weeks.",
     "objective": "It has stayed beyond the objective.",
 }
 

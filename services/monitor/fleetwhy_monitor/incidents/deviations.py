@@ -15,17 +15,22 @@ from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
 from fleetwhy_monitor.incidents.recovery import Recovery
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.trail import LOOKBACK, Trail
-from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.incident import SETTLE_WINDOWS
 
 _REVIEW_EVERY = 4
 _SPREADS_FOR = 48
-_REOPEN = T("reopen", 3) * HOUR
+_ONE_DEVICE = ("burst", "record")
+"""Restless devices look alike by chance, so each needs an alarm of its own to be counted in."""
+_REOPEN = 3 * HOUR
 """What comes back this soon reopens its incident, and does not page again."""
 _LONG = 2 * DAY
-_BEARABLE = T("bear", 1.5)
+_BEARABLE = 1.5
 """A shift below this that lasts for days becomes the normal, though never one beyond an objective."""
+_WITNESS, _BORNE_OUT = 1.5, 12
+"""The least shift of a metric that bears out a faint alarm, and the log-likelihood ratio that they need together."""
+_LEEWAY = 1.1
+"""An incident accounts for this many times its own size."""
 
 
 class Deviations:
@@ -61,16 +66,20 @@ class Deviations:
     def is_borne_out(self, alarm: Alarm) -> bool:
         """Whether other metrics took a clear step together with those of a faint alarm."""
         finding = self._finder(alarm.now, None).find(alarm.devices, alarm.now - alarm.horizon, rounds=0)
-        others = np.abs(finding.clear) > T("evsize", 1.5)
+        others = np.abs(finding.clear) > _WITNESS
         others[self._watchlist.watched[alarm.shifts != 0]] = False
-        return self._harms(finding) and float((finding.certainty[others] ** 2 / 2 - 2).sum()) > T("ev", 12)
+        return self._harms(finding) and float((finding.certainty[others] ** 2 / 2 - 2).sum()) > _BORNE_OUT
 
     def take(self, alarm: Alarm) -> list[Deviation]:
         """Open an incident, or add the alarm to the one that it belongs to. Returns it if there is news."""
         now, is_burst = alarm.now, alarm.kind == "burst"
-        if is_burst and self._prolongs_burst(alarm):
+        if (is_burst and self._prolongs_burst(alarm)) or (
+            alarm.kind == "record" and alarm.devices[0] in self.claimed()
+        ):
             return []
-        finding = self._finder(now, None).find(alarm.devices, now - alarm.horizon, rounds=0 if is_burst else 2)
+        finding = self._finder(now, None).find(
+            alarm.devices, now - alarm.horizon, rounds=0 if alarm.kind in _ONE_DEVICE else 2
+        )
         self._scan.forget(np.union1d(alarm.devices, finding.members), now)
         if not is_burst and not self._harms(finding) and np.isin(alarm.devices, self.claimed()).all():
             return []
@@ -79,7 +88,7 @@ class Deviations:
         if problem not in self.open:
             self.open.append(problem)
             problem.end, problem.review_at = None, now + 1
-        if is_burst:
+        if is_burst and problem.kind == "burst":
             problem.last_burst = now
         problem.count_in(finding.members, now, self._describer.codes_after(finding.start))
         problem.finding = replace(problem.finding, members=problem.members)
@@ -131,7 +140,8 @@ class Deviations:
         device = int(alarm.devices[0])
         for problem in self.open:
             if device in problem.joined and alarm.now - (problem.last_burst or problem.opened) <= self._recovery.calm:
-                problem.last_burst = alarm.now
+                if problem.kind == "burst":  # Any other is over when its metrics are back, not when they are steady.
+                    problem.last_burst = alarm.now
                 return True
         return False
 
@@ -162,7 +172,7 @@ class Deviations:
     def _regroup(self, problem: Deviation, now: int) -> bool:
         """A young incident may lose devices. Any that is not yet old takes in those that it has since reached."""
         age, before = now - problem.opened, problem.members
-        if problem.last_burst or age > _SPREADS_FOR:
+        if problem.kind in _ONE_DEVICE or age > _SPREADS_FOR:
             return False
         finder, members = self._finder(now, problem), before
         if age <= YOUNG and self._harms(finding := finder.find(before, problem.start, rounds=1)):
@@ -184,4 +194,4 @@ class Deviations:
         watched, members = self._watchlist.watched, problem.finding.members
         sums, counts = self._trail.totals(max(now - YOUNG, problem.start), now - 2)[:, members][..., watched]
         size: Floats = np.maximum(np.abs(ratio(sums, counts, 0)), np.abs(filled(problem.finding.signature[watched])))
-        return size * T("expl", 1.1)
+        return size * _LEEWAY

@@ -10,7 +10,6 @@ from fleetwhy_monitor.incidents.groups import likeliest_members
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.spikes import uncut
 from fleetwhy_monitor.trail import Trail
-from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
 _SPAN = 32
@@ -18,8 +17,12 @@ _SPAN = 32
 _BASELINE, _GAP = 32, 4
 _ONSETS = 80
 _LATELY = 4
-_SEVERITY = T("sev", 0.2)
+_SEVERITY = 0.2
 """How much one fault's size differs between devices, as a share of it."""
+_LATE = 3
+"""The log-likelihood ratio that a device needs, beyond the usual, to join after the start."""
+_MISFIT = 6
+"""Beyond this excess of squared errors against the signature, a device may have another fault."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,10 @@ class Finder:
         self._look_from(finding.start, span=_LATELY)
         evidence = self._evidence(finding)
         evidence[finding.members] = 0
-        if evidence.max() <= T("late", 3):
+        if evidence.max() <= _LATE:
             return finding.members
         evidence[finding.members] = 20
-        return np.flatnonzero(likeliest_members(evidence - T("late", 3), self.codes) & (evidence > T("late", 3)))
+        return np.flatnonzero(likeliest_members(evidence - _LATE, self.codes) & (evidence > _LATE))
 
     def _look_from(self, start: int, span: int = _SPAN) -> None:
         """By device and metric: the baseline, the mean shift above it, and its variance, infinite without data."""
@@ -125,7 +128,7 @@ class Finder:
         likely, signature = np.flatnonzero(evidence > 3), filled(finding.signature)
         leeway = self._variance[likely] + 0.1 + (1.5 * _SEVERITY * signature) ** 2
         misfit = np.maximum((self._shifts[likely] - signature) ** 2 / leeway - 4, 0).sum(1)
-        evidence[likely[misfit > T("misfit", 6)]] = 3
+        evidence[likely[misfit > _MISFIT]] = 3
         return evidence
 
     def _onset(self, finding: Finding) -> tuple[int, bool]:

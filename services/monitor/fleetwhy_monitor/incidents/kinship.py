@@ -7,17 +7,20 @@ from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.finding import Finding
 from fleetwhy_monitor.incidents.groups import tightest_group
 from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
-from fleetwhy_monitor.tune import T
 
 _AT_ONCE = 3
-_SOON = T("soon", 4) * HOUR
+_SOON = 4 * HOUR
+_ALIKE, _ALIKE_GROWING, _ALIKE_ELSEWHERE = 0.7, 0.3, 0.8
+"""The likeness of signatures that makes one incident: on its devices, there while it grows, and on others."""
+_SMALL_STEP = 0.7
+"""A step below this share of an incident's size is growth."""
 
 
 def belongs(finding: Finding, problem: Deviation, fleet: Fleet, clock: Clock) -> bool:
     overlap = np.isin(finding.members, problem.finding.members)
     if overlap.mean() > 0.5:
         return _is_more(finding, problem, same_devices=overlap.sum() > 0.7 * len(problem.joined))
-    is_alike = finding.likeness(problem.finding) > T("kin", 0.8)
+    is_alike = finding.likeness(problem.finding) > _ALIKE_ELSEWHERE
     return is_alike and problem.end is None and _has_spread(finding, problem, fleet, clock)
 
 
@@ -26,12 +29,12 @@ def _is_more(finding: Finding, problem: Deviation, same_devices: bool) -> bool:
     likeness = finding.likeness(problem.finding)
     if abs(finding.start - problem.start) <= YOUNG and ((same_devices and problem.end is None) or likeness > 0.6):
         return True
-    is_growth = problem.finding.is_ramp or finding.is_ramp or finding.size < T("more", 0.7) * problem.finding.size
+    is_growth = problem.finding.is_ramp or finding.is_ramp or finding.size < _SMALL_STEP * problem.finding.size
     if problem.end is not None:
         return likeness > 0.6
     if same_devices:
-        return likeness > (T("same", 0.3) if is_growth else T("same2", 0.7))
-    return is_growth and likeness > T("alike2", 0.7)
+        return likeness > (_ALIKE_GROWING if is_growth else _ALIKE)
+    return is_growth and likeness > _ALIKE
 
 
 def _has_spread(finding: Finding, problem: Deviation, fleet: Fleet, clock: Clock) -> bool:

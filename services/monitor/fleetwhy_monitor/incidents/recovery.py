@@ -7,13 +7,13 @@ from fleetwhy_monitor.clock import HOUR
 from fleetwhy_monitor.incidents.problem import Deviation
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.trail import Trail
-from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
-_RECOVERED = T("rec", 8.0)
+_RECOVERED = 8.0
 """The log-likelihood ratio of normal over faulty that ends an incident."""
 _FEWEST_WINDOWS = 4
 _STILL_WILD = 10
+"""A burst is not over while three metrics stay beyond this shift."""
 
 
 class Recovery:

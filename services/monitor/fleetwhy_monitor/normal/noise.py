@@ -4,14 +4,14 @@ import numpy as np
 
 from fleetwhy_monitor.alarms.scopes import Scopes
 from fleetwhy_monitor.arrays import Floats, Recent, filled, median, ratio, widen
-from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
 HORIZONS = np.array([1, 2, 4, 8, 16, 32])
 _MEMORY = 0.95
 _PRIOR_BLOCKS = 12
 _OWN_BLOCKS = 40
-_DOUBT = T("doubt", 30)
+_DOUBT = 30
+"""A variance above 1 is raised until the fleet has seen many more blocks than this."""
 _PRIOR_CORRELATION = 0.15
 
 

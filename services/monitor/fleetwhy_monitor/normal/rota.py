@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, totals, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, runs, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
 
 _SURPRISE = 14.0
@@ -27,15 +27,15 @@ class Rota:
 
     def overdue(self, missed: Mask) -> Ints:
         """By window and device: for how many windows it has been silent, if that is too many; otherwise 0."""
-        runs = _runs(missed, self._run)
-        self._run = runs[-1]
-        return runs * (runs >= self._patience)
+        lengths = runs(missed, self._run)
+        self._run = lengths[-1]
+        return lengths * (lengths >= self._patience)
 
     def learn(self, slots: Ints, reported: Floats) -> None:
         missed = np.where(self.due(slots, reported), 1 - reported, np.nan)
         lost, due = totals(missed)
         self._missed.push(np.where(due > 0, (lost + 0.1) / (due + 1), np.nan))
-        self._longest.push(np.where(due > 0, _runs(missed == 1, np.zeros_like(self._run)).max(0), np.nan))
+        self._longest.push(np.where(due > 0, runs(missed == 1, np.zeros_like(self._run)).max(0), np.nan))
         for recent in (self._weeks, self._days):
             figures = gaps(*recent.figures.shape[1:])
             where, shares = by_slot(slots % figures.shape[1], reported)
@@ -58,10 +58,3 @@ class Rota:
         by_chance = _SURPRISE / -np.log(filled(self._missed.median(), 0.03))
         self._patience = np.maximum(by_chance, 3 * filled(self._longest.median()))
         self._patience = np.maximum(self._patience, max(self._clock.windows(_SHORTEST), 2))
-
-
-def _runs(missed: Mask, before: Ints) -> Ints:
-    """How many windows in a row each device has missed, carrying on from `before`."""
-    count = missed.cumsum(0) + before
-    runs: Ints = count - np.maximum.accumulate(count * ~missed)
-    return runs

@@ -3,10 +3,9 @@
 import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Mask, filled, widen
-from fleetwhy_monitor.tune import T
 
-_SPIKE = T("spike", 3.0)
-_LARGEST = T("largest", 12.0)
+_SPIKE = 3.0
+_LARGEST = 12.0
 
 
 class Spikes:

@@ -7,16 +7,15 @@ import numpy as np
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, mean, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
 from fleetwhy_monitor.normal.noise import Noise
-from fleetwhy_monitor.tune import T
 from fleetwhy_monitor.watchlist import Watchlist
 
 _DAYS = 36
 _LARGEST = 6.0
-_SMALLEST = T("psmall", 1.0)
+_SMALLEST = 1.0
 """The least mean shift of a pattern."""
 _SEED = 2.2
 """Standard errors that each of three repeats must reach to be looked into."""
-_PROOF = T("proof", 7.0)
+_PROOF = 7.0
 """Standard errors that all occurrences together must reach."""
 
 
