@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import count, zip_longest
 from typing import Any
 
-from fleetwhy_edge.delivery.spool import Entry
+from fleetwhy_edge.delivery.spool_file import Entry
 from fleetwhy_edge.totals import Inferences
 from fleetwhy_edge.windows import Open
 from fleetwhy_schemas import wire

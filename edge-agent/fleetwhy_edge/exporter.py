@@ -46,7 +46,9 @@ class Exporter:
             for label, value in values.items():
                 family.add_metric([label], value)
             yield family
-        yield GaugeMetricFamily("fleetwhy_edge_spool_bytes", "Size of the events in the spool", self._spool.bytes)
+        yield GaugeMetricFamily(
+            "fleetwhy_edge_spool_bytes", "Size of the events in the spool", self._spool.bytes_on_disk
+        )
         yield CounterMetricFamily("fleetwhy_edge_sent_events", "Events that were acknowledged", self._sender.sent)
 
     def close(self) -> None:

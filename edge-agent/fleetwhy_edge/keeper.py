@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from fleetwhy_edge.delivery.spool import Entry, Spool
+from fleetwhy_edge.delivery.spool import Spool
+from fleetwhy_edge.delivery.spool_file import Entry
 from fleetwhy_edge.events import Events
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.labels import Given, WaitingLabels, add_labels

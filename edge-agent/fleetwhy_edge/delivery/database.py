@@ -1,4 +1,4 @@
-"""The spool's SQLite file."""
+"""Opening the spool's SQLite file, and its tables."""
 
 import os
 import sqlite3
