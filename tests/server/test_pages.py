@@ -3,6 +3,7 @@
 import json
 import re
 
+from markupsafe import escape
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -52,6 +53,32 @@ def test_each_device_has_the_same_flat_keys_and_its_ne_107_status(shell, serve):
     }
     [shape] = {tuple((key, type(value)) for key, value in each.items()) for each in devices.values()}
     assert {kind for _, kind in shape} == {int, str, bool}
+
+
+def test_a_healthy_device_is_on_the_page_and_in_the_metrics_from_its_first_window(shell, serve):
+    shell.live(2 * HOUR, [MARKUP, "gone"])
+    shell.live(2 * HOUR, [MARKUP])
+    http = serve(clock=lambda: shell.now)
+    listed = http.get("/").text.partition('id="devices"')[2]
+    assert re.findall("<tr><th>(.*?)</th>", listed)[1:] == ["gone", escape(MARKUP)]
+    families = {family.name: family.samples for family in text_string_to_metric_families(http.get("/metrics").text)}
+    assert {each.labels["device"]: each.value for each in families["fleetwhy_device_stale"]} == {MARKUP: 0, "gone": 1}
+    assert [each.value for each in families["fleetwhy_device_status"]] == [0, 0]
+
+
+def test_a_device_that_dies_on_its_first_day_is_named(shell):
+    shell.live(2 * HOUR)
+    assert shell.report.notices == ()
+    shell.live(2 * HOUR, "acd")
+    assert shell.report.notices == ("no window has come lately from 'b'",)
+
+
+def test_an_agent_whose_window_does_not_divide_the_fleets_is_named(shell):
+    shell.live(HOUR)
+    shell.send(window("short", shell.now, seconds=60), window("long", shell.now, seconds=HOUR))
+    [notice] = [each for each in shell.report.notices if "divide" in each]
+    assert "'long'" in notice
+    assert "'short'" not in notice
 
 
 def test_late_windows_are_drawn(shell, serve):

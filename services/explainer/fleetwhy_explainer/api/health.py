@@ -6,6 +6,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from fleetwhy_explainer.api.access import reader
 from fleetwhy_explainer.api.site import Here
+from fleetwhy_explainer.live.devices import device_statuses
 from fleetwhy_runtime.store.status import status
 
 router = APIRouter()
@@ -24,6 +25,7 @@ def get_metrics(site: Here) -> Response:
     """In Prometheus's text format."""
     with site.database.reading() as connection:
         now = status(connection)
+        devices = device_statuses(connection, site.reports.incidents(connection), site.clock())
     gauges = CollectorRegistry()
     for name, meaning, value in (
         ("devices", "Devices that the server knows", now.devices),
@@ -35,4 +37,9 @@ def get_metrics(site: Here) -> Response:
         ("healthy", "1 while all services can work", site.trouble() is None),
     ):
         Gauge(f"fleetwhy_{name}", meaning, registry=gauges).set(value)
+    code = Gauge("fleetwhy_device_status", "Its NAMUR NE 107 code", ["device"], registry=gauges)
+    stale = Gauge("fleetwhy_device_stale", "1 while its latest window is overdue", ["device"], registry=gauges)
+    for name, device in devices.items():
+        code.labels(name).set(device.status_code)
+        stale.labels(name).set(device.stale)
     return Response(generate_latest(gauges) + generate_latest(site.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import FileResponse, HTMLResponse
-from sqlalchemy import select
 
 from fleetwhy_explainer.api.access import reader
 from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_explainer.live.approvals import approvals_of
+from fleetwhy_explainer.live.devices import device_statuses
 from fleetwhy_explainer.live.evidence import outline, plot
 from fleetwhy_explainer.overview import Overview
-from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.fleet import fleet_time
 
 router = APIRouter(dependencies=[Depends(reader)])
@@ -33,10 +32,11 @@ _HEADERS = {
 def show_fleet(request: Request, site: Here) -> HTMLResponse:
     with site.database.reading() as connection:
         report, time = site.reports.report(connection), fleet_time(connection)
+        statuses = device_statuses(connection, report, site.clock())
+        devices = dict(sorted(statuses.items(), key=lambda each: (not each[1].incident, not each[1].stale)))
         if time and time.judged_until > time.origin:
             overview = Overview(report, site.project, outline(connection, time))
-            return _page(site, "served_overview.html", report=report, overview=overview)
-        devices = sorted(connection.scalars(select(tables.devices.c.device)))
+            return _page(site, "served_overview.html", report=report, overview=overview, devices=devices)
     return _page(site, "served_empty.html", report=report, devices=devices, url=str(request.base_url).rstrip("/"))
 
 

@@ -60,8 +60,7 @@ def _notices(connection: Connection, project: Project) -> Iterator[str]:
     late = select(devices.device, devices.late_windows).where(devices.late_windows > 0).order_by(devices.device)
     if counts := dict(connection.execute(late).all()):
         yield f"stored but did not judge {w.count(sum(counts.values()), 'late window')} from {listing(counts)}"
-    if ahead := sorted(name for name, frontier in frontiers(connection).items() if frontier.is_ahead):
-        yield f"the clock of {listing(ahead)} is ahead of the server's; such windows are judged when their time comes"
+    yield from _about_live_devices(connection)
     events, start, end = connection.execute(
         select(func.sum(gaps.events), func.min(gaps.start), func.max(gaps.until))
     ).one()
@@ -73,3 +72,19 @@ def _notices(connection: Connection, project: Project) -> Iterator[str]:
     missing = dict.fromkeys(name for _, name in named_columns(project) if not match(name, columns))
     if missing and fleet_time(connection):
         yield f"the project file names {listing(missing)}, which no device has sent yet"
+
+
+def _about_live_devices(connection: Connection) -> Iterator[str]:
+    live = dict(sorted(frontiers(connection).items()))
+    if ahead := [name for name, each in live.items() if each.is_ahead]:
+        yield f"the clock of {listing(ahead)} is ahead of the server's; such windows are judged when their time comes"
+    if (time := fleet_time(connection)) is None:
+        return
+    if unfit := [name for name, each in live.items() if time.seconds % each.seconds]:
+        size = w.duration(timedelta(seconds=time.seconds))
+        yield f"the windows of {listing(unfit)} do not divide the fleet's, of {size}; set the agent's `window`"
+    # The monitor needs days to learn when a device is due. Until then this is the only word of a dead one.
+    if quiet := [
+        name for name, each in live.items() if max(each.reached, each.heard_at) + each.patience < time.judged_until
+    ]:
+        yield f"no window has come lately from {listing(quiet)}"
