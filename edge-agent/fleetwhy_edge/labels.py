@@ -64,9 +64,11 @@ def add_labels(labels: Given, known: dict[str, Prediction], windows: Windows, pr
             total.classes.add(answer, 1, answer == truth, answer == truth)
             if answer != truth:
                 total.classes.add(truth, 0, 1, 0)
-        elif isinstance(answer, float) and (error := abs(answer - _number(label))) < 1e39:
+        elif isinstance(answer, float) and abs(error := answer - _number(label)) < 1e39:
             total = totals[windows.start(time), False]
-            total.absolute_error += error
+            total.absolute_error += abs(error)
+            total.squared_error += error * error
+            total.signed_error += error
         else:
             problems.note("labels", "left out a label, because it or its prediction is missing")
             continue

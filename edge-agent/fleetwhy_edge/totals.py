@@ -104,11 +104,13 @@ class Labels:
     delay: float = 0
     classes: ByClass = field(default_factory=ByClass)
     absolute_error: float = 0
+    squared_error: float = 0
+    signed_error: float = 0
 
     def summary(self, start: int) -> LabelSummary:
         fields: dict[str, Any] = {"start": utc(start), "count": self.count, "delay": self.delay}
         if self.classes:
             fields["classes"] = self.classes.columns(MOST_CLASSES, "predicted", "actual", "hits")
         else:
-            fields["absolute_error"] = self.absolute_error
+            fields |= {name: getattr(self, name) for name in ("absolute_error", "squared_error", "signed_error")}
         return LabelSummary.model_validate(fields)

@@ -11,7 +11,9 @@ from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.typed_names import fold, match, quote
 
 _WORSE: dict[str, Literal["lower", "higher"]] = {"higher": "lower", "lower": "higher"}
-_NEVER_PAGE = ("count", "labelled")
+_NEVER_PAGE = ("count", "labelled", "estimate_samples")
+_BOUNDS = ("estimated_accuracy_low", "estimated_accuracy_high", "estimated_f1_low", "estimated_f1_high")
+"""The ends of an interval say how sure another metric is, and are no metrics unless the project lists them."""
 
 
 def metrics_of(project: Project, columns: Sequence[str], derived: Mapping[str, Metric]) -> tuple[Metric, ...]:
@@ -37,8 +39,9 @@ def metrics_of(project: Project, columns: Sequence[str], derived: Mapping[str, M
             cost_per_hour=each.cost_per_hour,
             samples=match(each.samples, columns) if each.samples else metric.samples,
         )
-    counts = {metric.samples for metric in metrics.values()} - listed
-    return tuple(metric for column, metric in metrics.items() if column not in counts)
+    bounds = {column for column in columns if column.endswith(_BOUNDS)}
+    aids = ({metric.samples for metric in metrics.values()} | bounds) - listed
+    return tuple(metric for column, metric in metrics.items() if column not in aids)
 
 
 def named_columns(project: Project) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -176,6 +176,8 @@ class Project(Section):
     reference: Reference | None = None
     false_pages_per_1000_device_days: Annotated[float, Field(ge=0.001, le=100)] = 1
     """The one sensitivity setting."""
+    predicts: Literal["classes", "amounts"] | None = None
+    """Whether the model is a classifier or a regression. Needed only where an inference log leaves that open."""
     positive_label: str | None = None
     """Makes F1 binary; without it, F1 is the mean over the classes present."""
     columns: Columns = Columns()

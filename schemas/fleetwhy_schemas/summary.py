@@ -91,7 +91,7 @@ class AmountAnswers(Event):
 
 
 class Latency(Event):
-    """A histogram of the calls' milliseconds. A bucket is the bits of a float32, rounded to the highest 15."""
+    """A histogram of the calls' milliseconds. A bucket is (b + 65536) >> 17, where b is the bits of a float32."""
 
     buckets: tuple[Annotated[int, Field(ge=0, le=LATENCY_BUCKETS)], ...]
     calls: tuple[Count, ...]
@@ -147,4 +147,8 @@ class LabelSummary(Event):
     """The sum of the seconds from each inference to its label."""
     classes: ClassLabels | None = None
     absolute_error: Total | None = None
-    """The sum, for a regression."""
+    """For a regression, the sum of the distances from prediction to label."""
+    squared_error: Total | None = None
+    """The sum of their squares."""
+    signed_error: Annotated[float, Field(ge=-1e100, le=1e100)] | None = None
+    """The sum of prediction minus label."""

@@ -70,7 +70,7 @@ def test_reported_rows_give_the_metrics_and_remarks_of_their_log(start, clock, s
     assert assert_same([at_once], export.windows) == set(export.windows.columns)
     assert at_once.remarks == export.windows.remarks
     assert {each.text for each in at_once.remarks} >= {
-        "input 'force' is higher",
+        "input 'force' is about 30 above its usual 1000",
         "input 'material' has the new category 'alloy'",
     }
     delays = export.windows.label_delay.T.ravel()
@@ -123,7 +123,9 @@ def test_a_model_gives_the_metrics_of_its_log(start, clock, server, tmp_path, mo
         from_file(tmp_path, pl.concat(frames), project).windows,
         Measurer(project).measure(server.summarised()),
     )
-    assert assert_same([measured], windows) >= {"input_drift", "null_rate", "estimated_f1" if width > 1 else "mae"}
+    assert assert_same([measured], windows) >= {"input_drift", "null_rate"} | (
+        {"estimated_f1", "estimated_f1_low"} if width > 1 else {"mae", "rmse", "bias"}
+    )
     assert measured.remarks == windows.remarks != ()
 
 

@@ -47,13 +47,16 @@ def test_an_unchanged_constant_has_no_drift(windows, constant):
 def test_a_constant_that_changes_is_drift(windows):
     result = windows(x=np.where(IS_LATER, 5.3, 5.0))
     assert series(result, "input_drift")[48:].min() > 0.9
-    assert remarks(result, "input_drift") == {"input 'x' is higher"}
+    assert remarks(result, "input_drift") == {"input 'x' is about 0.3 above its usual 5"}
 
 
 def test_a_wider_spread_is_drift(windows):
     result = windows(x=noise() * np.where(IS_LATER, 4, 1), y=noise(1))
     assert np.median(series(result, "input_drift")[48:]) > 0.3
-    assert remarks(result, "input_drift") == {"input 'x' varies more"}
+    assert remarks(result, "input_drift") <= {
+        f"input 'x' varies more, by about {size} from a usual deviation of 1" for size in (2, 3, 4)
+    }
+    assert result.remarks
 
 
 def test_one_wild_value_is_no_drift(windows):

@@ -3,21 +3,42 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fleetwhy_edge.summaries import Confusion, Groups, Predictions, Tally
-from fleetwhy_edge.summaries.groups import Floats
-from fleetwhy_monitor.measures import References, class_mix, estimated, realised
+from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
+from fleetwhy_monitor.measures import (
+    Calibration,
+    Checked,
+    Estimator,
+    Promise,
+    References,
+    class_mix,
+    realised,
+    regression,
+)
 from fleetwhy_runtime.tables import Table, classes, encode, has_digits, numbers, parse_numbers
 from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.typed_names import fold, listing, match, quote, suggestion
 
 _MOST_CLASSES = 1000
 _MOST_FRACTIONAL_CLASSES = 20
+_FEW_WHOLE_CLASSES = 10
+_FEWEST_MISSES = 20
+_NEAR = 0.35
+"""A regression's misses are shorter than this share of the distance between two labels picked at random."""
+
+
+class Timing(NamedTuple):
+    """By group, its device and start. By row, the start of the window in which its label arrived, if that differs."""
+
+    device: Ints
+    start: Ints
+    arrived: Ints | None
 
 
 def probability_columns(table: Table) -> list[str]:
@@ -34,18 +55,44 @@ def read_answers(table: Table) -> "Classes | Amounts":
 
 
 def _predicts_amounts(table: Table) -> bool:
-    """Numbers are classes, unless they are too varied for that and nothing else speaks of classes."""
-    if table.project.positive_label is not None or "score" in table or probability_columns(table):
+    """Numbers are classes, unless they behave like amounts and nothing else speaks of classes."""
+    project = table.project
+    if project.predicts:
+        return project.predicts == "amounts"
+    if project.positive_label is not None or "score" in table or probability_columns(table):
         return False
-    if "mae" in table.project.metrics:
+    if {"mae", "rmse", "bias"} & project.metrics.keys():
         return True
-    if not has_digits(table, "prediction"):
+    if {"accuracy", "f1"} & project.metrics.keys() or not has_digits(table, "prediction"):
         return False
-    values, text = parse_numbers(replace(table, notices=[]), "prediction")
+    quiet = replace(table, notices=[])
+    values, text = parse_numbers(quiet, "prediction")
     kinds = values.drop_nulls().unique()
-    if text.count() > values.count() or (kinds == kinds.round()).all():
-        return len(kinds) > _MOST_CLASSES and not text.count()
-    return len(kinds) > min(_MOST_FRACTIONAL_CLASSES, values.count() // 2)
+    if text.count() <= values.count() and (kinds != kinds.round()).any():
+        amounts = len(kinds) > min(_MOST_FRACTIONAL_CLASSES, values.count() // 2)
+    elif text.count() or len(kinds) <= 2:
+        return False
+    else:
+        labels = parse_numbers(quiet, "label")[0] if "label" in table else values.clear(len(values))
+        amounts = _whole_amounts(len(kinds), values.cast(pl.Float64), labels.cast(pl.Float64))
+    taken, other = ("amounts of a regression", "classes") if amounts else ("classes", "amounts")
+    table.note(f"took the {len(kinds):,} different predictions as {taken}; `predicts: {other}` says otherwise")
+    return amounts
+
+
+def _whole_amounts(kinds: int, predictions: pl.Series, labels: pl.Series) -> bool:
+    """Counts and the ids of classes look alike. But a wrong count is close to its label, and a wrong id anywhere."""
+    if kinds > _MOST_CLASSES or (labels != labels.round()).any():
+        return True
+    errors = (predictions - labels).abs().drop_nulls()
+    misses = errors.filter(errors > 0).to_numpy()
+    if kinds <= _FEW_WHOLE_CLASSES or len(misses) < _FEWEST_MISSES:
+        return False
+    # Of sorted values, each gap lies between all those before it and all those after it.
+    ordered = labels.drop_nulls().sort().to_numpy()
+    before = np.arange(1, len(ordered)) / len(ordered)
+    apart = 2 * (np.diff(ordered) * before * (1 - before)).sum()
+    return bool(misses.mean() < _NEAR * apart or (len(misses) > len(errors) / 2 and misses.mean() < 2 * _NEAR * apart))
 
 
 class Amounts:
@@ -53,15 +100,16 @@ class Amounts:
 
     def __init__(self, table: Table) -> None:
         self._predictions = numbers(table, "prediction").cast(pl.Float64).to_numpy()
-        self._errors = np.abs(self._predictions - numbers(table, "label").cast(pl.Float64).to_numpy())
+        self._errors = self._predictions - numbers(table, "label").cast(pl.Float64).to_numpy()
         self.answered = ~np.isnan(self._predictions)
         self.labelled = ~np.isnan(self._errors)
 
-    def of_predictions(self, groups: Groups, references: References) -> dict[str, Floats]:
+    def of_predictions(self, groups: Groups, references: References, timing: Timing) -> dict[str, Floats]:
         return {"prediction_mean": groups.mean(self._predictions)}
 
     def of_labels(self, groups: Groups, rows: slice | NDArray[np.bool_]) -> dict[str, Floats]:
-        return {"labelled": groups.count(self.labelled[rows]), "mae": groups.mean(self._errors[rows])}
+        count, errors = groups.count(self.labelled[rows]), self._errors[rows].clip(-1e100, 1e100)
+        return {"labelled": count} | regression(count, *map(groups.total, (np.abs(errors), errors**2, errors)))
 
 
 class Classes:
@@ -96,13 +144,35 @@ class Classes:
             )
         return len(self._names) if code is None else code
 
-    def of_predictions(self, groups: Groups, references: References) -> dict[str, Floats]:
+    def of_predictions(self, groups: Groups, references: References, timing: Timing) -> dict[str, Floats]:
         metrics = class_mix(Tally.of(groups, self._predictions), references, self._positive)
         if "score" not in self._table and not probability_columns(self._table):
             self._table.note("has no column 'score' or 'proba_<class>', so the estimated metrics are empty")
             return metrics
-        summary = Predictions.of(groups, self._predictions, self._confidences(), self._probabilities())
-        return metrics | estimated(summary, self._positive)
+        promise = Promise.of(Predictions.of(groups, self._predictions, self._confidences(), self._probabilities()))
+        learnt = [Calibration() for _ in range(int(timing.device[-1]) + 1)]
+        estimator = Estimator(learnt, timing.device, timing.start, self._names)
+        estimates = estimator.estimate(promise, self._checked(groups, timing), self._positive)
+        return metrics | estimates | {"confidence_mean": promise.accuracy}
+
+    def _checked(self, groups: Groups, timing: Timing) -> Checked:
+        """The labelled rows, added up as far as the estimates allow."""
+        group, predictions = groups.index[self.labelled], self._predictions[self.labelled]
+        arrived = timing.start[group] if timing.arrived is None else timing.arrived[self.labelled]
+        waits, wait = distinct(arrived - timing.start[group])
+        pairs, pair = distinct(group * len(waits) + wait)
+        labels = self._labels[self.labelled]
+        right = predictions == labels
+        tally, entry = Tally.of_entries(
+            len(pairs), np.append(pair, pair[~right]), np.append(predictions, labels[~right])
+        )
+        count, hits, overlooked = (
+            np.bincount(each, minlength=len(tally.code)).astype(np.float64)
+            for each in (entry[: len(pair)], entry[: len(pair)][right], entry[len(pair) :])
+        )
+        group, wait = np.divmod(pairs[tally.group], max(len(waits), 1))
+        start = timing.start[group]
+        return Checked(timing.device[group], start + waits[wait], start, tally.code, count, hits, overlooked)
 
     def of_labels(self, groups: Groups, rows: slice | NDArray[np.bool_]) -> dict[str, Floats]:
         return realised(Confusion.of(groups, self._predictions[rows], self._labels[rows]), self._positive)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fleetwhy.export.answers import probability_columns, read_answers
+from fleetwhy.export.answers import Timing, probability_columns, read_answers
 from fleetwhy.export.grid import Grid
 from fleetwhy.export.inputs import measure_inputs
 from fleetwhy.export.log import SECOND, read_log
@@ -15,7 +15,7 @@ from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
 from fleetwhy_monitor.measures import DERIVED, InputMeasures, References, latency
 from fleetwhy_runtime.tables import Table, numbers
 
-_ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1")
+_ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1", "estimate_samples")
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,12 @@ class InferenceLog:
         until = reference.until.timestamp() if reference else None
         references = References(device, sheet.grid.start(slots), groups.rows, sheet.grid.seconds, until)
         inputs = InputMeasures(references, len(self.inputs))
+        arrived = None if self._arrival is None else sheet.grid.start(sheet.grid.slot(self._arrival))
+        timing = Timing(device, sheet.grid.start(slots), arrived)
         metrics = {
             **{name: np.full(groups.size, np.nan) for name in _ALWAYS},
             "count": groups.rows.astype(np.float64),
-            **self._answers.of_predictions(groups, references),
+            **self._answers.of_predictions(groups, references, timing),
             **self._answers.of_labels(groups, slice(None)),
             **self._latency(groups),
             **measure_inputs(self._table, self.inputs, groups, inputs),

@@ -69,7 +69,7 @@ def of_late_windows(windows: Sequence[Window], project: Project, columns: Column
     parts = [(at, each.inference) for at, each in enumerate(windows) if each.inference and each.inference.count]
     labels = [(at, part) for at, each in enumerate(windows) for part in each.labels]
     size, positive = len(windows), project.positive_label
-    return _rows(of_inferences(size, parts, positive) | of_labels(size, labels, positive), _column_names(columns))
+    return _rows(of_inferences(size, parts) | of_labels(size, labels, positive), _column_names(columns))
 
 
 def in_order(columns: Columns) -> list[str]:

@@ -13,6 +13,12 @@ from fleetwhy_schemas.typed_names import quote
 _MOST_REMARKS = 3
 _MOVED = 0.4
 """The drift from which an input is named: two thirds of a deviation, beyond chance."""
+_WAYS = (
+    "is about {:g} below its usual {:.8g}",
+    "is about {:g} above its usual {:.8g}",
+    "varies less, by about {:g} from a usual deviation of {:.8g}",
+    "varies more, by about {:g} from a usual deviation of {:.8g}",
+)
 
 
 class InputMeasures:
@@ -33,8 +39,13 @@ class InputMeasures:
         drift = numeric_drift(window, reference, self._sigmas)
         shifted = np.abs(window.mean - reference.mean) >= np.nan_to_num(np.abs(window.deviation - reference.deviation))
         way = np.where(shifted, window.mean > reference.mean, 2 + (window.deviation > reference.deviation))
-        texts = [f"input {quote(name)} {words}" for words in ("is lower", "is higher", "varies less", "varies more")]
-        self._remarks["input_drift"].offer(np.where(drift >= _MOVED, drift, 0), texts, way)
+        moved = drift >= _MOVED
+        before = np.where(shifted, reference.mean, reference.deviation)[moved]
+        after = np.where(shifted, window.mean, window.deviation)[moved]
+        moves, text = np.column_stack([way[moved], *_coarse(before, after)]), np.zeros(len(drift), np.int64)
+        kinds, text[moved] = np.unique(moves, axis=0, return_inverse=True)
+        texts = [f"input {quote(name)} " + _WAYS[int(way)].format(size, usual) for way, size, usual in kinds.tolist()]
+        self._remarks["input_drift"].offer(np.where(moved, drift, 0), texts, text)
         self._add(name, rows, missing, drift)
 
     def add_categories(self, name: str, top: Tally, categories: Sequence[str], rows: Floats, missing: Floats) -> None:
@@ -77,6 +88,17 @@ class InputMeasures:
         for metric, strongest in self._remarks.items():
             for place, group in zip(*np.nonzero(strongest.strength), strict=True):
                 yield int(group), metric, strongest.texts[strongest.text[place, group]]
+
+
+def _coarse(before: Floats, after: Floats) -> tuple[Floats, Floats]:
+    """The size of a move to one digit, and where it began to that digit's place.
+
+    An incident counts how often each remark recurs, so windows and devices that moved alike need the same words.
+    """
+    size = np.maximum(np.abs(after - before), 1e-45)
+    place = 10.0 ** np.floor(np.log10(size / 0.95))
+    finer = np.where(np.abs(before) < place, place / 10, place)
+    return np.rint(size / place) * place, np.rint(before / finer) * finer + 0.0
 
 
 class _Strongest:

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetwhy_edge.summaries import Predictions
 from fleetwhy_edge.summaries.groups import Floats, Ints, ratio
 from fleetwhy_monitor.measures.catalogue import DERIVED
 from fleetwhy_monitor.measures.comparison import Comparison, Learnt
-from fleetwhy_monitor.measures.parts import totals
-from fleetwhy_monitor.measures.standalone import Parts, of_inferences, of_labels
+from fleetwhy_monitor.measures.estimates import Calibration, Checked, Estimator
+from fleetwhy_monitor.measures.parts import Entries, joined, totals
+from fleetwhy_monitor.measures.performance import Promise
+from fleetwhy_monitor.measures.standalone import Parts, of_inferences, of_labels, scored_answers
 from fleetwhy_schemas.batch import Remark
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
@@ -55,7 +58,7 @@ class Measurer:
     The metrics that need labels are those of the window in which the labels arrived, which is what the monitor may
     know at that time. `revise` gives them for the window of the inferences instead.
 
-    All state is in `learnt`, by device. It pickles, and an entry can move to another Measurer with its device.
+    All state is in `learnt` and `calibrations`, by device. It pickles, and can move to another Measurer.
     """
 
     def __init__(self, project: Project, seconds: int | None = None) -> None:
@@ -63,15 +66,17 @@ class Measurer:
         self._project = project
         self._seconds = seconds or (int(project.window.total_seconds()) if project.window else 60)
         self.learnt: dict[str, Learnt] = {}
+        self.calibrations: dict[str, Calibration] = {}
 
     def measure(self, batch: Iterable[Summarised]) -> Measured:
         cells, entries = _cells(batch)
         size = len(cells)
         parts = [(cell, each.inference) for cell, each in entries if each.inference and each.inference.count]
         labels = [(cell, part) for cell, each in entries for part in each.labels]
-        metrics = of_inferences(size, parts, self._project.positive_label)
+        metrics = of_inferences(size, parts)
         metrics |= of_labels(size, labels, self._project.positive_label)
         metrics["labelled"][np.isnan(metrics["count"]) & (metrics["labelled"] == 0)] = np.nan
+        metrics |= self._estimate(cells, parts, labels)
         remarks: list[Remark] = []
         for alike in _by_model(cells, parts):
             remarks += self._compare(cells, alike, metrics)
@@ -85,6 +90,41 @@ class Measurer:
         cells, entries = _cells(batch)
         labels = [(cell, part) for cell, each in entries for part in each.labels]
         return _measured(cells, of_labels(len(cells), labels, self._project.positive_label), labels, [])
+
+    def _estimate(
+        self, cells: list[tuple[str, int]], parts: Parts, labels: list[tuple[int, LabelSummary]]
+    ) -> dict[str, Floats]:
+        answers = scored_answers(parts)
+        told = [(cell, int(part.start.timestamp()), part.classes) for cell, part in labels if part.classes]
+        if not answers and not (told and self.calibrations):
+            return {}
+        lists = [(cell, each.names) for cell, each in answers] + [(cell, each.names) for cell, _, each in told]
+        entries = Entries(len(cells), lists)
+        positive = entries.single_out(self._project.positive_label)
+        scored = joined(each.scored for _, each in answers)
+        of_answers, rest = entries.first(len(scored)), slice(len(scored), None)
+        predictions = Predictions(
+            of_answers.tally(scored),
+            of_answers.tally(joined(each.confidence for _, each in answers), scored),
+            of_answers.tally(joined(each.probability or each.scored for _, each in answers)),
+        )
+        lacking = totals(len(cells), [(cell, each.probability is None) for cell, each in answers]) > 0
+        names, device = np.unique(np.array([name for name, _ in cells], object), return_inverse=True)
+        start = np.array([start for _, start in cells], np.int64)
+        hits = joined(each.hits for *_, each in told)
+        checked = Checked(
+            device[entries.group[rest]],
+            start[entries.group[rest]],
+            np.repeat(np.array([at for _, at, _ in told], np.int64), [len(each.names) for *_, each in told]),
+            entries.code[rest],
+            joined(each.predicted for *_, each in told),
+            hits,
+            joined(each.actual for *_, each in told) - hits,
+        )
+        learnt = [self.calibrations.get(name) or self.calibrations.setdefault(name, Calibration()) for name in names]
+        return Estimator(learnt, device, start, entries.names).estimate(
+            Promise.of(predictions, lacking), checked, positive
+        )
 
     def _compare(self, cells: list[tuple[str, int]], parts: Parts, metrics: dict[str, Floats]) -> list[Remark]:
         """Put in the metrics that need a reference."""

@@ -1,6 +1,7 @@
 """From the summaries that devices send to columns over a whole batch."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from itertools import chain
 from typing import Any
 
@@ -32,6 +33,11 @@ class Entries:
         self.code: Ints = np.fromiter(map(codes.__getitem__, every), np.int64, len(every))
         groups = np.array([group for group, _ in lists], np.int64)
         self.group: Ints = np.repeat(groups, [len(names) for _, names in lists])
+
+    def first(self, entries: int) -> "Entries":
+        part = copy(self)
+        part.code, part.group = self.code[:entries], self.group[:entries]
+        return part
 
     def tally(self, counts: Floats, where: Floats | None = None) -> Tally:
         """Of the entries that have a count, or else that have one in `where`."""
