@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock
+.PHONY: demo stack test lint lock schemas
 
 demo: .venv/.run
 	$(BIN)/fleetwhy demo
+
+# With exec, the SIGTERM that make passes on reaches the stack and not a shell.
+stack: .venv/.run
+	exec $(BIN)/python -m fleetwhy.stack $(if $(PROJECT),--project "$(PROJECT)")
 
 test: .venv/.dev
 	$(BIN)/pytest
@@ -14,6 +18,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schemas: .venv/.run
+	$(BIN)/python -m fleetwhy_runtime.specs schemas
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

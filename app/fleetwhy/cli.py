@@ -56,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _file_commands(commands)
     _server_commands(commands)
+    _kafka_commands(commands)
     _token_commands(commands)
     return parser
 
@@ -104,10 +105,26 @@ def _server_commands(commands: "_Commands") -> None:
     serve.add_argument("--tls-cert", type=Path, metavar="FILE", help="serve HTTPS with this certificate (PEM)")
     serve.add_argument("--tls-key", type=Path, metavar="FILE", help="its private key, if that is a file of its own")
 
-    replay = _command(commands, "replay", "commands.replay", "feed an export to a server, and wait for its incidents")
+    replay = _command(commands, "replay", "commands.replay", "feed an export to a server or a broker")
     replay.add_argument("folder", type=Path, metavar="FOLDER", help=_FOLDER)
-    replay.add_argument("--to", required=True, metavar="URL", help="the server; a token is read from FLEETWHY_TOKEN")
-    replay.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM) for HTTPS")
+    to = "http://host:8700, with a token from FLEETWHY_TOKEN, or kafka://host:9092, with FLEETWHY_KAFKA_*"
+    replay.add_argument("--to", required=True, metavar="URL", help=to)
+    replay.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM)")
+
+
+def _kafka_commands(commands: "_Commands") -> None:
+    run = _command(
+        commands, "run", "service.run", "run one service on Kafka and PostgreSQL, set by FLEETWHY_* variables"
+    )
+    run.add_argument("service", choices=["monitor", "rootcause", "actions", "explainer"])
+
+    summary = "list the messages on Kafka that a service could not take, or send them again"
+    actions = _command(commands, "dead-letters", "", summary).add_subparsers(required=True, metavar="ACTION")
+    listing = _command(actions, "list", "on_kafka.list_dead_letters", "list those that have not been sent again")
+    resend = _command(actions, "resend", "on_kafka.resend_dead_letters", "send them again, to the topic they came from")
+    resend.add_argument("numbers", type=int, nargs="*", metavar="NUMBER", help="from the list (default: all)")
+    for action in (listing, resend):
+        action.add_argument("--broker", metavar="URL", help="kafka://host:9092 (default: FLEETWHY_KAFKA_BROKERS)")
 
 
 def _token_commands(commands: "_Commands") -> None:
@@ -121,4 +138,4 @@ def _token_commands(commands: "_Commands") -> None:
     revoke = _command(actions, "revoke", "serving.revoke_token", "end a token, with effect from the next request")
     revoke.add_argument("name", metavar="NAME")
     for action in (create, revoke, _command(actions, "list", "serving.list_tokens", "list the tokens that are valid")):
-        action.add_argument("--data", type=Path, metavar="DIR", required=True, help=_DATA)
+        action.add_argument("--data", type=Path, metavar="DIR", help=f"{_DATA} (default: FLEETWHY_DATABASE_URL)")

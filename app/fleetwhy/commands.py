@@ -44,6 +44,10 @@ def init(folder: Path) -> None:
 
 
 def replay(folder: Path, to: str, ca: Path | None) -> None:
+    (_replay_to_kafka if to.startswith("kafka:") else _replay_to_server)(folder, to, ca)
+
+
+def _replay_to_server(folder: Path, to: str, ca: Path | None) -> None:
     from fleetwhy.recording import recording
     from fleetwhy.replay import connect
 
@@ -68,6 +72,21 @@ def replay(folder: Path, to: str, ca: Path | None) -> None:
     )
     if server.refused:
         raise InputError(f"{counted(len(server.refused), 'event')} refused, the first because: {server.refused[0]}")
+
+
+def _replay_to_kafka(folder: Path, to: str, ca: Path | None) -> None:
+    from fleetwhy.on_kafka import connected, send
+    from fleetwhy.recording import recording
+
+    with connected(to, ca) as broker:
+        with _working("Reading"):
+            export, has_inferences = read_export(folder), "inferences" in find_files(folder, [])
+        with _working("Sending") as progress:
+            send(broker, recording(export, has_inferences, progress))
+    console, sent = Console(), counted(int(export.windows.present.sum()), "device-window")
+    for notice in export.notices:
+        console.print(plain(f"- {notice}", "yellow"))
+    console.print(plain(f"Sent {sent} to Kafka at {broker.address}. The services judge them now."), soft_wrap=True)
 
 
 def demo(out: Path | None, serve: bool, port: int) -> None:

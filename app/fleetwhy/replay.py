@@ -28,7 +28,7 @@ class Client:
         """The reason for each event that the server would not take."""
 
     def send(self, events: Iterable[wire.Data], source: str = wire.RECORDED) -> None:
-        for batch in _batches(_encoded(events, source)):
+        for batch in _batches(encoded(events, source)):
             headers = {"Content-Type": wire.BATCH_CONTENT_TYPE}
             receipt = wire.Receipt(**self._ask("POST", wire.EVENTS_PATH, content=wire.batch(batch), headers=headers))
             self.refused += [refusal.reason for refusal in receipt.refused]
@@ -81,7 +81,7 @@ def connect(url: str, token: str | None = None, authority: Path | None = None) -
             ) from None
 
 
-def _encoded(events: Iterable[wire.Data], source: str) -> Iterator[bytes]:
+def encoded(events: Iterable[wire.Data], source: str) -> Iterator[bytes]:
     try:
         for event in events:
             yield wire.encode(event, source)

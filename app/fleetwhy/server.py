@@ -57,23 +57,29 @@ def running(project: Project, folder: Path, address: Address, clock: Callable[[]
     """Serve until the block ends. Gives the URL."""
     with ExitStack() as stack:
         stack.enter_context(_alone_in(folder))
-        listener = stack.enter_context(_listen(address))
+        listener = stack.enter_context(listen(address))
         database = stack.enter_context(open_folder(folder))
         # The stages' matrices are small: more threads would only wait for each other.
         stack.enter_context(threadpool_limits(1))
         services = Embedded(project, database, clock)
         site = Site(project, database, clock, services.accept, services.trouble, address.needs_tokens, address.hosts)
-        server = uvicorn.Server(_configure(site, address))
         stack.enter_context(services.working())
-        thread = Thread(target=server.run, args=[[listener]], name="fleetwhy-http")
-        host = f"[{address.host}]" if ":" in address.host else address.host
-        url = f"http{'s' if address.certificate else ''}://{host}:{listener.getsockname()[1]}"
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
+        yield stack.enter_context(answering(site, address, listener))
+
+
+@contextmanager
+def answering(site: Site, address: Address, listener: socket.socket) -> Iterator[str]:
+    """The pages and the API, until the block ends. Gives the URL."""
+    server = uvicorn.Server(_configure(site, address))
+    thread = Thread(target=server.run, args=[[listener]], name="fleetwhy-http")
+    host = f"[{address.host}]" if ":" in address.host else address.host
+    url = f"http{'s' if address.certificate else ''}://{host}:{listener.getsockname()[1]}"
+    thread.start()
+    try:
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 @contextmanager
@@ -88,7 +94,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
 
 
-def _listen(address: Address) -> socket.socket:
+def listen(address: Address) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         listener = socket.create_server((address.host, address.port), family=family, backlog=2048)

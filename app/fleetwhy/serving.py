@@ -1,17 +1,18 @@
 """The commands that work on a data folder. They leave the readers of exports unloaded."""
 
 import logging
+import os
 import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from threading import Event
 
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.project_file import load_project
-from fleetwhy_runtime.store.database import FILE_NAME, open_folder
+from fleetwhy_runtime.store.database import FILE_NAME, Database, open_folder
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 
@@ -52,26 +53,36 @@ def until_stopped() -> Iterator[Event]:
             signal.signal(each, handler)
 
 
-def create_token(data: Path, name: str, role: tokens.Role, device: str | None) -> None:
+def create_token(data: Path | None, name: str, role: tokens.Role, device: str | None) -> None:
     holder = tokens.Holder(name, role, device or (name if role == "agent" else None))
-    with open_folder(data) as database, database.writing() as connection:
+    with _open(data) as database, database.writing() as connection:
         token = tokens.create(connection, holder, time.time())
     print(token)
     print("Keep it now: only its hash is stored.", file=sys.stderr)
 
 
-def list_tokens(data: Path) -> None:
-    with open_folder(_existing(data)) as database, database.reading() as connection:
+def list_tokens(data: Path | None) -> None:
+    with _open(_existing(data)) as database, database.reading() as connection:
         for holder in tokens.holders(connection):
             print(*filter(None, (holder.name, holder.role, holder.device)), sep="\t")
 
 
-def revoke_token(data: Path, name: str) -> None:
-    with open_folder(_existing(data)) as database, database.writing() as connection:
+def revoke_token(data: Path | None, name: str) -> None:
+    with _open(_existing(data)) as database, database.writing() as connection:
         tokens.revoke(connection, name, time.time())
 
 
-def _existing(data: Path) -> Path:
-    if not (data / FILE_NAME).is_file():
+def _open(data: Path | None) -> AbstractContextManager[Database]:
+    if data:
+        return open_folder(data)
+    if not os.environ.get("FLEETWHY_DATABASE_URL"):
+        raise InputError("give the server's folder with --data, or the services' database in FLEETWHY_DATABASE_URL")
+    from fleetwhy.on_kafka import shared_database
+
+    return shared_database()
+
+
+def _existing(data: Path | None) -> Path | None:
+    if data and not (data / FILE_NAME).is_file():
         raise InputError(f"{data}: not a server's data folder")
     return data

@@ -88,6 +88,10 @@ class KafkaSettings(_Variables):
             raise ValueError(f"{PREFIX}KAFKA_TLS is false, but a certificate is given")
         return self
 
+    def named(self, default: str) -> str:
+        """A topic or a group under this fleet's prefix."""
+        return self.kafka_prefix + default.removeprefix("fleetwhy")
+
     def tls(self) -> ssl.SSLContext | None:
         """A password crosses the network in the clear only if the user says so."""
         implied = self.kafka_ca_file or self.kafka_cert_file or self.kafka_password

@@ -108,6 +108,7 @@ class Kafka:
         defaults = timeouts | tls | {"delivery_timeout_ms": _TIMEOUT * 1000, "linger_ms": 5, "metrics_enabled": False}
         self._settings = defaults | dict(settings) | {"bootstrap_servers": url.netloc.split(","), "acks": "all"}
         self._key = device.encode()
+        self._topic = wire.EVENTS_TOPIC.replace("fleetwhy", url.path.strip("/") or "fleetwhy")
         self._producer: Any = None
 
     def send(self, events: Sequence[bytes]) -> dict[int, str]:
@@ -116,7 +117,7 @@ class Kafka:
         try:
             # The producer cannot be made while the broker is down, and a failed send shows only on its future.
             self._producer = self._producer or KafkaProducer(**self._settings)
-            futures = [self._producer.send(wire.EVENTS_TOPIC, event, self._key) for event in events]
+            futures = [self._producer.send(self._topic, event, self._key) for event in events]
             for future in futures:
                 future.get(timeout=2 * _TIMEOUT)
         except Exception as error:

@@ -11,7 +11,22 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event
+from pydantic_core import to_json
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    Text,
+    cast,
+    column,
+    create_engine,
+    event,
+    func,
+    literal,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError
 
@@ -39,6 +54,7 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "fleetwhy_runtime.store:migrations")
         with self.writing() as connection:
+            take_turn(connection, "migrations")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
@@ -78,6 +94,17 @@ def open_folder(folder: Path) -> Iterator[Database]:
         engine.dispose()
 
 
+def take_turn(connection: Connection, name: str) -> None:
+    """Until the transaction ends, others that ask under this name wait. SQLite has one writer anyway."""
+    if connection.dialect.name != "sqlite":
+        connection.execute(select(func.pg_advisory_xact_lock(lock_key(name))))
+
+
+def lock_key(name: str) -> ColumnElement[int]:
+    """Fleets in other schemas of the database have locks of their own."""
+    return func.hashtextextended(func.concat(func.current_setting("search_path"), name), 0)
+
+
 def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
@@ -86,12 +113,15 @@ def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 def add_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Insert the rows whose keys are not there yet."""
     if rows:
-        connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
+        statement, parameters = _insert_rows(connection, table, rows)
+        connection.execute(statement.on_conflict_do_nothing(), parameters)
 
 
 def add_plain(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """The same but faster, for rows of numbers and text that fill every column: they go straight to the driver."""
-    if rows:
+    if connection.dialect.name != "sqlite":
+        add_new(connection, table, rows)
+    elif rows:
         compiled = insert(connection, table).on_conflict_do_nothing().compile(connection)
         values = list(map(itemgetter(*compiled.positiontup), rows)) if compiled.positiontup else rows
         connection.exec_driver_sql(compiled.string, values)
@@ -100,9 +130,21 @@ def add_plain(connection: Connection, table: Table, rows: list[dict[str, Any]]) 
 def put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Insert the rows, or replace those with the same primary key."""
     if rows:
-        statement = insert(connection, table)
+        statement, parameters = _insert_rows(connection, table, rows)
         others = {name: statement.excluded[name] for name in rows[0] if name not in table.primary_key.columns}
-        connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=others), rows)
+        connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=others), parameters)
+
+
+def _insert_rows(
+    connection: Connection, table: Table, rows: list[dict[str, Any]]
+) -> tuple[sqlite.Insert | postgresql.Insert, list[dict[str, Any]] | None]:
+    """PostgreSQL takes many rows several times faster as one JSON text."""
+    if connection.dialect.name == "sqlite" or len(rows) == 1:
+        return insert(connection, table), rows
+    columns = [column(name, table.c[name].type) for name in rows[0]]
+    records = func.json_to_recordset(cast(literal(to_json(rows).decode(), Text), postgresql.JSON))
+    source = select(records.table_valued(*columns).render_derived(with_types=True))
+    return postgresql.insert(table).from_select(list(rows[0]), source), None
 
 
 def _set_up(connection: sqlite3.Connection, _: object) -> None:

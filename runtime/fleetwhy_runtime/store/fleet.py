@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select, text, update
 
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas.project import Project
@@ -35,7 +35,8 @@ def fleet_time(connection: Connection) -> FleetTime | None:
 
 def hold_fleet_time(connection: Connection, *, to_move: bool) -> FleetTime | None:
     """Keep others from moving it until the transaction ends, so that a window is either judged or marked late."""
-    connection.execute(select(tables.fleet.c.id).with_for_update(read=not to_move))
+    if connection.dialect.name != "sqlite":  # a row's lock has no queue, so busy replicas would starve the mover
+        connection.execute(text(f"LOCK TABLE fleet IN {'EXCLUSIVE' if to_move else 'SHARE'} MODE"))
     return fleet_time(connection)
 
 

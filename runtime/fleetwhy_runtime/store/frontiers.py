@@ -66,7 +66,9 @@ def replay(connection: Connection) -> Replay | None:
     latest = parts[0]
     if len(parts) < latest.parts:
         return Replay(0, False, latest.devices, latest.heard_at)
-    return Replay(min(part.until for part in parts), all(part.done for part in parts), latest.devices, latest.heard_at)
+    until = min(part.until for part in parts)
+    # A partition that lags can be at the end of one replay while another is at the end of the next.
+    return Replay(until, all(part.done and part.until == until for part in parts), latest.devices, latest.heard_at)
 
 
 def fleet_size(connection: Connection, time: int) -> int:

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData(
@@ -134,7 +135,13 @@ checkpoints = _table("checkpoints", _key("name"), _has("fingerprint"), _has("sta
 
 # Between the services, and after them.
 
-outbox = _log("outbox", _has("topic", index=True), _has("event"))
+outbox = _log(
+    "outbox",
+    _has("topic", index=True),
+    _has("event"),
+    Column("sent", Boolean, nullable=False, server_default=false()),  # to Kafka; the receiver deletes the row
+)
+positions = _table("positions", _key("topic"), _key("part", Integer), _has("next", BigInteger), _has("newest", Double))
 journal = _log("journal", _has("topic"), _has("id"), _has("event"), UniqueConstraint("topic", "id"))
 plans = _log("plans", _has("incident", index=True), _has("data"))
 approvals = _table(

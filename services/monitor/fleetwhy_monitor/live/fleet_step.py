@@ -72,6 +72,10 @@ class FleetStep:
         self._forget_replay(connection, replay)
         return False
 
+    def interrupt(self) -> None:
+        """For a while, devices could not be heard. That counts against none of them."""
+        self._awake = Wakefulness()
+
     def _mark(self, connection: Connection, time: FleetTime | None, replay: Replay | None, now: float) -> Mark | None:
         judged_until, seconds = (time.judged_until, time.seconds) if time else (0, 1)
         if replay and (time is None or 2 * replay.devices >= frontiers.fleet_size(connection, judged_until)):

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Table, func, select, update
 from fleetwhy_monitor.live.measuring import of_late_windows
 from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.database import add_new, add_plain, put
+from fleetwhy_runtime.store.database import add_new, add_plain, put, take_turn
 from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import Frontier
 from fleetwhy_schemas import wire
@@ -31,7 +31,7 @@ class Intake:
         self._project = project
 
     def handle(self, connection: Connection, events: Sequence[wire.AnyEvent], now: float) -> dict[int, str]:
-        """Returns why events were refused, by their place. A device's events must not go to two calls at once."""
+        """Returns why events were refused, by their place."""
         batch = _Batch(connection, {wire.key(event.data) for event in events}, now)
         refused = {}
         for place, event in enumerate(events):
@@ -41,6 +41,24 @@ class Intake:
                 refused[place] = str(error)
         batch.write(self._project)
         return refused
+
+
+def _hold_devices(connection: Connection, names: set[str]) -> dict[str, Row]:
+    """Two senders can put one device's events on different partitions, and so on different replicas."""
+
+    def hold(names: set[str]) -> dict[str, Row]:
+        c = tables.devices.c
+        known = connection.execute(
+            select(tables.devices).where(c.device.in_(names)).order_by(c.device).with_for_update()
+        )
+        keys = tuple(known.keys())
+        return {row[0]: dict(zip(keys, row, strict=True)) for row in known.all()}
+
+    devices = hold(names)
+    if new := names - devices.keys():
+        take_turn(connection, "new devices")
+        devices |= hold(new)
+    return devices
 
 
 class _BeyondLimit(Exception):
@@ -53,8 +71,7 @@ class _Batch:
         self._time = hold_fleet_time(connection, to_move=False)
         self._judged_until = self._time.judged_until if self._time else 0
         self._columns = known_columns(connection)
-        known = connection.execute(select(tables.devices).where(tables.devices.c.device.in_(names)))
-        self._devices: dict[str, Row] = {row["device"]: dict(row) for row in known.mappings()}
+        self._devices = _hold_devices(connection, names - {""})
         self._room = MOST_DEVICES - connection.execute(select(func.count()).select_from(tables.devices)).scalar_one()
         self._rows: dict[Table, list[Row]] = defaultdict(list)
         self._windows: dict[tuple[int, str, str], Row] = {}

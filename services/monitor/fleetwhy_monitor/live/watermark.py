@@ -28,7 +28,9 @@ def watermark(frontiers: Collection[Frontier], judged_until: int, now: float, aw
         return now - max(time, awake_since)
 
     def reached(frontier: Frontier) -> float:
-        return frontier.reached if frontier.reached <= frontier.heard_at + SKEW else frontier.heard_at
+        # While a partition lags, the shell's clock waits for it, and the devices of the others are heard after `now`.
+        heard_at = min(frontier.heard_at, now)
+        return frontier.reached if frontier.reached <= heard_at + SKEW else heard_at
 
     in_step = [each for each in frontiers if each.reached >= judged_until and not each.is_ahead]
     if heard := [each for each in in_step if since(each.heard_at) < each.patience]:
