@@ -59,13 +59,13 @@ class Plant:
             Change(time=time, device=self.names[i], component=component, old=old, new=new, **more) for i in devices
         ]
 
-    def incidents(self):
+    def incidents(self, origin=None):
         times = np.array([int(time.timestamp()) for time in self.times])
         values = np.where(self.present[..., None], self.values, np.nan).astype(np.float32)
         kept = self.present.any(1)
         columns = tuple(metric.name for metric in METRICS)
         windows = Windows(WINDOW.seconds, times[kept], self.names, columns, values[kept], self.present[kept])
-        self.monitor = monitor = Monitor(self.project, METRICS, int(windows.times[0]))
+        self.monitor = monitor = Monitor(self.project, METRICS, int(origin.timestamp() if origin else windows.times[0]))
         monitor.register(self.devices)
         events = monitor.feed(windows, sorted(self.changes, key=lambda change: change.time)) + monitor.snapshot()
         return list({event.id: event for event in events}.values())

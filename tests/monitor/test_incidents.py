@@ -162,3 +162,11 @@ def test_the_sensitivity_setting_trades_misses_for_false_pages():
         return len(plant.incidents())
 
     assert pages(0.001) < pages(1) < pages(100)
+
+
+def test_the_first_device_may_come_days_after_the_first_window():
+    plant = Plant(days=8)
+    plant.silence(range(12), plant.during(at(0), at(2, 5)))
+    plant.move([3], plant.during(at(7)), delay=8)
+    [incident] = plant.incidents(origin=at(0))
+    assert incident.started_at == at(7)

@@ -85,8 +85,10 @@ class Monitor:
             events += self._decide(
                 start, self._take_in(windows.between(trail.time(start), trail.time(end)), start, end)
             )
-            if end == lesson:
+            if end == lesson and self._fleet:
                 events += self._learn(end)
+            elif end == lesson:
+                self._skip_to(end)
         return events
 
     def snapshot(self) -> list[Incident]:
@@ -140,8 +142,8 @@ class Monitor:
         sudden = (start + 1 + np.flatnonzero((bursting | judged.records).any(1))).tolist()
         while now < end:
             stop = min(end, now + stride, self._apply_changes(now, end))
-            if now < self._healthy_until:
-                now = min(stop, self._healthy_until)
+            if now < self._healthy_until or not self._fleet:
+                now = min(stop, self._healthy_until) if self._fleet else stop
                 self._scan.forget(np.arange(len(self._fleet)), now)
                 continue
             stop = self._deviations.next_moment(min(stop, next((at for at in sudden if at > now), stop)))
