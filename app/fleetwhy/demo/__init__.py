@@ -2,12 +2,13 @@
 
 import fleetwhy_edge  # noqa: F401  # isort: skip (it turns onnxruntime's telemetry off, and has to come first)
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
 import numpy as np
 
@@ -15,16 +16,25 @@ from fleetwhy.demo import scenario
 from fleetwhy.demo.fleet import Plant, Station
 from fleetwhy.demo.tickets import tickets
 from fleetwhy.errors import ServerError
-from fleetwhy.replay import Client
-from fleetwhy_schemas.wire import Progress
+from fleetwhy_schemas.wire import Data, Progress
 
 PROJECT_FILE = Path(str(files(__name__) / "project.yaml"))
 _HOUR = timedelta(hours=1)
 _HOURS_BETWEEN_DELIVERIES = 48
 
 
-def run_fleet(server: Client, progress: Callable[[float], None], seed: int = 0) -> None:
-    """Returns once the server has explained it all. `progress` is told the share of the work that is done."""
+class Receiver(Protocol):
+    """A server, or a broker."""
+
+    address: str
+
+    def send(self, events: Iterable[Data]) -> None: ...
+
+    def settle(self) -> object: ...
+
+
+def run_fleet(server: Receiver, progress: Callable[[float], None], seed: int = 0) -> None:
+    """Returns once a server has explained it all. `progress` is told the share of the work that is done."""
     rng, now, size = np.random.default_rng(seed), scenario.START, len(scenario.DEVICES)
     plant, hours = Plant(rng), (scenario.END - scenario.START) // _HOUR
     # Weeks pass in seconds, so the server is told how far they have got, as in a replay.

@@ -1,0 +1,129 @@
+# See docs/deployment.md. It needs one line in a file .env beside it: POSTGRES_PASSWORD=...
+name: fleetwhy
+
+x-fleetwhy: &fleetwhy
+  build: {context: ., dockerfile: deploy/Dockerfile}
+  env_file: deploy/services.env
+  volumes:
+    - type: bind
+      source: ${PROJECT:-./app/fleetwhy/demo/project.yaml}
+      target: /etc/fleetwhy/project.yaml
+      read_only: true
+      bind: {create_host_path: false}
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  init: true
+  depends_on:
+    kafka: {condition: service_healthy}
+    postgres: {condition: service_healthy}
+
+x-lasting: &lasting
+  restart: unless-stopped
+  logging: {driver: local}  # rotates, unlike the default
+
+x-service: &service
+  <<: [*fleetwhy, *lasting]
+  environment:
+    FLEETWHY_DATABASE_PASSWORD: &password ${POSTGRES_PASSWORD:?put a password of your own in .env, as docs/deployment.md shows}
+  stop_grace_period: 30s
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import os, urllib.request; urllib.request.urlopen(f"http://127.0.0.1:{os.environ['FLEETWHY_HEALTH_PORT']}/healthz")
+    interval: 10s
+    timeout: 5s
+    retries: 3
+    start_period: 90s
+
+services:
+  kafka:
+    <<: *lasting
+    image: apache/kafka:4.1.1
+    ports: ["127.0.0.1:9092:9092"]
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      KAFKA_LISTENERS: INTERNAL://:19092,HOST://:9092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka:19092,HOST://127.0.0.1:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"  # the services make them, with their own settings
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      KAFKA_SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR: 1
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+    volumes: ["kafka:/var/lib/kafka/data"]
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "127.0.0.1:9092"]
+      interval: 20s
+      timeout: 15s
+      retries: 5
+      start_period: 60s
+
+  postgres:
+    <<: *lasting
+    image: postgres:17.6-bookworm
+    environment:
+      POSTGRES_USER: fleetwhy
+      POSTGRES_DB: fleetwhy
+      POSTGRES_PASSWORD: *password
+    shm_size: 256mb
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      # Over TCP, because the server that sets up a new volume listens on its socket only.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, fleetwhy]
+      interval: 5s
+      timeout: 5s
+      retries: 5
+      start_period: 30s
+
+  monitor:
+    <<: *service
+    command: [fleetwhy, run, monitor]
+
+  rootcause:
+    <<: *service
+    command: [fleetwhy, run, rootcause]
+
+  actions:
+    <<: *service
+    command: [fleetwhy, run, actions]
+
+  explainer:
+    <<: *service
+    command: [fleetwhy, run, explainer]
+    ports: ["127.0.0.1:8700:8700"]
+
+  prometheus:
+    <<: *lasting
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      interval: 15s
+      timeout: 5s
+      retries: 3
+      start_period: 30s
+
+  # Twelve simulated cameras with real agents. It plays once, and only for the demo's project file.
+  demo:
+    <<: *fleetwhy
+    command: [python, -m, fleetwhy.demo.on_kafka]
+
+volumes:
+  kafka:
+  postgres:
+  prometheus:
