@@ -19,6 +19,7 @@ LARGEST = 64 << 20
 """Bytes of a message between services, which can name every device of a fleet many times."""
 _TOPICS = (EVENTS, "fleetwhy.incidents", "fleetwhy.diagnoses", "fleetwhy.plans", DEAD_LETTERS)
 _TIMEOUT = 30
+_SASL_ERRORS = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 _T = TypeVar("_T")
 Headers = Sequence[tuple[str, bytes | None]]
 
@@ -75,13 +76,6 @@ class Broker:
     def _run(self, work: Awaitable[_T]) -> _T:
         try:
             return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, _TIMEOUT), self._loop).result()
-        except (
-            errors.SaslAuthenticationFailedError,
-            errors.UnsupportedSaslMechanismError,
-            errors.IllegalSaslStateError,
-        ):
-            names = f"{PREFIX}KAFKA_USERNAME, _PASSWORD and _SASL_MECHANISM"
-            raise InputError(f"Kafka at {self.address} refused the credentials; check {names}") from None
         except (errors.TopicAuthorizationFailedError, errors.InvalidReplicationFactorError) as error:
             raise InputError(f"Kafka at {self.address} refused: {error}") from None
         except (errors.KafkaError, OSError) as error:
@@ -91,7 +85,7 @@ class Broker:
         await self._clients.aclose()
         admin = AIOKafkaAdminClient(**self._options)
         try:
-            with self._distrust():
+            with self._refusals():
                 await admin.start()
             await self._make_topics(admin)
         finally:
@@ -105,14 +99,17 @@ class Broker:
             await client.start()
 
     @contextmanager
-    def _distrust(self) -> Iterator[None]:
-        """aiokafka only logs why it could not connect, and waiting does not mend a certificate."""
+    def _refusals(self) -> Iterator[None]:
+        """aiokafka only logs why it could not connect, and waiting mends neither a certificate nor a password."""
 
         def check(record: logging.LogRecord) -> bool:
             for each in record.args or ():
                 if isinstance(each, ssl.SSLCertVerificationError):
                     reason = f"{each.verify_message}; check {PREFIX}KAFKA_CA_FILE"
                     raise InputError(f"the certificate of Kafka at {self.address} is not trusted: {reason}")
+                if isinstance(each, _SASL_ERRORS):
+                    names = f"{PREFIX}KAFKA_USERNAME, _PASSWORD and _SASL_MECHANISM"
+                    raise InputError(f"Kafka at {self.address} refused the credentials; check {names}")
             return False
 
         logging.getLogger("aiokafka").addFilter(check)
