@@ -111,6 +111,13 @@ def _server_commands(commands: "_Commands") -> None:
     replay.add_argument("--to", required=True, metavar="URL", help=to)
     replay.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM)")
 
+    cause = _command(commands, "cause", "verdicts.name_cause", "confirm, correct or name an incident's cause")
+    cause.add_argument("incident", metavar="INCIDENT", help="its id")
+    cause.add_argument("cause", nargs="?", metavar="CAUSE", help="default: confirm the leading causal factor")
+    server = "default: http://127.0.0.1:8700; an approver's token is read from FLEETWHY_TOKEN"
+    cause.add_argument("--to", default="http://127.0.0.1:8700", metavar="URL", help=server)
+    cause.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM)")
+
 
 def _kafka_commands(commands: "_Commands") -> None:
     run = _command(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote_plus
 
 import httpx
 from pydantic import ValidationError
@@ -14,11 +15,17 @@ from fleetwhy.errors import ServerError
 from fleetwhy_runtime.store.status import Status
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.typed_names import quote
 
 _BATCH_BYTES = wire.MAX_BATCH_BYTES // 4
 _POLL = 0.2
+_NOT_NAMED = {
+    404: "the server has no such incident",
+    409: "its leading causal factor is unknown, so there is nothing to confirm; name a cause",
+    422: f"a cause is one line of 1 to {wire.MAX_NAME_LENGTH} characters",
+}
 
 
 class Client:
@@ -46,10 +53,19 @@ class Client:
     def report(self) -> Report:
         return Report(**self._ask("GET", "/api/v1/report"))
 
+    def name_cause(self, incident: str, cause: str | None) -> Case:
+        path = f"/api/v1/incidents/{quote_plus(incident)}/cause"
+        response = self._http.post(path, json={"cause": cause})
+        if response.status_code in _NOT_NAMED:
+            raise InputError(f"{quote(incident)}: {_NOT_NAMED[response.status_code]}")
+        return Case(**self._read(response, "an approver's"))
+
     def _ask(self, method: str, path: str, **request: Any) -> Any:
-        response = self._http.request(method, path, **request)
+        return self._read(self._http.request(method, path, **request), "a writer's")
+
+    def _read(self, response: httpx.Response, role: str) -> Any:
         if response.status_code in (401, 403):
-            raise InputError(f"{self.address} needs a writer's token in FLEETWHY_TOKEN")
+            raise InputError(f"{self.address} needs {role} token in FLEETWHY_TOKEN")
         if response.status_code != 200 or response.headers.get("content-type") != "application/json":
             raise ServerError(f"{self.address} answered {response.status_code}: {response.text[:200]}")
         return response.json()

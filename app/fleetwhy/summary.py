@@ -70,6 +70,7 @@ def _headline(overview: Overview, words: Words) -> str:
 def _facts(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
     best, *others = incident.causal_factors
     causes = [f"{f.cause} ({w.percent(f.confidence)})" for f in [best, *w.runners_up(others)[:1]]]
+    source = incident.verdict.by if incident.verdict else "its ticket"
     facts = [
         (
             "When",
@@ -78,7 +79,7 @@ def _facts(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
         ),
         ("Where", w.listing(incident.devices, 6) if len(incident.devices) > 1 else ""),
         *(("" if n else "What", w.moved(symptom)) for n, symptom in enumerate(w.leading(incident)[:2])),
-        ("Why", f"{incident.closed_as}, by its ticket" if incident.closed_as else ", or ".join(causes)),
+        ("Why", f"{incident.closed_as}, by {source}" if incident.closed_as else ", or ".join(causes)),
         *([] if incident.closed_as and incident.ended_at else _advice(incident, words)),
         ("Loss", _loss(incident, words)),
     ]

@@ -2,23 +2,49 @@
 
 from typing import Literal
 
-from fleetwhy_schemas.base import Event
+from fleetwhy_schemas.base import Event, Time
+from fleetwhy_schemas.fleet import Verdict
 from fleetwhy_schemas.incident import Incident
 
 UNKNOWN = "unknown"
+Source = Literal["cases", "change", "catalogue", "unknown"]
+
+
+class SimilarCase(Event):
+    """Where and when a cause struck before."""
+
+    id: str
+    start: Time
+    hours: float | None
+    """How long it lasted, if that is known."""
+    devices: int
+    shared: dict[str, str] = {}
 
 
 class CausalFactor(Event):
     cause: str
     """In the tickets' own wording, where it comes from tickets."""
     confidence: float
-    source: Literal["cases", "change", "unknown"]
+    source: Source
+    kind: str | None = None
+    """The catalogue's name for it, if it has one."""
+    description: str = ""
     evidence: tuple[str, ...] = ()
     """Sentences with absolute values, strongest first. Those that speak against it come last, and say so."""
     cases: tuple[str, ...] = ()
     """Ids of the most similar cases."""
     change: int | None = None
     """The suspect change, as an index into the incident's `changes`."""
+    above_next: str = ""
+    """Why it ranks above the factor that follows."""
+    deployments: tuple[SimilarCase, ...] = ()
+    """Where and when `cases` happened."""
+    components: tuple[str, ...] = ()
+    """What it hits."""
+    course: str = ""
+    """What to expect if this is the cause."""
+    no_action_cost: float | None = None
+    """What 24 more hours of the symptoms cost if this is the cause. None where nothing is priced."""
 
 
 class Diagnosis(Event):
@@ -27,7 +53,15 @@ class Diagnosis(Event):
     """Best first. `unknown` is always among them."""
     method: str
     """How they were ranked, as a sentence."""
+    check: str = ""
+    """What would best tell the first two apart."""
+    serial: int = 0
+    """How often new cases have changed the ranking. It keeps a ranking that comes back from passing as a duplicate."""
     closed_as: str | None = None
-    """The cause on this incident's own ticket, once that is closed."""
+    """The cause that a person named, or else the one on this incident's own ticket, once that is closed."""
+    verdict: Verdict | None = None
+    """Set where `closed_as` is a person's word."""
+    undated: bool = False
+    """Whether the ticket behind `closed_as` has no closing time."""
     own_cases: tuple[str, ...] = ()
     """Ids of the tickets about this very incident. They are no evidence for it."""

@@ -41,8 +41,16 @@ class Attempt(Event):
     downtime_minutes: NonNegativeFloat | None = None
 
 
+class Verdict(Event):
+    """Who named the cause of which incident, and when."""
+
+    incident: str
+    by: str
+    time: Time
+
+
 class Case(Event):
-    """A past ticket."""
+    """A past ticket, or a person's word on an incident."""
 
     id: str
     start: Time
@@ -50,3 +58,5 @@ class Case(Event):
     devices: tuple[str, ...]
     cause: str
     attempts: tuple[Attempt, ...] = ()
+    verdict: Verdict | None = None
+    """Set where a person named the cause. `end` is then the fleet's time, from which it counts."""

@@ -19,11 +19,16 @@ from pydantic import (
 )
 
 from fleetwhy_schemas.batch import Domain
-from fleetwhy_schemas.typed_names import suggestion
+from fleetwhy_schemas.typed_names import match, quote, suggestion
 
 UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
+Role = Literal[
+    "quality", "errors", "confidence", "predictions", "drift", "missing", "out_of_range", "light", "contrast",
+    "sharpness", "temperature", "clock", "memory", "load", "network", "signal", "voltage", "latency", "throughput",
+    "none",
+]  # fmt: skip
 
 _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *")
 
@@ -130,6 +135,8 @@ class MetricSettings(Section):
     """The column that counts the observations behind each value."""
     cost_per_hour: NonNegativeFloat | None = None
     """What one whole unit of worsening costs per device-hour."""
+    role: Role | None = None
+    """What it measures, in the terms of the catalogue of causes. By default its name suggests that."""
 
     @field_validator("objective")
     @classmethod
@@ -137,6 +144,26 @@ class MetricSettings(Section):
         if value is not None and info.data.get("better", "invalid") is None:
             raise ValueError("an objective needs `better: higher` or `better: lower` beside it")
         return value
+
+
+class CauseSettings(Section):
+    """An entry in the catalogue of causes. Signs and effects are roles, or names of metrics."""
+
+    description: str = ""
+    signs: dict[str, Literal["up", "down"]] = {}
+    """At least one of these moves that way."""
+    effects: tuple[str, ...] = ()
+    """These may move with it, and prove nothing."""
+    shapes: tuple[Literal["step", "ramp", "silence", "pattern"], ...] = ()
+    """How it usually shows. Silence or a pattern is a sign by itself."""
+    extent: Literal["device", "group"] | None = None
+    changes: tuple[str, ...] = ()
+    """Words in the component of a change that sets it off."""
+    components: tuple[str, ...] = ()
+    check: str = ""
+    """How a person can confirm it."""
+    weight: Annotated[float, Field(ge=0, le=10)] = 1
+    """How common it is, beside the others. 0 turns it off."""
 
 
 MetricsColumn = Literal["time", "device", "metric", "value"]
@@ -189,6 +216,19 @@ class Project(Section):
     """Operating conditions, of metrics or inputs."""
     constraints: Constraints = Constraints()
     metrics: dict[str, MetricSettings] = {}
+    causes: dict[str, CauseSettings] = {}
+    """Additions to the built-in catalogue. Under the name of a built-in cause, the given keys replace its own."""
+
+    @field_validator("causes")
+    @classmethod
+    def _names_roles(cls, causes: dict[str, CauseSettings], info: ValidationInfo) -> dict[str, CauseSettings]:
+        known = [*get_args(Role), *info.data.get("metrics", ())]
+        for cause, entry in causes.items():
+            for name in (*entry.signs, *entry.effects):
+                if "metrics" in info.data and not match(name, known):
+                    problem = f"{quote(cause)} names {quote(name)}, which is neither a role nor listed under `metrics`"
+                    raise ValueError(problem + suggestion(name, known))
+        return causes
 
     @field_validator("reference")
     @classmethod

@@ -4,6 +4,7 @@ from typing import Literal
 
 from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.diagnosis import CausalFactor
+from fleetwhy_schemas.fleet import Verdict
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Action, NoAction
 from fleetwhy_schemas.quiet import Quiet
@@ -36,6 +37,14 @@ class FirstDiagnosis(Event):
     actions: tuple[Action, ...]
 
 
+class Ranking(Event):
+    """The causal factors as they stood from some time on."""
+
+    time: Time
+    confidences: tuple[tuple[str, float], ...]
+    """Cause and confidence, best first."""
+
+
 class ExplainedIncident(Incident):
     """One page to the person on call, with all that explains it."""
 
@@ -44,8 +53,14 @@ class ExplainedIncident(Incident):
     """Those that deviate, strongest first."""
     causal_factors: tuple[CausalFactor, ...]
     causal_factors_method: str
+    check: str = ""
+    """What would best tell the first two causal factors apart."""
+    rankings: tuple[Ranking, ...] = ()
+    """The history of the causal factors, oldest first."""
     closed_as: str | None = None
-    """The cause on this incident's own ticket, once that is closed."""
+    """The cause that a person named, or else the one on this incident's own ticket, once that is closed."""
+    verdict: Verdict | None = None
+    """Set where `closed_as` is a person's word."""
     actions: tuple[Action, ...]
     actions_method: str
     immediate_actions: tuple[Action, ...]

@@ -6,8 +6,9 @@ from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
 from fleetwhy_schemas.project import Project
 
-PROJECT = Project(window=timedelta(minutes=30))
 METRICS = ("recall", "lag", "light", "blur", "heat", "heap", "ping", "speed")
+PROJECT = Project(window=timedelta(minutes=30), metrics={metric: {"role": "none"} for metric in METRICS})
+"""Without roles, so that only cases and changes speak."""
 DARK, BLURRED, HOT = {"recall": -4, "light": -5}, {"recall": -4, "blur": 5}, {"lag": 4, "heat": 5}
 LINE = ("a", "b", "c", "d")
 

@@ -44,10 +44,13 @@ def test_a_case_takes_the_incident_on_its_own_devices():
     assert causes(last(*events, incident(9, HOT)))[0] == "unknown"
 
 
-def test_a_pattern_takes_only_tickets_from_its_occurrences():
+def test_a_pattern_takes_tickets_from_its_occurrences_as_evidence_and_stays_open():
     pattern = incident(0, HOT, age=24 * 15, shape="pattern", occurrences=[at(0), at(7), at(14)])
-    assert last(case(3, "lamp"), pattern).closed_as is None
-    assert last(case(7, "cleaning"), pattern).closed_as == "cleaning"
+    assert causes(last(case(3, "lamp"), pattern))[0] == "unknown"
+    diagnosis = last(case(7, "cleaning"), pattern)
+    assert causes(diagnosis)[0] == "cleaning"
+    assert "single occurrences" in diagnosis.causal_factors[0].evidence[0]
+    assert diagnosis.closed_as is None
 
 
 def test_cases_without_an_incident_still_name_causes():

@@ -36,7 +36,7 @@ def test_evidence_gives_absolute_values_here_and_in_a_case():
     best = factors(*HISTORY, incident(50, {"recall": -3, "light": -4}))[0]
     assert set(best.cases) == {"T0", "T3", "T6"}
     assert (
-        "light fell to 92 (normal 100); it fell too in 3 comparable cases: in T6 it fell to 90 (normal 100)."
+        "light fell to 92 (normal 100); it fell too in 3 comparable cases: in case T6 it fell to 90 (normal 100)."
         in best.evidence
     )
 

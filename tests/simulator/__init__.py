@@ -17,11 +17,14 @@ HISTORY_SHARE = 11 / 16
 """Tickets cover this part of the time; the incidents after it are scored."""
 
 
-def simulate(folder, seed, *, devices=48, weeks=16, kind="tidy", window_minutes=None, tickets=True) -> dict:
+def simulate(
+    folder, seed, *, devices=48, weeks=16, kind="tidy", window_minutes=None, tickets=True, harmless_ratio=None
+) -> dict:
     """Write an export to `folder` and return its truth.
 
     A "healthy" plant has harmless changes and planned stops, but no fault or pattern. Besides the scored
     `incidents`, the truth lists the earlier ones under `history`, and each one's `variant`, `size` and `change`.
+    `harmless_ratio` sets how many harmless changes there are for each harmful one.
     """
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {KINDS}")
@@ -34,7 +37,8 @@ def simulate(folder, seed, *, devices=48, weeks=16, kind="tidy", window_minutes=
     add_planned_stops(plant)
     patterns = [] if kind == "healthy" else draw_patterns(plant, metrics)
     faults = [] if kind == "healthy" else draw_faults(plant, metrics, causes, split)
-    add_harmless_changes(plant, metrics)
+    harmful = sum(bool(fault.cause.change) for fault in faults)
+    add_harmless_changes(plant, metrics, harmless_ratio and harmless_ratio * harmful)
     if plant.rough:
         add_changeovers(plant, metrics)
 

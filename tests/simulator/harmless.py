@@ -19,12 +19,12 @@ def add_planned_stops(plant):
         plant.change(start, devices, "application", "maintenance", "planned", until=end)
 
 
-def add_harmless_changes(plant, metrics):
+def add_harmless_changes(plant, metrics, count=None):
     """Most do nothing. Some move an evidence metric for good, and a few improve an objective."""
     rng = plant.rng
     rollouts = (("ai", plant.names["model"]), ("system", plant.names["software"]))
     moved = np.zeros((plant.size, len(metrics)))
-    for _ in range(round(plant.size * plant.weeks * CHANGES_PER_DEVICE_WEEK)):
+    for _ in range(round(count or plant.size * plant.weeks * CHANGES_PER_DEVICE_WEEK)):
         row = int(rng.integers(len(plant.times)))
         change = pick(rng, rollouts + SETTINGS)
         devices = plant.some(3, 24) if change in rollouts else plant.group("line")[0]

@@ -1,6 +1,7 @@
 """What an incident costs, left alone and under each repair."""
 
 from fleetwhy_actions.figures import tidy
+from fleetwhy_runtime.prices import cost_per_hour
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Action, NoAction
@@ -11,12 +12,8 @@ _LEAST_LATER_CHANCE = 0.5
 
 
 def doing_nothing(incident: Incident, project: Project) -> NoAction:
-    prices = [symptom.cost_per_hour for symptom in incident.symptoms if symptom.cost_per_hour is not None]
-    if incident.shape == "silence" and project.downtime_cost_per_hour is not None:
-        prices = [project.downtime_cost_per_hour * len(incident.devices)]
-    if not prices:
-        return NoAction()
-    return NoAction(cost_per_hour=sum(prices), cost_so_far=sum(prices) * incident.active_hours)
+    rate = cost_per_hour(incident, project)
+    return NoAction() if rate is None else NoAction(cost_per_hour=rate, cost_so_far=rate * incident.active_hours)
 
 
 def by_expected_loss(

@@ -97,7 +97,9 @@ def _causal_factors(diagnosis: Diagnosis) -> Link:
     known = best.cause != UNKNOWN
     claim = f"The most likely cause is {_factor(best)}" if known else f"The cause is {_factor(best)}"
     if diagnosis.closed_as:
-        claim = f"Its ticket was closed as “{diagnosis.closed_as}”. Without that, the diagnosis is {_factor(best)}"
+        how = "Its ticket names" if diagnosis.undated else "Its ticket was closed as"
+        how = f"{diagnosis.verdict.by} named the cause:" if diagnosis.verdict else how
+        claim = f"{how} “{diagnosis.closed_as}”. Without that, the diagnosis is {_factor(best)}"
     return _link(
         "causal_factors",
         claim,
@@ -109,7 +111,8 @@ def _causal_factors(diagnosis: Diagnosis) -> Link:
 
 def _factor(factor: CausalFactor) -> str:
     name = UNKNOWN if factor.cause == UNKNOWN else f"“{factor.cause}”"
-    return f"{name} ({w.percent(factor.confidence)})"
+    kind = f"{factor.kind}, " if factor.source == "change" and factor.kind else ""
+    return f"{name} ({kind}{w.percent(factor.confidence)})"
 
 
 def _immediate_action(plan: Plan, words: Words) -> Link:

@@ -11,7 +11,7 @@ from fleetwhy_schemas.incident import SETTLE_WINDOWS
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
-from fleetwhy_schemas.report import ExplainedIncident, FirstDiagnosis, Moment, Report
+from fleetwhy_schemas.report import ExplainedIncident, FirstDiagnosis, Moment, Ranking, Report
 
 # A silent device has no shift, yet nobody knows what it is doing: rank it like a gross deviation.
 SILENCE_SHIFT = 10.0
@@ -22,6 +22,12 @@ class _History:
     first: Plan
     latest: Plan
     verdicts: list[Moment] = field(default_factory=list)
+    rankings: list[Ranking] = field(default_factory=list)
+
+    def note_ranking(self) -> None:
+        confidences = tuple((factor.cause, factor.confidence) for factor in self.latest.diagnosis.causal_factors)
+        if not self.rankings or self.rankings[-1].confidences != confidences:
+            self.rankings.append(Ranking(time=_as_of(self.latest), confidences=confidences))
 
 
 class Explainer:
@@ -40,13 +46,14 @@ class Explainer:
             incident = plan.diagnosis.incident
             history = self._histories.get(incident.id)
             if history is None:
-                self._histories[incident.id] = _History(plan, plan, verdict(plan.diagnosis, None))
+                history = self._histories[incident.id] = _History(plan, plan, verdict(plan.diagnosis, None))
             elif incident.as_of >= _as_of(history.latest):
                 news = verdict(plan.diagnosis, history.latest.diagnosis)
                 history.verdicts += [moment for moment in news if moment not in history.verdicts]
                 history.latest = plan
                 if incident.as_of <= incident.opened_at + self._settling:
                     history.first = plan
+            history.note_ranking()
 
     def report(self, notices: Sequence[str] = (), quiet: Sequence[Quiet] = ()) -> Report:
         incidents = sorted(map(self._explain, self._histories.values()), key=_worst_first)
@@ -68,7 +75,10 @@ class Explainer:
             metrics=tuple(symptom.metric for symptom in sorted(incident.symptoms, key=lambda s: -abs(s.shift))),
             causal_factors=plan.diagnosis.causal_factors,
             causal_factors_method=plan.diagnosis.method,
+            check=plan.diagnosis.check,
+            rankings=tuple(history.rankings),
             closed_as=plan.diagnosis.closed_as,
+            verdict=plan.diagnosis.verdict,
             actions=plan.actions,
             actions_method=plan.method,
             immediate_actions=plan.immediate_actions,

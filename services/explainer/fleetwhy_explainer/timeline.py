@@ -17,9 +17,18 @@ def verdict(diagnosis: Diagnosis, before: Diagnosis | None) -> list[Moment]:
     if before is None or before.causal_factors[0].cause != best.cause:
         text = f"Leading causal factor: {best.cause} ({w.percent(best.confidence)})"
         news.append(Moment(time=time, kind="diagnosed", text=text))
-    if diagnosis.closed_as and (before is None or before.closed_as != diagnosis.closed_as):
-        news.append(Moment(time=time, kind="closed", text=f"Ticket closed as “{diagnosis.closed_as}”"))
+    closed = diagnosis.closed_as, diagnosis.verdict
+    if diagnosis.closed_as and (before is None or (before.closed_as, before.verdict) != closed):
+        news.append(Moment(time=time, kind="closed", text=_closed(diagnosis)))
     return news
+
+
+def _closed(diagnosis: Diagnosis) -> str:
+    if diagnosis.verdict:
+        return f"{diagnosis.verdict.by} named the cause: “{diagnosis.closed_as}”"
+    if diagnosis.undated:
+        return f"A ticket names “{diagnosis.closed_as}”. It has no closing time, so it counts from here"
+    return f"Ticket closed as “{diagnosis.closed_as}”"
 
 
 def timeline(incident: Incident, verdicts: Iterable[Moment]) -> tuple[Moment, ...]:

@@ -7,6 +7,7 @@ from datetime import timedelta
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetwhy_rootcause.catalogue import Catalogue, Guess
 from fleetwhy_rootcause.suspects import suspicion
 from fleetwhy_schemas.incident import Incident
 
@@ -19,6 +20,7 @@ _KNEE = 8.0
 _SHARED_NOISE, _SLOW_NOISE = 0.06, 0.2
 """The variance of a shift that more devices do not average away, and the share that more windows do not."""
 _SIZE_STEP = 2.5
+_CLEAR_KIND = 0.4
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,19 @@ class Features:
     traits: dict[Trait, float]
     """How far each trait holds. The values of one aspect add up to 1."""
     suspicion: list[float]
+    guesses: list[Guess]
+
+    @property
+    def kind(self) -> str | None:
+        """What the catalogue takes it for, if that is clear."""
+        return self.guesses[0].kind if self.guesses and self.guesses[0].chance >= _CLEAR_KIND else None
 
 
 class Vocabulary:
     """Gives each metric a column as it turns up."""
 
-    def __init__(self, window: timedelta) -> None:
+    def __init__(self, window: timedelta, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
         self._window_hours = window / timedelta(hours=1)
         self.metrics: dict[str, int] = {}
 
@@ -46,8 +55,8 @@ class Vocabulary:
         signature[columns] = _KNEE * np.arcsinh(np.array(list(incident.signature.values())) / _KNEE)
         windows = max(incident.active_hours / self._window_hours, 1)
         noise = _SHARED_NOISE + (_SLOW_NOISE + (1 - _SLOW_NOISE) / windows) / len(incident.devices)
-        suspects = suspicion(incident)
-        return Features(incident, signature, noise, _traits(incident, suspects), suspects)
+        suspects, guesses = suspicion(incident), self._catalogue.guesses(incident)
+        return Features(incident, signature, noise, _traits(incident, suspects), suspects, guesses)
 
 
 def _traits(incident: Incident, suspects: list[float]) -> dict[Trait, float]:

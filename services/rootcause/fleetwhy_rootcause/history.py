@@ -2,8 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import timedelta
+from typing import Any
 
+from fleetwhy_rootcause.catalogue import Catalogue
 from fleetwhy_rootcause.features import Features, Vocabulary
 from fleetwhy_rootcause.library import Library
 from fleetwhy_rootcause.matching import Calendar, fit, starts
@@ -11,10 +12,11 @@ from fleetwhy_schemas.diagnosis import UNKNOWN
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
 from fleetwhy_schemas.names import Spellings, fold
+from fleetwhy_schemas.project import Project
 
 
 @dataclass
-class _Snapshots:
+class Snapshots:
     early: Features
     """The last one of its first windows."""
     latest: Features
@@ -23,77 +25,120 @@ class _Snapshots:
 class History:
     """A fault looks different in its first windows than over its whole course, so there is a library for each."""
 
-    def __init__(self, window: timedelta) -> None:
-        self._settling = SETTLE_WINDOWS * window
-        self.vocabulary = Vocabulary(window)
+    def __init__(self, project: Project) -> None:
+        if project.window is None:
+            raise ValueError("Rootcause needs a project whose window is filled in")
+        self._settling = SETTLE_WINDOWS * project.window
+        self.catalogue = Catalogue(project)
+        self.vocabulary = Vocabulary(project.window, self.catalogue)
         self.spellings = Spellings()
+        self.cases: dict[str, Case] = {}
         self.unmatched: dict[str, dict[str, Case]] = {}
         """By cause and id: the cases that no incident fits."""
         self.sizes: Counter[str] = Counter()
         """The number of cases, by cause."""
         self._early, self._late = Library(), Library()
-        self._cases: dict[str, Case] = {}
-        self._incidents: dict[str, _Snapshots] = {}
+        self._filed: dict[str, Snapshots | None] = {}
+        """By case: its incident."""
+        self._incidents: dict[str, Snapshots] = {}
         self._case_starts, self._incident_starts = Calendar(), Calendar()
         self._matches: dict[str, dict[str, None]] = {}
         """By incident: the ids of the cases that it gave its features to."""
+        self._verdicts: dict[str, str] = {}
+        """By incident: the id of the case that holds a person's word on it."""
 
     def library(self, incident: Incident) -> Library:
-        return self._early if self._is_early(incident) else self._late
+        return self._early if self.is_early(incident) else self._late
+
+    def is_early(self, incident: Incident) -> bool:
+        return incident.as_of <= incident.opened_at + self._settling
+
+    def latest(self, incident: str) -> Features:
+        return self._incidents[incident].latest
+
+    def snapshots_of(self, case: str) -> Snapshots | None:
+        return self._filed.get(case)
 
     def close(self, case: Case) -> None:
-        """A case with a known id corrects the earlier one."""
-        earlier = self._cases.get(case.id)
+        """A case with a known id corrects the earlier one, and a person's word overrules the incident's tickets."""
+        earlier = self.cases.get(case.id)
         if earlier == case:
             return
         if earlier:
             self.take_out(earlier)
             self.spellings.count(earlier.cause, -1)
-        self._cases[case.id] = case
+        self.cases[case.id] = case
         self._case_starts.add(case.start, case.id)
         self.spellings.count(case.cause)
+        if case.verdict:
+            self._verdicts[case.verdict.incident] = case.id
+            for key in [key for key in self._matches.get(case.verdict.incident, ()) if key != case.id]:
+                self.take_out(self.cases[key])
+                self.file(self.cases[key])
         self.file(case)
 
     def observe(self, incident: Incident) -> Features:
         features = self.vocabulary.describe(incident)
-        snapshots = self._incidents.setdefault(incident.id, _Snapshots(features, features))
+        snapshots = self._incidents.setdefault(incident.id, Snapshots(features, features))
         if incident.as_of >= snapshots.latest.incident.as_of:
             snapshots.latest = features
-            if self._is_early(incident):
+            if self.is_early(incident):
                 snapshots.early = features
         for start in starts(incident):
             self._incident_starts.add(start, incident.id)
         return features
 
-    def cases_about(self, incident: Incident) -> list[tuple[float, Case]]:
-        """Those that fit it now or did before, with their fit, best first."""
+    def cases_about(self, incident: Incident) -> list[Case]:
+        """Those that fit it now or did before."""
         before = self._matches.get(incident.id, {})
-        cases = [self._cases[key] for key in dict.fromkeys([*self._case_starts.near(starts(incident)), *before])]
-        fits = [(fit(case, incident), case) for case in cases]
-        return sorted((pair for pair in fits if pair[0] or pair[1].id in before), key=lambda pair: -pair[0])
+        cases = [self.cases[key] for key in dict.fromkeys([*self._case_starts.near(starts(incident)), *before])]
+        return [case for case in cases if case.id in before or fit(case, incident)]
+
+    def incidents_near(self, case: Case) -> list[str]:
+        if case.verdict:
+            return [case.verdict.incident] if case.verdict.incident in self._incidents else []
+        return self._incident_starts.near((case.start,))
+
+    def closure(self, own: list[Case]) -> dict[str, Any]:
+        """The fields of a diagnosis that rest on the cases that close its incident."""
+        return {
+            "closed_as": (self.spellings.usual(fold(own[0].cause)) or None) if own else None,
+            "verdict": own[0].verdict if own else None,
+            "undated": bool(own) and own[0].end is None,
+            "own_cases": tuple(case.id for case in own),
+        }
 
     def file(self, case: Case) -> None:
+        near = [self._incidents[key] for key in self.incidents_near(case)]
+        best = max(near, key=lambda snapshots: fit(case, snapshots.latest.incident), default=None)
+        if best and fit(case, best.latest.incident):
+            self._matches.setdefault(best.latest.incident.id, {})[case.id] = None
+            if self._verdicts.get(best.latest.incident.id, case.id) != case.id:
+                return
+        else:
+            best = None
         cause = fold(case.cause)
         if cause in ("", UNKNOWN):
             return
         self.sizes[cause] += 1
-        near = [self._incidents[key] for key in self._incident_starts.near((case.start,))]
-        best = max(near, key=lambda snapshots: fit(case, snapshots.latest.incident), default=None)
-        if best and fit(case, best.latest.incident):
-            self._matches.setdefault(best.latest.incident.id, {})[case.id] = None
+        self._filed[case.id] = best
+        if best:
             self._early.add(case.id, cause, best.early)
             self._late.add(case.id, cause, best.latest)
         else:
             self.unmatched.setdefault(cause, {})[case.id] = case
 
     def take_out(self, case: Case) -> None:
-        cause = fold(case.cause)
-        if cause in ("", UNKNOWN):
+        if case.id not in self._filed:
             return
+        del self._filed[case.id]
+        cause = fold(case.cause)
         self.sizes[cause] -= 1
         self.unmatched.get(cause, {}).pop(case.id, None)
         self._early.discard(case.id)
         self._late.discard(case.id)
 
-    def _is_early(self, incident: Incident) -> bool:
-        return incident.as_of <= incident.opened_at + self._settling
+    def resembles(self, incident: str, cause: str) -> bool:
+        """Whether the cases of a cause speak for it at all in an incident."""
+        features = self.latest(incident)
+        return bool((self.library(features.incident).match(features, fold(cause)).total > 0).any())

@@ -1,6 +1,6 @@
 """What each cause has looked like."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +20,8 @@ _DECISIVE = 3.0
 """A log likelihood ratio that settles a question."""
 _STRAY_CASES, _LEAST_STRAYING = 5, 1e-6
 """A metric starts as if it had kept in line in this many cases."""
+_OTHER_KIND = -5.0
+"""For a profile whose cases the catalogue took for something else. It knows which metrics tell faults apart."""
 _IMPOSSIBLE = -1e3
 
 
@@ -31,6 +33,8 @@ class Profile:
     row: int
     cases: dict[str, Features] = field(default_factory=dict)
     """By id, latest last."""
+    kinds: Counter[str | None] = field(default_factory=Counter)
+    """What the catalogue took its cases for."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,8 @@ class Library:
         self._homes: dict[str, Profile] = {}
         self.sizes: Counter[str] = Counter()
         """The number of cases, by cause."""
+        self.kinds: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+        """By the catalogue's name for a case: what the tickets called it."""
         self._strayed: dict[str, int] = {}
         """By case: the one metric that kept it from looking like its cause."""
         self._strays: Counter[int] = Counter()
@@ -94,6 +100,8 @@ class Library:
         strays = strays / (len(self) + _STRAY_CASES) + _LEAST_STRAYING
         total, by_metric = compare(features.signature, features.noise, strays, means, precisions, cases)
         by_aspect = self._compare_traits(features, rows, cases)
+        clash = [features.kind and not p.kinds[features.kind] and not p.kinds[None] for p in profiles]
+        by_aspect["kind"] = _OTHER_KIND * np.array(clash, bool)
         # Silence has no signature that could contradict another's, so it is kept apart by rule.
         silent = features.incident.shape == "silence"
         apart = [(next(iter(p.cases.values())).incident.shape == "silence") != silent for p in profiles]
@@ -103,7 +111,7 @@ class Library:
 
     def typical_shift(self, profile: Profile, column: int) -> float:
         total, precision = self._signatures[profile.row, column]
-        return float(total / precision)
+        return float(total / max(precision, 1e-6))
 
     def cases_with(self, profile: Profile, trait: Trait) -> int:
         return round(float(self._traits[profile.row, self._columns[trait]]))
@@ -132,6 +140,8 @@ class Library:
 
     def _count(self, profile: Profile, features: Features, sign: int) -> None:
         self.sizes[profile.cause] += sign
+        profile.kinds[features.kind] += sign
+        self.kinds[features.kind][profile.cause] += sign
         columns = np.flatnonzero(~np.isnan(features.signature))
         self._signatures[profile.row, columns, 0] += sign * features.signature[columns] / features.noise
         self._signatures[profile.row, columns, 1] += sign / features.noise

@@ -1,6 +1,7 @@
 """Which ticket is about which incident."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from fleetwhy_schemas.fleet import Case
@@ -16,6 +17,8 @@ _LEAST_FIT = 0.2
 
 def fit(case: Case, incident: Incident) -> float:
     """From 0 to 1: the overlap of their devices, less the further apart they start. 0 if they are unrelated."""
+    if case.verdict:
+        return float(case.verdict.incident == incident.id)
     start, end = incident.started_at, incident.ended_at
     if incident.occurrences:
         # A pattern lasts for weeks, but only a ticket from one of its occurrences is about it.
@@ -30,6 +33,12 @@ def fit(case: Case, incident: Incident) -> float:
     gap = max(start - case.start, case.start - page, timedelta(0))
     score = len(theirs & ours) / len(theirs | ours) / (1 + gap / (length / 2 + _SLACK))
     return score if score >= _LEAST_FIT else 0
+
+
+def closing(cases: Iterable[Case], incident: Incident) -> list[Case]:
+    """Those that say what the incident was: a person's word, then tickets by their fit. No ticket closes a pattern."""
+    own = [case for case in cases if fit(case, incident) and (case.verdict or not incident.occurrences)]
+    return sorted(own, key=lambda case: (not case.verdict, -fit(case, incident)))
 
 
 class Calendar:

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from fleetwhy_explainer.api import events, health, pages, rest
+from fleetwhy_explainer.api import causes, events, health, pages, rest
 from fleetwhy_explainer.api.guard import Guard
 from fleetwhy_explainer.api.site import Site
 from fleetwhy_schemas.wire import MAX_BATCH_BYTES
@@ -23,6 +23,6 @@ def create_app(site: Site) -> FastAPI:
     )
     app.state.site = site
     app.add_middleware(Guard, hosts=site.hosts)
-    for part in (events, rest, health, pages):
+    for part in (events, rest, causes, health, pages):
         app.include_router(part.router)
     return app

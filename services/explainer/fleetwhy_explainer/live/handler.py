@@ -33,4 +33,4 @@ def _store(connection: Connection, plan: Plan) -> None:
 
 
 def _verdict(plan: Plan) -> object:
-    return plan.diagnosis.causal_factors, plan.diagnosis.closed_as, plan.actions
+    return plan.diagnosis.causal_factors, plan.diagnosis.closed_as, plan.diagnosis.verdict, plan.actions

@@ -1,0 +1,1 @@
+"""Why the ranking is what it is, in sentences."""

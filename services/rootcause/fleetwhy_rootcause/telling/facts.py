@@ -1,0 +1,85 @@
+"""What can be said of an incident by itself."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import NamedTuple
+
+from fleetwhy_schemas import wording as w
+from fleetwhy_schemas.incident import Incident, RecentChange
+
+AGAINST = "Against it: "
+WORTH_TELLING = 0.3
+"""The least log likelihood ratio that gets a sentence."""
+SHAPES = {
+    "step": "It began suddenly",
+    "ramp": "It grew gradually",
+    "silence": "Reports stopped",
+    "pattern": "It comes back on a schedule",
+}
+
+
+class Term(NamedTuple):
+    """One piece of evidence."""
+
+    topic: str
+    """`metric NAME`, or an aspect: shape, size, shared, change or kind."""
+    ratio: float
+    """The log likelihood ratio against a cause never seen."""
+    sentence: str
+
+
+def sentences(terms: Iterable[Term]) -> tuple[str, ...]:
+    """Those in favour first."""
+    ordered = sorted(terms, key=lambda term: (term.ratio < 0, -abs(term.ratio)))
+    return tuple(AGAINST * (t.ratio < 0) + t.sentence for t in ordered if t.ratio > 0 or t.ratio <= -WORTH_TELLING)
+
+
+def reading(incident: Incident, metric: str) -> str | None:
+    for symptom in incident.symptoms:
+        if symptom.metric == metric:
+            value = w.reading(symptom)
+            return f"{w.movement(symptom)} to {value(symptom.observed)} ({symptom.against} {value(symptom.expected)})"
+    return None
+
+
+def stillness(incident: Incident, metric: str) -> str:
+    return f"did not clearly move ({incident.signature[metric]:+.1f}σ)"
+
+
+def extent(incident: Incident) -> str:
+    return f"It affects {w.count(len(incident.devices), 'device')}"
+
+
+def timing(incident: Incident, change: RecentChange) -> str:
+    lead = incident.started_at - change.time
+    side = "before" if lead > timedelta(0) else "after"
+    return f"{w.change(change)} came " + (f"{w.duration(abs(lead))} {side} the start" if lead else "right at the start")
+
+
+def about_change(incident: Incident, change: RecentChange) -> tuple[str, ...]:
+    reached, affected = len(change.devices), len(incident.devices)
+    whom = change.devices[0] if affected == 1 else f"{reached:,} of the {affected:,} affected devices"
+    healthy = change.healthy_devices
+    return (
+        f"The change {timing(incident, change)}, on {whom}.",
+        f"{AGAINST}{w.count(healthy, 'other device')} got it and stayed healthy."
+        if healthy
+        else "No healthy device got it.",
+    )
+
+
+def fact(incident: Incident, topic: str) -> str:
+    """What the incident shows on a topic, as the subject of a sentence."""
+    if topic == "change":
+        return "what was changed before it" if incident.changes else "that no change came before it"
+    if topic == "kind":
+        return "which signs from the catalogue it shows"
+    if topic == "shared":
+        shared = w.listing([f"{attribute} {value}" for attribute, value in incident.shared.items()])
+        return f"that the devices share {shared}" if shared else "that no attribute singles the devices out"
+    if topic in ("shape", "size"):
+        return f"that {(SHAPES[incident.shape] if topic == 'shape' else extent(incident)).lower()}"
+    metric = topic.removeprefix("metric ")
+    if metric not in incident.signature:
+        return f"the movement of {metric}"
+    return f"that {metric} {reading(incident, metric) or stillness(incident, metric)}"

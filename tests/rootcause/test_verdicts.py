@@ -1,0 +1,55 @@
+from datetime import timedelta
+
+import pytest
+
+from fleetwhy.pipeline import Diagnoses, Explainer, Plans
+from fleetwhy_schemas.fleet import Verdict
+from tests.rootcause.events import DARK, HOT, PROJECT, at, case, incident
+
+FAR = ("w", "x", "y", "z")
+
+
+def explained(*events):
+    diagnoses, plans, explainer = Diagnoses(PROJECT), Plans(PROJECT), Explainer(PROJECT)
+    for event in events:
+        for message in diagnoses.feed(event):
+            explainer.feed(plans.feed(message))
+    return {each.id: each for each in explainer.report().incidents}
+
+
+def verdict(day, cause, time):
+    return case(day, cause, id=f"v{day}", end=time, verdict=Verdict(incident=f"i{day}", by="ada", time=time))
+
+
+def leaders(explained):
+    return [ranking.confidences[0][0] for ranking in explained.rankings]
+
+
+def test_a_new_case_ranks_other_open_incidents_again_and_leaves_their_first_diagnosis():
+    events = incident(0, DARK), incident(1, DARK, devices=FAR), incident(2, HOT), verdict(0, "lamp", at(3))
+    own, alike, other = (explained(*events)[f"i{day}"] for day in range(3))
+    assert (own.closed_as, own.verdict.by, leaders(own)) == ("lamp", "ada", ["unknown"])
+    assert (leaders(alike), alike.rankings[-1].time) == (["unknown", "lamp"], at(3))
+    assert alike.first_diagnosis.causal_factors[0].cause == "unknown"
+    assert other.causal_factors[0].cause == "unknown"
+
+
+@pytest.mark.parametrize("ticket_first", [True, False])
+def test_a_persons_word_overrules_the_ticket(ticket_first):
+    cases = [case(0, "fan"), verdict(0, "lamp", at(0, 8))][:: 1 if ticket_first else -1]
+    report = explained(incident(0, DARK), *cases, incident(9, DARK))
+    assert report["i0"].closed_as == "lamp"
+    assert [factor.cause for factor in report["i9"].causal_factors] == ["lamp", "unknown"]
+
+
+def test_only_a_person_closes_a_pattern():
+    pattern = incident(0, HOT, age=24 * 15, shape="pattern", occurrences=[at(0), at(7), at(14)])
+    ticketed = explained(pattern, case(14, "backup", end=at(16)))["i0"]
+    assert (ticketed.closed_as, ticketed.causal_factors[0].cause) == (None, "backup")
+    assert explained(pattern, verdict(0, "backup", at(16)))["i0"].closed_as == "backup"
+
+
+def test_a_ticket_without_an_end_is_not_shown_as_closed_at_a_time():
+    moment = explained(incident(0, DARK), case(0, "lamp", end=None))["i0"].timeline[-1]
+    assert moment.time == at(0) + timedelta(days=1)
+    assert "no closing time" in moment.text
