@@ -18,7 +18,6 @@ EVENTS, DEAD_LETTERS = "fleetwhy.events", "fleetwhy.dead-letters"
 LARGEST = 64 << 20
 """Bytes of a message between services, which can name every device of a fleet many times."""
 _TOPICS = (EVENTS, "fleetwhy.incidents", "fleetwhy.diagnoses", "fleetwhy.plans", DEAD_LETTERS)
-_TIMEOUT = 30
 _SASL_ERRORS = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 _T = TypeVar("_T")
 Headers = Sequence[tuple[str, bytes | None]]
@@ -66,16 +65,17 @@ class Broker:
 
     def ends(self, topic: str) -> dict[int, int]:
         name = self._settings.named(topic)
-        ends = self._run(self._reader.end_offsets([TopicPartition(name, at) for at in range(self.partitions(topic))]))
+        parts = [TopicPartition(name, at) for at in range(self.partitions(topic))]
+        ends = self._run(self._reader.end_offsets(parts), 10)  # an idle service notices an outage by this
         return {each.partition: end for each, end in ends.items()}
 
     def read(self, topic: str, partition: int, start: int, end: int) -> tuple[list[Record], int]:
         """The first messages of a range, and where to go on. There may be none: not every offset holds one."""
         return self._run(self._read(TopicPartition(self._settings.named(topic), partition), start, end))
 
-    def _run(self, work: Awaitable[_T]) -> _T:
+    def _run(self, work: Awaitable[_T], seconds: float = 30) -> _T:
         try:
-            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, _TIMEOUT), self._loop).result()
+            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, seconds), self._loop).result()
         except (errors.TopicAuthorizationFailedError, errors.InvalidReplicationFactorError) as error:
             raise InputError(f"Kafka at {self.address} refused: {error}") from None
         except (errors.KafkaError, OSError) as error:

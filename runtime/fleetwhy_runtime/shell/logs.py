@@ -24,9 +24,28 @@ class _Lines(logging.Formatter):
         return json.dumps(head | {"service": self._service, "logger": record.name} | texts)
 
 
+class _Once(logging.Filter):
+    """While a broker is down, the clients say so many times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[tuple[str, int]] = set()
+        self._minute = 0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("aiokafka"):
+            return True
+        if (minute := int(record.created // 60)) != self._minute:
+            self._said, self._minute = set(), minute
+        is_new = (record.pathname, record.lineno) not in self._said
+        self._said.add((record.pathname, record.lineno))
+        return is_new
+
+
 def set_up_logging(service: str, level: str, secrets: Sequence[str]) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Lines(service, secrets))
+    handler.addFilter(_Once())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     # At lower levels the clients log whole requests, among them those that authenticate.

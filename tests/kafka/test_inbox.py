@@ -1,0 +1,151 @@
+"""The shell's parts on the real broker and database, with the test in Faust's place and on its own clock."""
+
+from contextlib import ExitStack
+from threading import Event
+from types import SimpleNamespace
+
+import pytest
+from sqlalchemy import select, update
+
+from fleetwhy import roles
+from fleetwhy.cli import main
+from fleetwhy_runtime.outbox import publish
+from fleetwhy_runtime.shell import dead_letters
+from fleetwhy_runtime.shell.broker import EVENTS, Outgoing
+from fleetwhy_runtime.shell.health import Health
+from fleetwhy_runtime.shell.inbox import Inbox
+from fleetwhy_runtime.shell.relay import Relayed, relay
+from fleetwhy_runtime.store import positions, tables
+from fleetwhy_runtime.store.postgres import prepare
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.fleet import Case
+from tests.kafka.support import PAST
+from tests.server.support import DAY, HOUR, PROJECT, WINDOW, window
+
+TOPIC = "fleetwhy.incidents"
+
+
+@pytest.fixture
+def fleet(new_fleet):
+    fleet = new_fleet(kafka_partitions=2)
+    prepare(fleet.database, fleet.settings)
+    with fleet.connected() as fleet.broker:
+        yield fleet
+
+
+def records(fleet, topic=TOPIC, part=0, start=0):
+    found, end = [], fleet.broker.ends(topic)[part]
+    while start < end:
+        more, start = fleet.broker.read(topic, part, start, end)
+        found += more
+    return found
+
+
+def tell(fleet, *ids):
+    with fleet.database.writing() as connection:
+        publish(connection, TOPIC, [Case(id=each, start=utc(PAST), devices=("a",), cause="belt") for each in ids])
+    relay(fleet.database, fleet.broker, TOPIC)
+
+
+def listener(fleet, breaks_on=()):
+    """Its handler writes down each case in the database."""
+
+    def handle(connection, cases):
+        for case in cases:
+            connection.execute(tables.plans.insert().values(incident=case.id, data=""))
+            assert case.id not in breaks_on, "a bug"
+
+    return Inbox(TOPIC, lambda: Relayed(SimpleNamespace(handle=handle)), fleet.database, fleet.broker, Health(Event()))
+
+
+def heard(fleet):
+    return "".join(fleet.read(lambda c: c.scalars(select(tables.plans.c.incident).order_by(tables.plans.c.seq)).all()))
+
+
+def test_what_the_consumer_repeats_or_skips_is_handled_once_and_in_order(fleet):
+    tell(fleet, *"abcdefg")
+    inbox, sent = listener(fleet), records(fleet)
+    inbox.take([sent[1], sent[4], sent[0], sent[4]])
+    assert heard(fleet) == "abcde"
+    for _ in range(3):
+        inbox.look([0])
+    listener(fleet).take(sent)
+    assert (heard(fleet), fleet.status.waiting_messages) == ("abcdefg", 0)
+
+
+def test_an_outbox_that_is_sent_twice_is_handled_once(fleet):
+    tell(fleet, *"ab")
+    with fleet.database.writing() as connection:
+        connection.execute(update(tables.outbox).values(sent=False))
+    tell(fleet, "c")
+    sent = records(fleet)
+    assert len(sent) == 5
+    listener(fleet).take(sent)
+    assert heard(fleet) == "abc"
+
+
+def test_a_topic_that_was_made_anew_is_read_from_its_start(fleet):
+    with fleet.database.writing() as connection:
+        positions.move(connection, TOPIC, {0: positions.Position(2, PAST)})
+    tell(fleet, *"abc")
+    listener(fleet).take(records(fleet))
+    assert heard(fleet) == "abc"
+
+
+def test_a_message_that_breaks_the_service_is_set_aside_and_can_be_sent_again(fleet):
+    tell(fleet, *"abcde")
+    listener(fleet, breaks_on="c").take(records(fleet))
+    [dead] = dead_letters.waiting(fleet.broker)
+    assert (heard(fleet), dead.topic, dead.place, "a bug" in dead.reason) == ("abde", TOPIC, "0:2", True)
+    assert main(["dead-letters", "resend", "99", "--broker", fleet.kafka_url]) == 2
+    assert main(["dead-letters", "resend", str(dead.number), "--broker", fleet.kafka_url]) == 0
+    listener(fleet).take(records(fleet))
+    assert (heard(fleet), dead_letters.waiting(fleet.broker)) == ("abdec", [])
+
+
+class Monitor:
+    """Devices a, b and d report on partition 0, and c on partition 1."""
+
+    def __init__(self, fleet):
+        self.fleet, self.now, health = fleet, PAST, Health(Event())
+        parts = roles.Parts(
+            fleet.settings, PROJECT, fleet.database, fleet.broker, health, ExitStack(), lambda: self.now
+        )
+        role = roles.monitor(parts)
+        self.inbox, self.lead = Inbox(EVENTS, role.taker, fleet.database, fleet.broker, health), role.lead
+        self.arrived = {0: [], 1: []}
+
+    def report(self, devices, starts):
+        windows = [window(device, start) for start in starts for device in devices]
+        ends = self.fleet.broker.ends(EVENTS)
+        sent = [Outgoing(wire.encode(each), partition=int(each.device == "c")) for each in windows]
+        self.fleet.broker.send(EVENTS, sent)
+        for part, end in ends.items():
+            self.arrived[part].append((self.now, records(self.fleet, EVENTS, part, end)))
+
+    def live(self, seconds, devices="abcd", lag=0):
+        for _ in range(seconds // 75):
+            self.now += 75
+            if self.now % WINDOW == 0:
+                self.report(devices, [self.now - WINDOW])
+            for part, waiting in self.arrived.items():
+                while waiting and waiting[0][0] <= self.now - lag * part:
+                    self.inbox.take(waiting.pop(0)[1])
+            while self.lead.turn():
+                pass
+
+
+def test_a_lagging_partition_is_no_dead_device_but_a_dead_device_still_pages(fleet):
+    monitor = Monitor(fleet)
+    monitor.now += 8 * DAY
+    monitor.report("abcd", range(PAST, monitor.now, WINDOW))
+    monitor.live(HOUR)
+    assert fleet.status.judged_until == utc(monitor.now)
+    monitor.live(8 * HOUR, lag=2 * HOUR)
+    assert utc(monitor.now - 5 * HOUR) <= fleet.status.judged_until <= utc(monitor.now - 2 * HOUR)
+    monitor.live(HOUR)
+    assert (fleet.status.judged_until, fleet.status.incidents, fleet.status.late_windows) == (utc(monitor.now), 0, 0)
+    monitor.live(4 * HOUR, devices="abd")
+    assert fleet.status.incidents == 1
+    monitor.lead.close()
