@@ -170,3 +170,18 @@ def test_the_first_device_may_come_days_after_the_first_window():
     plant.move([3], plant.during(at(7)), delay=8)
     [incident] = plant.incidents(origin=at(0))
     assert incident.started_at == at(7)
+
+
+@pytest.mark.parametrize("devices", [1, 4])
+def test_a_whole_fleet_that_dies_in_its_first_week_pages(devices):
+    plant = Plant(days=4, devices=devices)
+    plant.silence(range(devices), plant.during(at(1, 10), at(3, 20)))
+    [incident] = plant.incidents()
+    assert (incident.shape, incident.started_at, len(incident.devices)) == ("silence", at(1, 10), devices)
+
+
+def test_a_step_beyond_the_objective_pages_on_the_first_day():
+    plant = Plant(days=3)
+    plant.move([2], plant.during(at(0, 10), at(0, 19)), quality=-35)
+    [incident] = plant.incidents()
+    assert (incident.devices, incident.started_at, incident.ended_at) == (("d02",), at(0, 10), at(0, 19))

@@ -95,20 +95,25 @@ class Judge:
         self.normal.forget_levels(afresh)
         if now < self.settled_at:
             return None, afresh
+        self._rota.glance(trail.reported[rows])
         if now >= trail.clock.lesson:
             self._bursts.learn(shifts)
             self._records.end_day()
             self._rota.learn(slots, trail.reported[rows])
-        is_held = trail.expected[rows] == self._watchlist.bound
+        is_held = (trail.expected[rows] == self._watchlist.bound) & (now > trail.clock.lesson)
         return np.where(sick | is_held, np.nan, shifts), afresh
 
     def _shifts(self, rows: slice, slots: Ints, known: Mask, is_settled: bool) -> Floats:
         trail, normal, watchlist = self._trail, self.normal, self._watchlist
         expected = normal.expected(slots) + trail.offsets[rows]
         # A normal on the wrong side of its objective is no excuse.
-        trail.expected[rows] = expected = np.where(watchlist.beyond(expected), watchlist.bound, expected)
-        spread = np.where(is_settled | watchlist.beyond(normal.level), normal.spread * normal.doubt(slots), np.nan)
+        # Nor is there anything else to go by before the normal is settled.
+        is_held = watchlist.beyond(expected) | (not is_settled)
+        trail.expected[rows] = expected = np.where(is_held, watchlist.bound, expected)
+        spread = normal.spread * normal.doubt(slots)
         net = (trail.values[rows] - expected).clip(-_WILD * spread, _WILD * spread) / spread
+        if not is_settled:  # Being well within an objective is no credit against what comes later.
+            net = np.maximum(net * watchlist.sign, -0.5) * watchlist.sign
         shifts: Floats = net.copy()
         shifts[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
         trail.quiet[rows] = far_off(watchlist, net + trail.offsets[rows] / spread, net, shifts, known)

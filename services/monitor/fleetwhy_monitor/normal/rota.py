@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, runs, totals, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, mean, runs, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
 
 _SURPRISE = 14.0
@@ -17,11 +17,14 @@ class Rota:
         self._days = Recent(3, 0, clock.slots_a_day)
         self._missed, self._longest = Recent(7, 0), Recent(7, 0)
         self._run = np.zeros(0, np.int64)
+        self._steady = gaps(0)
+        """The least share of any lesson's windows in which each device has reported."""
         self._settle()
 
     def grow(self, devices: int) -> None:
         for recent in (self._weeks, self._days, self._missed, self._longest):
             recent.grow(devices)
+        self._steady = widen(self._steady, devices, 0)
         self._run = widen(self._run, devices, 0, 0)
         self._settle()
 
@@ -30,6 +33,10 @@ class Rota:
         lengths = runs(missed, self._run)
         self._run = lengths[-1]
         return lengths * (lengths >= self._patience)
+
+    def glance(self, reported: Floats) -> None:
+        """What can be learnt from less than a day."""
+        self._steady = np.fmin(self._steady, mean(reported))
 
     def learn(self, slots: Ints, reported: Floats) -> None:
         missed = np.where(self.due(slots, reported), 1 - reported, np.nan)
@@ -49,7 +56,10 @@ class Rota:
         devices = reported.shape[1]
         quorum = np.where(self._clock.is_weekend(slots), max(min(0.9 * devices, devices - 1.5), 2), devices / 2)
         at_work = ((reported == 1).sum(1) > quorum)[:, None]
-        due: Mask = (weekly > 0.6) | (~(weekly < 0.4) & (daily > 0.6) & at_work)
+        # A device that has worked round the clock needs no witness, except when plants tend to stop for the week.
+        is_midweek = ~self._clock.is_weekend(slots) & ~self._clock.is_weekend(slots + self._clock.slots_a_day // 2)
+        never_stops = np.isnan(weekly) & (self._steady > 0.9) & is_midweek[:, None]
+        due: Mask = (weekly > 0.6) | (~(weekly < 0.4) & (daily > 0.6) & at_work) | never_stops
         return due
 
     def _settle(self) -> None:
