@@ -10,6 +10,8 @@ from fleetwhy_runtime.shell.broker import EVENTS, Broker, BrokerError
 from fleetwhy_runtime.store.database import Database, lock_key
 from fleetwhy_runtime.store.positions import has_passed
 
+_IDLE = 5
+"""Seconds between steps while no event arrives. Each reads how far every device has got."""
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +37,7 @@ class Lead:
         self._connection: Connection | None = None
         self._step: Step | None = None
         self._cut: tuple[float, dict[int, int]] | None = None
+        self._done: tuple[float, dict[int, int]] = 0, {}
 
     def turn(self) -> bool:
         """Say whether more is waiting."""
@@ -68,9 +71,12 @@ class Lead:
             _log.info("This replica judges the fleet")
             self._step = self._new_step()
         self._cut = now, ends = self._cut or (self._clock(), self._broker.ends(EVENTS))
+        if ends == self._done[1] and abs(now - self._done[0]) < _IDLE:
+            self._cut = None
+            return False
         with connection.begin():
             if not has_passed(connection, EVENTS, ends):
                 return False
             if not (is_busy := self._step.step(connection, now)):
-                self._cut = None
+                self._cut, self._done = None, (now, ends)
         return is_busy

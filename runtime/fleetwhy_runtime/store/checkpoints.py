@@ -49,15 +49,15 @@ class Checkpoints:
 
     def save(self, connection: Connection, settings: str, state: object) -> int:
         """`settings` is all else that the state depends on. Returns the size before compression."""
-        buffer = io.BytesIO()
-        pickler = pickle.Pickler(buffer, protocol=5)
+        packer = _Packer()
+        pickler = pickle.Pickler(packer, protocol=5)
         # Its own way goes through getattr, which would open every door.
         pickler.dispatch_table = copyreg.dispatch_table | {ZoneInfo: lambda zone: (ZoneInfo, (zone.key,))}
         pickler.dump(state)
-        if len(packed := zlib.compress(buffer.getbuffer(), 1)) <= _LARGEST:
+        if len(packed := packer.finish()) <= _LARGEST:
             row = {"name": self._name, "fingerprint": self._fingerprint(settings), "state": packed}
             put(connection, tables.checkpoints, [row])
-        return buffer.tell()
+        return packer.size
 
     def load(self, connection: Connection, settings: str) -> Any | None:
         c = tables.checkpoints.c
@@ -70,6 +70,22 @@ class Checkpoints:
 
     def _fingerprint(self, settings: str) -> str:
         return hashlib.sha256((self._code + settings).encode()).hexdigest()
+
+
+class _Packer:
+    """Compresses as it is written to, so that a large state is not in memory twice."""
+
+    def __init__(self) -> None:
+        self.size, self._packed, self._zlib = 0, io.BytesIO(), zlib.compressobj(1)
+
+    def write(self, data: Any) -> None:
+        view = pickle.PickleBuffer(data).raw()
+        self.size += len(view)
+        self._packed.write(self._zlib.compress(view))
+
+    def finish(self) -> bytes:
+        self._packed.write(self._zlib.flush())
+        return self._packed.getvalue()
 
 
 class _Unpickler(pickle.Unpickler):

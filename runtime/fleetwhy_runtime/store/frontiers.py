@@ -54,7 +54,7 @@ class Replay:
 def frontiers(connection: Connection) -> dict[str, Frontier]:
     c = tables.devices.c
     query = select(c.device, c.reached, c.seconds, c.heard_at, c.gained_at).where(c.heard_at.is_not(None))
-    return {row[0]: Frontier(*row[1:]) for row in connection.execute(query)}
+    return {row[0]: Frontier(*row[1:]) for row in connection.execute(query).all()}
 
 
 def replay(connection: Connection) -> Replay | None:
