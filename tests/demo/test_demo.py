@@ -6,10 +6,15 @@ import httpx
 import numpy as np
 import pytest
 
-from fleetwhy.demo import scenario
+from fleetwhy.demo import PROJECT_FILE, scenario
 from fleetwhy.demo.camera import capture, describe
 from fleetwhy.demo.models import split_digits
 from fleetwhy.demo.tickets import tickets
+from fleetwhy_rootcause import Rootcause
+from fleetwhy_runtime.outbox import Journal
+from fleetwhy_runtime.project_file import load_project
+from fleetwhy_runtime.store.database import open_folder
+from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
 from fleetwhy_schemas.report import Report
 
 UNTICKETED = [fault for fault in scenario.FAULTS if not fault.tries]
@@ -48,6 +53,16 @@ def test_a_fault_without_a_ticket_is_found_and_explained(fault, report):
     for diagnosis in (incident.first_diagnosis, incident):
         assert diagnosis.causal_factors[0].cause == fault.cause
         assert diagnosis.actions[0].action == REPAIRS[fault.cause]
+
+
+def test_without_tickets_each_faults_kind_is_among_the_first_two(demo, report):
+    project = load_project(PROJECT_FILE).project
+    with open_folder(demo[0] / "data") as database, database.reading() as connection:
+        events = [each for each in Journal("fleetwhy.incidents").missed(connection) if isinstance(each, Incident)]
+    early = [each for each in events if each.as_of <= each.opened_at + SETTLE_WINDOWS * project.window]
+    first = {each.incident.id: each.causal_factors for each in Rootcause(project).feed(early)}
+    for fault in scenario.FAULTS:
+        assert fault.cause in [factor.kind for factor in first[pages_for(fault, report)[0].id][:2]]
 
 
 def test_each_fault_pages_once_and_nothing_else_does(report):

@@ -11,6 +11,7 @@ from fleetwhy_schemas.incident import Incident
 
 _HOUR = timedelta(hours=1)
 _CLEAR_GROWTH = 1.25
+_GROWING = "It has been growing, and may get worse"
 _DOMAINS = {"ai": "model", "system": "system", "application": "application"}
 
 
@@ -40,15 +41,18 @@ def course(candidate: Candidate, incident: Incident, history: History) -> tuple[
     if not candidate.comparison:
         if candidate.source == "change":
             return "It will probably last until the change is undone.", 1
-        trend = "It has been growing, and may get worse" if incident.shape == "ramp" else "It is taken to stay as it is"
+        trend = _GROWING if incident.shape == "ramp" else "It is taken to stay as it is"
         return f"No case shows how it goes on. {trend}.", 1
     cases = candidate.comparison.recent
     told, growth = [], _growth(cases, incident, history)
     if spans := sorted(hours for case in cases if (hours := similar_case(case, history).hours)):
         usual, low, high = (w.duration(hours * _HOUR) for hours in (median(spans), spans[0], spans[-1]))
         told.append(f"{w.count(len(spans), 'case')} lasted {usual}" + (f" ({low} to {high})." if low != high else "."))
-    if lead := next((symptom for symptom in incident.symptoms if symptom.worse), None):
-        value = w.reading(lead)(lead.expected + growth * (lead.observed - lead.expected))
+    if growth == 1 and incident.shape == "ramp":
+        told.append(f"{_GROWING}.")
+    elif lead := next((symptom for symptom in incident.symptoms if symptom.worse), None):
+        projected = lead.expected + growth * (lead.observed - lead.expected)
+        value = w.reading(lead)(max(projected, 0) if lead.observed >= 0 else projected)
         how = "stay near" if growth == 1 else "move on, as it did in past cases, to about"
         told.append(f"Left alone, expect {lead.metric} to {how} {value}.")
     return " ".join(told) or "No case shows how it goes on.", growth
