@@ -7,7 +7,6 @@ timed go through Kafka, as agents send them.
 import argparse
 import asyncio
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,7 +19,7 @@ from sqlalchemy import text
 from fleetwhy.on_kafka import send
 from fleetwhy.replay import connect
 from fleetwhy.stack.kafka import Kafka
-from fleetwhy.stack.postgres import Postgres
+from fleetwhy.stack.postgres import Postgres, scratch_folder
 from fleetwhy.stack.processes import Process, free_port
 from fleetwhy_runtime.settings import KafkaSettings
 from fleetwhy_runtime.shell.broker import EVENTS, Outgoing
@@ -143,7 +142,7 @@ def main() -> None:
     options = parser.parse_args()
     print(", ".join(f"{value:,} {name}" for name, value in vars(options).items()), flush=True)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fleetwhy-benchmark-")))
+        folder = stack.enter_context(scratch_folder("fleetwhy-benchmark-"))
         servers = SimpleNamespace(postgres=Postgres(folder), kafka=Kafka(folder, {"PLAINTEXT": free_port()}))
         for server in vars(servers).values():
             stack.callback(server.stop)

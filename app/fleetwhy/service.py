@@ -1,7 +1,9 @@
 """One service as a process of its own, on Kafka and PostgreSQL."""
 
+import ctypes
 import logging
 import os
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -19,7 +21,7 @@ from fleetwhy_runtime.shell.health import Health, serving
 from fleetwhy_runtime.shell.inbox import Inbox
 from fleetwhy_runtime.shell.lead import Lead
 from fleetwhy_runtime.shell.logs import set_up_logging
-from fleetwhy_runtime.shell.relay import relay
+from fleetwhy_runtime.shell.relay import relay, send_again
 from fleetwhy_runtime.store.postgres import open_postgres, prepare
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
@@ -34,6 +36,7 @@ def run(service: str) -> None:
     set_up_logging(service, settings.log_level, settings.secrets())
     for name in unknown_variables():
         _log.warning("%s is no setting, and is ignored", name)
+    _give_memory_back()
     status = 0
     try:
         with until_stopped() as stopped:
@@ -47,6 +50,14 @@ def run(service: str) -> None:
         status = 1
     # Faust's threads can outlive it. Nothing is in them that the database or Kafka does not have.
     os._exit(status)
+
+
+def _give_memory_back() -> None:
+    """glibc keeps freed arrays of up to 32 MB, for each thread. With 10,000 devices that was a seventh of the peak."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, mmap_threshold, arena_max = ctypes.CDLL(None).mallopt, -3, -8
+        mallopt(mmap_threshold, 1 << 20)
+        mallopt(arena_max, 2)
 
 
 def _run(service: str, settings: Settings, project: Project, health: Health) -> None:
@@ -64,6 +75,7 @@ def _run(service: str, settings: Settings, project: Project, health: Health) -> 
             return
         inbox = Inbox(role.topic, role.taker, database, broker, health)
         if role.answers_on:
+            health.persist("outbox", partial(send_again, database, role.answers_on))
             send = partial(relay, database, broker, role.answers_on)
             stack.enter_context(_repeating("outbox", send, inbox.committed, health))
         if role.lead:

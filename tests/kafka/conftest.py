@@ -1,7 +1,5 @@
 import secrets
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +9,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from fleetwhy.export import read_export
 from fleetwhy.pipeline import explain
 from fleetwhy.stack.kafka import Kafka
-from fleetwhy.stack.postgres import Postgres
+from fleetwhy.stack.postgres import Postgres, scratch_folder
 from fleetwhy.stack.processes import Missing, free_port
 from tests.kafka import containers
 from tests.kafka.support import Fleet
@@ -37,8 +35,7 @@ def secure_listener(authority):
 def servers():
     """One real broker and one real database for all tests. `secure` has the variables for the SASL_SSL listener."""
     with ExitStack() as stack:
-        # PostgreSQL does not run as root, and no other user may enter pytest's own folders.
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fleetwhy-test-")))
+        folder = stack.enter_context(scratch_folder("fleetwhy-test-"))
         authority, password = trustme.CA(), secrets.token_hex(12)
         authority.cert_pem.write_to_path(folder / "ca.pem")
         ports = {"PLAINTEXT": free_port(), "SASL_SSL": free_port()}

@@ -36,7 +36,7 @@ class Fleet:
             "kafka_brokers": servers.kafka.address,
             "kafka_prefix": self.prefix,
             "kafka_partitions": 4,
-            "kafka_session_seconds": 6,
+            "kafka_session_seconds": 8,
             "database_url": servers.postgres.url,
             "database_password": servers.postgres.password,
             "database_schema": self.prefix,

@@ -23,16 +23,16 @@ def shell(request, plant, tmp_path_factory):
     with ExitStack() as stack:
         if request.param == "embedded":
             url = to = stack.enter_context(running(plant.export.project, folder, Address()))
-            data, variables, monitors = ["--data", str(folder)], {}, []
+            data, variables, monitors, wait = ["--data", str(folder)], {}, [], until
         else:
             fleet = Fleet(request.getfixturevalue("servers"), folder, stack, project=plant.folder / "project.yaml")
             stack.callback(fleet.show_logs)
             monitors = fleet.start("monitor", *SERVICES)[:2]
-            url, to, data, variables = fleet.url, fleet.kafka_url, [], fleet.variables
+            url, to, data, variables, wait = fleet.url, fleet.kafka_url, [], fleet.variables, fleet.until
         server = stack.enter_context(connect(url))
         assert main(["replay", str(plant.folder), "--to", to]) == 0
         end = utc(int(plant.export.windows.times[-1]) + plant.export.windows.seconds)
-        until(lambda: (now := server.status()).judged_until == end and not now.replaying and not now.waiting_messages)
+        wait(lambda: (now := server.status()).judged_until == end and not now.replaying and not now.waiting_messages)
         assert all(metric(each, "fleetwhy_messages_total", outcome="handled") for each in monitors)
         http = stack.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=120))
         yield SimpleNamespace(url=url, server=server, http=http, data=data, variables=variables)

@@ -75,8 +75,7 @@ def test_nothing_is_lost_or_paged_twice_through_kills_rebalances_restarts_and_ba
     assert stored == sum(isinstance(each, wire.Window) for each in events)
     assert main(["dead-letters", "list", "--broker", fleet.kafka_url]) == 0
     listed = sorted(line.split("\t")[1::2] for line in capsys.readouterr().out.splitlines())
-    assert [(topic, reason[:8]) for topic, reason in listed] == [
-        (EVENTS, "not JSON"),
-        ("fleetwhy.incidents", "'id': Fi"),
-    ]
+    assert [topic for topic, _ in listed] == [EVENTS, "fleetwhy.incidents"]
+    assert "not JSON" in listed[0][1]
+    assert "Field required" in listed[1][1]
     assert all(servers.postgres.password not in each.log.read_text() for each in fleet.services)

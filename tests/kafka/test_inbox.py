@@ -5,7 +5,7 @@ from threading import Event
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from fleetwhy import roles
 from fleetwhy.cli import main
@@ -14,7 +14,7 @@ from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import EVENTS, Outgoing
 from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Inbox
-from fleetwhy_runtime.shell.relay import Relayed, relay
+from fleetwhy_runtime.shell.relay import Relayed, relay, send_again
 from fleetwhy_runtime.store import positions, tables
 from fleetwhy_runtime.store.postgres import prepare
 from fleetwhy_schemas import wire
@@ -76,8 +76,7 @@ def test_what_the_consumer_repeats_or_skips_is_handled_once_and_in_order(fleet):
 
 def test_an_outbox_that_is_sent_twice_is_handled_once(fleet):
     tell(fleet, *"ab")
-    with fleet.database.writing() as connection:
-        connection.execute(update(tables.outbox).values(sent=False))
+    send_again(fleet.database, TOPIC)
     tell(fleet, "c")
     sent = records(fleet)
     assert len(sent) == 5

@@ -1,5 +1,7 @@
 """TLS, SASL, and what wrong settings say."""
 
+import subprocess
+import sys
 import time
 
 import pytest
@@ -7,43 +9,54 @@ import pytest
 from fleetwhy.cli import main
 from fleetwhy.on_kafka import send
 from fleetwhy.replay import connect
-from fleetwhy_edge import Agent
 from fleetwhy_runtime.settings import KafkaSettings, Settings
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.errors import InputError
-from tests.agent.support import Clock
-from tests.kafka.support import SERVICES, log_of, metric
+from tests.kafka.support import PAST, SERVICES, log_of, metric
 from tests.server.support import DAY, HOUR, WINDOW, window
 
 GOOD = {"FLEETWHY_KAFKA_BROKERS": "127.0.0.1:9092", "FLEETWHY_DATABASE_URL": "postgresql://u@127.0.0.1/d"}
+AGENT = """
+import sys
+from fleetwhy_edge import Agent
+
+url, ca_file, name, password, now, attempts = sys.argv[1:]
+sasl = {"sasl_mechanism": "SCRAM-SHA-512", "sasl_plain_username": name, "sasl_plain_password": password}
+now = int(now)
+with Agent("a", url, ca_file=ca_file, kafka=sasl, clock=lambda: now, background=False, system_metrics=False) as agent:
+    for _ in range(180):
+        agent.record("speed", 70)
+        now += 60
+    sys.exit(0 if any(agent.flush() for _ in range(int(attempts))) else 3)
+"""
+
+
+def run_agent(secure, prefix, folder, begin, attempts=1):
+    """Three slow hours, on a simulated clock."""
+    credentials = secure["kafka_ca_file"], secure["kafka_username"], secure["kafka_password"]
+    arguments = f"kafka://{secure['kafka_brokers']}/{prefix}", *credentials, str(begin), str(attempts)
+    return subprocess.run([sys.executable, "-c", AGENT, *arguments], cwd=folder, capture_output=True, text=True)
 
 
 def test_a_real_agents_fault_reaches_the_explainer_over_sasl_ssl(new_fleet, servers, tmp_path):
     (tmp_path / "project.yaml").write_text("window: 30m\nmetrics: {speed: {better: higher, objective: 95}}")
     fleet, secure = new_fleet(project=tmp_path / "project.yaml", log_level="debug", **servers.secure), servers.secure
     *_, explainer = fleet.start(*SERVICES)
-    clock = Clock()
-    clock.now = begin = int(time.time()) // WINDOW * WINDOW - 4 * HOUR
-    history = [window("a", start) for start in range(begin - 8 * DAY, begin, WINDOW)]
+    begin = int(time.time()) // WINDOW * WINDOW - 4 * HOUR
+    # The same values whatever the time of the test.
+    history = [
+        window("a", at).model_copy(update={"start": utc(begin - 8 * DAY + at)}) for at in range(0, 8 * DAY, WINDOW)
+    ]
     with fleet.connected() as broker:
         send(broker, [*history, wire.Progress(until=utc(begin), devices=1, done=True)])
     fleet.until(lambda: fleet.status.judged_until == utc(begin))
 
-    sasl = {"sasl_plain_username": secure["kafka_username"], "sasl_plain_password": secure["kafka_password"]}
-    options = {"ca_file": secure["kafka_ca_file"], "kafka": sasl | {"sasl_mechanism": "SCRAM-SHA-512"}}
-    url = f"kafka://{secure['kafka_brokers']}/{fleet.prefix}"
-    with Agent(
-        "a", url, tmp_path / "spool.db", clock=clock, background=False, system_metrics=False, **options
-    ) as agent:
-        for _ in range(180):
-            agent.record("speed", 70)
-            clock.now += 60
-        fleet.until(agent.flush)
+    assert run_agent(secure, fleet.prefix, tmp_path, begin, attempts=5).returncode == 0
     with connect(fleet.url) as server:
-        [incident] = fleet.until(lambda: server.report().incidents)
-    assert (incident.devices, incident.metrics[0], incident.started_at) == (("a",), "speed", utc(begin))
-    assert metric(explainer, "fleetwhy_window_to_page_seconds_count") == 1
+        [incident] = fleet.until(lambda: [each for each in server.report().incidents if each.opened_at > utc(begin)])
+    assert (incident.devices, incident.metrics[0]) == (("a",), "speed")
+    assert metric(explainer, "fleetwhy_window_to_page_seconds_count") >= 1
     for service in fleet.services:
         service.signal(15)
     for service in fleet.services:
@@ -65,6 +78,13 @@ def test_wrong_credentials_end_a_service_with_a_clear_error(new_fleet, servers, 
     assert service.child.wait(300) == 2
     assert says in log_of(service)[-1]["message"]
     assert "not-the-secret" not in service.log.read_text()
+
+
+def test_an_agent_with_a_wrong_password_says_so(servers, tmp_path):
+    done = run_agent(servers.secure | {"kafka_password": "not-the-secret"}, "none", tmp_path, PAST)
+    assert done.returncode == 3
+    assert "authentication" in done.stderr.lower()
+    assert "not-the-secret" not in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,13 @@ import os
 import shlex
 import signal
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from fleetwhy.errors import ServerError
 from fleetwhy.stack.kafka import Kafka
-from fleetwhy.stack.postgres import Postgres
+from fleetwhy.stack.postgres import Postgres, scratch_folder
 from fleetwhy.stack.processes import Missing, Process, free_port, is_free
 from fleetwhy.stack.services import Service
 from fleetwhy_runtime.project_file import load_project
@@ -50,7 +49,7 @@ def _start(stack: ExitStack, project: Path | None, port: int, kafka_port: int) -
         load_project(project)
     if taken := [each for each in (port, kafka_port) if not is_free(each)]:
         raise InputError(f"port {taken[0]} is in use")
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fleetwhy-stack-")))
+    folder = stack.enter_context(scratch_folder("fleetwhy-stack-"))
     os.umask(0o077)
     print("Starting PostgreSQL and Kafka. The first time, Maven fetches Kafka.", flush=True)
     postgres, kafka = Postgres(folder), Kafka(folder, {"PLAINTEXT": kafka_port})

@@ -5,6 +5,9 @@ import secrets
 import shutil
 import signal
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +22,15 @@ def binaries() -> Path:
     return Path(initdb).resolve().parent
 
 
+@contextmanager
+def scratch_folder(prefix: str) -> Iterator[Path]:
+    """One that the database can reach: root's own folder for temporary files may be closed to others."""
+    with tempfile.TemporaryDirectory(prefix=prefix, dir="/tmp" if os.geteuid() == 0 else None) as folder:
+        yield Path(folder)
+
+
 class Postgres:
-    """It refuses to run as root. Then it runs as nobody, who has to be able to pass through `folder`'s parents."""
+    """It refuses to run as root. Then it runs as nobody, so give it a `scratch_folder`."""
 
     def __init__(self, folder: Path) -> None:
         self._binaries, self._port, self.password = binaries(), free_port(), secrets.token_hex(16)

@@ -1,5 +1,6 @@
 """The two ways out: HTTP and Kafka."""
 
+import logging
 import ssl
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -112,11 +113,9 @@ class Kafka:
         self._producer: Any = None
 
     def send(self, events: Sequence[bytes]) -> dict[int, str]:
-        from kafka import KafkaProducer
-
         try:
             # The producer cannot be made while the broker is down, and a failed send shows only on its future.
-            self._producer = self._producer or KafkaProducer(**self._settings)
+            self._producer = self._producer or self._connect()
             futures = [self._producer.send(self._topic, event, self._key) for event in events]
             for future in futures:
                 future.get(timeout=2 * _TIMEOUT)
@@ -126,6 +125,25 @@ class Kafka:
                 raise TooLarge from None
             raise
         return {}
+
+    def _connect(self) -> Any:
+        """A wrong password or certificate ends as a timeout, and only kafka-python's log has the cause."""
+        from kafka import KafkaProducer
+        from kafka.errors import KafkaTimeoutError
+
+        log, causes = logging.getLogger("kafka.net.manager"), list[Exception]()
+
+        def note(record: logging.LogRecord) -> bool:
+            causes.extend(each for each in record.args or () if isinstance(each, Exception))
+            return True
+
+        log.addFilter(note)
+        try:
+            return KafkaProducer(**self._settings)
+        except KafkaTimeoutError as error:
+            raise OSError(f"cannot connect to Kafka: {causes[0] if causes else error}") from None
+        finally:
+            log.removeFilter(note)
 
     def close(self) -> None:
         producer, self._producer = self._producer, None

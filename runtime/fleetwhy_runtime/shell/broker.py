@@ -49,7 +49,7 @@ class Broker:
     def __init__(self, settings: KafkaSettings, loop: asyncio.AbstractEventLoop, clients: AsyncExitStack) -> None:
         self._settings, self._loop, self._clients = settings, loop, clients
         self.address = ",".join(settings.kafka_brokers)
-        self._options = client_options(settings)
+        self._options = client_options(settings) | {"metadata_max_age_ms": 10_000}
         self._reading = asyncio.Lock()
 
     def start(self) -> None:

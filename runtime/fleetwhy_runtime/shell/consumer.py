@@ -18,7 +18,7 @@ from fleetwhy_runtime.shell.inbox import Inbox
 
 _BATCH, _WITHIN = 2000, 0.1
 _LOOK_EVERY = 2
-_LONGEST_REBALANCE = 120
+_USUAL_REBALANCE, _LONGEST_REBALANCE = 30, 120
 
 
 def faust_app(settings: KafkaSettings, group: str, folder: str) -> Any:
@@ -41,6 +41,7 @@ def faust_app(settings: KafkaSettings, group: str, folder: str) -> Any:
         broker_request_timeout=2 * session + 10,
         broker_max_poll_records=_BATCH,
         consumer_auto_offset_reset="earliest",
+        consumer_metadata_max_age_ms=30_000,  # a partition that is added holds the fleet's time until it is read
         datadir=folder,
         key_serializer="raw",
         value_serializer="raw",  # its JSON codec stalls on a bad message
@@ -106,6 +107,7 @@ async def _watch(
             raise BrokerError(f"the consumer has failed: {app.crash_reason or starting.exception()!r}")
         if not app.rebalancing and app.consumer_generation_id:
             settled_at = now
+            health.note("consumer", None)
             if not is_ready:
                 is_ready = True
                 ready()
@@ -115,5 +117,5 @@ async def _watch(
                 look_at = now + _LOOK_EVERY
         elif now - settled_at > _LONGEST_REBALANCE:
             raise BrokerError(f"the consumer has been out of its group for {_LONGEST_REBALANCE} seconds")
-        if is_ready:
-            health.note("consumer", "is out of its group" if now - settled_at > 30 else None)
+        elif is_ready and now - settled_at > _USUAL_REBALANCE:
+            health.note("consumer", "is out of its group")

@@ -74,6 +74,7 @@ class Inbox:
     def look(self, parts: Collection[int]) -> None:
         """Measure the lag, and fetch what the consumer does not deliver, such as the end of a transaction."""
         handled, ends = self._positions(parts), self._broker.ends(self.topic)
+        handled = {part: start for part, start in handled.items() if part in ends}  # one may just have been added
         self._lag.clear()
         for part, start in handled.items():
             self._lag.labels(part).set(max(ends[part] - start, 0))

@@ -26,6 +26,12 @@ def relay(database: Database, broker: Broker, topic: Topic) -> bool:
     return len(rows) == _AT_ONCE
 
 
+def send_again(database: Database, topic: Topic) -> None:
+    """What has not been handled yet, in case the broker has lost it."""
+    with database.writing() as connection:
+        connection.execute(update(outbox).filter_by(topic=topic, sent=True).values(sent=False))
+
+
 class Relayed:
     """Takes messages for a handler. Each strikes out its row of the outbox, so a second copy finds none."""
 
