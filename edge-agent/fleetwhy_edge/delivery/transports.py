@@ -18,6 +18,7 @@ from fleetwhy_schemas.typed_names import listing
 
 _TIMEOUT = 20
 _HINTS = {401: "; it needs a valid token", 403: "; the token or the address is not allowed"}
+_SASL_HINT = "; a broker that hangs up has refused authentication, so check the SASL user name and password"
 
 
 class TooLarge(Exception):
@@ -141,7 +142,9 @@ class Kafka:
         try:
             return KafkaProducer(**self._settings)
         except KafkaTimeoutError as error:
-            raise OSError(f"cannot connect to Kafka: {causes[0] if causes else error}") from None
+            # A broker hangs up on a wrong password, and kafka-python can notice that before it reads the reason.
+            hint = _SASL_HINT if "sasl_mechanism" in self._settings else ""
+            raise OSError(f"cannot connect to Kafka: {causes[0] if causes else error}{hint}") from None
         finally:
             log.removeFilter(note)
 
