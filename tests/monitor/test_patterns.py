@@ -41,3 +41,12 @@ def test_two_repeats_are_not_a_pattern():
         plant.move([3], plant.during(at(day, 6), at(day, 9)), delay=8)
     patterns, pages = split(plant)
     assert (len(patterns), len(pages)) == (0, 2)
+
+
+def test_a_weekly_and_a_daily_pattern_in_the_same_hours_stay_two():
+    plant = Plant(days=42)
+    plant.move([0, 1, 2], plant.when(lambda time: 9 <= time.hour < 13), delay=4)
+    plant.move([7, 9], plant.when(lambda time: time.weekday() == 2 and 11 <= time.hour < 13), delay=4)
+    patterns, _ = split(plant)
+    found = [(pattern.devices, len(pattern.recurrence.weekdays)) for pattern in patterns]
+    assert found == [(("d00", "d01", "d02"), 7), (("d07", "d09"), 1)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, mean, ratio, totals, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, mean, median, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.watchlist import Watchlist
@@ -175,11 +175,21 @@ class Calendar:
         carry, slot = divmod(schedule.start - flank + start, self._day)
         return replace(schedule, start=slot, length=end - start, days=tuple(day + carry for day in schedule.days))
 
-    def _on_devices(self, schedule: Schedule) -> Schedule:
+    def _sizes(self, schedule: Schedule, days: Ints) -> Floats:
+        """By day and device: how far the span stood out."""
         flank = self._flank
-        shifts = self._around(schedule, np.array(schedule.days), flank, np.arange(self._shifts.shape[1]))
+        shifts = self._around(schedule, days, flank, np.arange(self._shifts.shape[1]))
         flanks = mean(np.concatenate([shifts[:, :flank], shifts[:, -flank:]], axis=1), 1)
-        sizes = mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
+        return mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
+
+    def _on_devices(self, schedule: Schedule) -> Schedule:
+        sizes = self._sizes(schedule, np.array(schedule.days))
+        # A device that stands out at this hour on the other days too has a pattern of its own.
+        recent = np.arange(schedule.days[-1] - 14, schedule.days[-1])
+        if len(others := recent[~np.isin(recent % 7, schedule.weekdays)]):
+            usual = median(self._sizes(schedule, others))
+            usual[schedule.devices] = 0
+            sizes[:, usual > max(schedule.size / 3, _SMALLEST)] = 0
         often = mean(np.where(np.isnan(sizes), np.nan, sizes > schedule.size / 3)) > 0.6
         size, days = mean(sizes), totals(sizes)[1]
         devices = np.flatnonzero(often & (size > schedule.size / 2) & (size * np.sqrt(days * schedule.length) > 5))
