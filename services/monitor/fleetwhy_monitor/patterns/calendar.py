@@ -180,7 +180,8 @@ class Calendar:
         flank = self._flank
         shifts = self._around(schedule, days, flank, np.arange(self._shifts.shape[1]))
         flanks = mean(np.concatenate([shifts[:, :flank], shifts[:, -flank:]], axis=1), 1)
-        return mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
+        sizes: Floats = mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
+        return sizes
 
     def _on_devices(self, schedule: Schedule) -> Schedule:
         sizes = self._sizes(schedule, np.array(schedule.days))
