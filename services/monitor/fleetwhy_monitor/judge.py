@@ -57,14 +57,14 @@ class Judge:
             return min(max(2 * latest, _FIRST_GUESS), self.settled_at if latest < self.settled_at else lesson)
         return latest + lesson
 
-    def judge(self, start: int, end: int, known: Mask) -> Judged:
-        """Add the shifts of windows that are stored in the trail. `known` is what a pattern accounts for."""
+    def judge(self, start: int, end: int, patterns: Floats) -> Judged:
+        """Add the shifts of windows that are stored in the trail. `patterns` is what they account for."""
         trail, rows, slots = self._trail, self._trail.rows(start, end), self._trail.slots(start, end)
         stopped = self._fleet.stopped(trail.times(start, end), trail.clock.window)
         trail.values[rows][stopped] = trail.reported[rows][stopped] = np.nan
         trail.offsets[rows] = self._changeovers.offsets(start, end)
-        trail.sick[rows] |= known
-        shifts = self._shifts(rows, slots, known, is_settled=start >= self.settled_at)
+        trail.sick[rows] |= patterns > 0
+        shifts = self._shifts(rows, slots, patterns, is_settled=start >= self.settled_at)
         bursts, records = self._bursts.scores(start, shifts), self._records.broken(shifts)
         trail.add(self._spikes.cut(shifts, self.normal.is_sparse))
 
@@ -103,7 +103,7 @@ class Judge:
         is_held = (trail.expected[rows] == self._watchlist.bound) & (now > trail.clock.lesson)
         return np.where(sick | is_held, np.nan, shifts), afresh
 
-    def _shifts(self, rows: slice, slots: Ints, known: Mask, is_settled: bool) -> Floats:
+    def _shifts(self, rows: slice, slots: Ints, patterns: Floats, is_settled: bool) -> Floats:
         trail, normal, watchlist = self._trail, self.normal, self._watchlist
         expected = normal.expected(slots) + trail.offsets[rows]
         # A normal on the wrong side of its objective is no excuse.
@@ -116,6 +116,7 @@ class Judge:
             net = np.maximum(net * watchlist.sign, -0.5) * watchlist.sign
         shifts: Floats = net.copy()
         shifts[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
+        known = np.abs(shifts) < patterns
         trail.quiet[rows] = far_off(watchlist, net + trail.offsets[rows] / spread, net, shifts, known)
         is_new = np.isnan(normal.level).all(1) | (not is_settled)
         trail.quiet[rows][:, is_new] = CODES["learning"]

@@ -9,6 +9,8 @@ from fleetwhy_monitor.incidents.groups import tightest_group
 from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
 
 _AT_ONCE = 3
+_FAR_WORSE = 5
+"""A step of this size that more than doubles an old incident is a new one."""
 _SOON = 4 * HOUR
 _ALIKE, _ALIKE_GROWING, _ALIKE_ELSEWHERE = 0.7, 0.3, 0.8
 """The likeness of signatures that makes one incident: on its devices, there while it grows, and on others."""
@@ -32,6 +34,12 @@ def _is_more(finding: Finding, problem: Deviation, same_devices: bool) -> bool:
     is_growth = problem.finding.is_ramp or finding.is_ramp or finding.size < _SMALL_STEP * problem.finding.size
     if problem.end is not None:
         return likeness > 0.6
+    if (
+        finding.start - problem.start > 4 * YOUNG
+        and not is_growth
+        and finding.size > max(_FAR_WORSE, problem.finding.size)
+    ):
+        return False
     if same_devices:
         return likeness > (_ALIKE_GROWING if is_growth else _ALIKE)
     return is_growth and likeness > _ALIKE

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import ratio, totals
+from fleetwhy_monitor.arrays import filled, mean, ratio, totals
 from fleetwhy_monitor.clock import HOUR
 from fleetwhy_monitor.incidents.problem import Deviation
 from fleetwhy_monitor.normal.noise import Noise
+from fleetwhy_monitor.normal.spikes import FAR
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 
 _RECOVERED = 8.0
 """The log-likelihood ratio of normal over faulty that ends an incident."""
 _FEWEST_WINDOWS = 4
+_FLICKER_CALM = 32
 _STILL_WILD = 10
 """A burst is not over while three metrics stay beyond this shift."""
 
@@ -30,7 +32,21 @@ class Recovery:
             sums, counts = self._trail.totals(now - self.calm, now)[:, problem.members].sum(1)
             if (np.abs(ratio(sums, counts, 0)) > _STILL_WILD).sum() < 3:
                 return problem.last_burst
-        return self._back_to_normal(problem, now)
+        end = self._back_to_normal(problem, now)
+        if end is None or (flicker := self._last_flicker(problem, now)) is None:
+            return end
+        return max(end, flicker + 1) if now - flicker > _FLICKER_CALM else None
+
+    def _last_flicker(self, problem: Deviation, now: int) -> int | None:
+        """The latest window that was far off, if the fault has come and gone before."""
+        since = max(problem.start, now - 96)
+        shifts = mean(self._trail.shifts[self._trail.rows(since, now), problem.members], 1)
+        far = since + np.flatnonzero((filled(shifts) * self._watchlist.sign >= FAR).any(1))
+        if not len(far):
+            return None
+        # Between the far windows of a flicker, the metric is nearly normal.
+        harm = (filled(shifts) * self._watchlist.sign).max(1)[: far[-1] + 1 - since]
+        return int(far[-1]) if (harm < FAR / 4).mean() > 0.3 else None
 
     def _back_to_normal(self, problem: Deviation, now: int) -> int | None:
         """Weighs, from now backwards, whether the metrics that were harmed most are nearer normal or faulty."""

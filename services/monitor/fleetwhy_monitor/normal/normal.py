@@ -10,6 +10,8 @@ from fleetwhy_monitor.watchlist import Watchlist
 Devices = list[int] | Ints | slice
 _ALL = slice(None)
 _LEVEL_DAYS = 5
+_ANCHOR_DAYS = 45
+_CREEP = 2.5
 _SPREAD_DAYS = 14
 _PROFILE_DAYS = 10
 _SPARSE = 4
@@ -54,12 +56,13 @@ class Normal:
         self._clock, self._watchlist = clock, watchlist
         metrics, slots = len(watchlist), clock.slots_a_day
         self._levels = Recent(_LEVEL_DAYS, 0, metrics)
+        self._past_levels = Recent(_ANCHOR_DAYS, 0, metrics)
         self._spreads = Recent(_SPREAD_DAYS, 0, metrics)
         self._peaks = Recent(_SPREAD_DAYS, 0, metrics)
         self._reports = Recent(_LEVEL_DAYS, 0, metrics)
         self._samples = Recent(_LEVEL_DAYS, 0, len(watchlist.sampled))
         self._fleet_days = Recent(7, slots, metrics)
-        self._week = Week(clock, metrics)
+        self._week = Week(clock, watchlist.sign)
         self._own = np.zeros((slots, 0, metrics), np.float32)
         self._own_days = np.zeros((slots, 0, metrics), np.float32)
         self._fleet_trust, self._own_trust = Trust(metrics, 3, is_shared=True), Trust(metrics, 1, is_shared=False)
@@ -68,6 +71,7 @@ class Normal:
     def grow(self, devices: int) -> None:
         for part in (
             self._levels,
+            self._past_levels,
             self._spreads,
             self._peaks,
             self._reports,
@@ -117,10 +121,11 @@ class Normal:
         is_few = (seen < 3) & (self.days > 0) | (seen < 2)
         self._learn_shape(slots, values - np.where(is_few, self.level + 0 * level, level), weights, ~is_few)
         self._levels.push(level)
+        self._past_levels.push(level)
         self._settle()
 
     def forget_levels(self, devices: Ints) -> None:
-        self._levels.figures[:, devices] = self.level[devices] = np.nan
+        self._levels.figures[:, devices] = self._past_levels.figures[:, devices] = self.level[devices] = np.nan
 
     def _fleet_profile(self, slots: Ints, devices: Devices = _ALL) -> Floats:
         return self._fleet[slots % self._clock.slots_a_day, None] * self._fleet_trust.slope[devices]
@@ -177,6 +182,14 @@ class Normal:
         if len(spread):
             spread = np.where(self.days < 3, np.fmax(spread, median(np.where(self.days >= 3, spread, np.nan))), spread)
         self.spread: Floats = np.where(self.days > 0, spread, np.nan)
+        self._undo_creep()
+
+    def _undo_creep(self) -> None:
+        """The level follows a slow ramp. Once an objective's is clearly worse than weeks ago, the old one holds."""
+        past = self._past_levels.figures
+        anchor, scatter = median(past[2 * _LEVEL_DAYS :]), median(np.abs(np.diff(past, axis=0)))
+        has_crept = (self.level - anchor) * self._watchlist.sign > np.maximum(_CREEP * self.spread, 5 * scatter)
+        self.level = np.where(has_crept, anchor, self.level)
 
 
 def _centre(values: Floats, weights: Floats) -> Floats:

@@ -6,15 +6,20 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, median
 from fleetwhy_monitor.clock import Clock, by_slot
 
+_LONGEST_WEEKEND = 3
+"""In days. What troubles the whole fleet for longer is a fault."""
+
 
 class Week:
     """An effect counts once it has shown in two of the last three weeks, for longer than a pattern lasts.
-    On a weekend, once is enough to begin with.
+    On a weekend, once is enough to begin with, unless it was better than usual.
 
     Incidents on most of the fleet are left in: a slower weekend pages at first, and would otherwise page for ever.
     """
 
-    def __init__(self, clock: Clock, metrics: int) -> None:
+    def __init__(self, clock: Clock, sign: Floats) -> None:
+        self._sign, metrics = sign, len(sign)
+        self._sick_days: Ints = np.zeros(metrics, np.int64)
         self._slots = 7 * clock.slots_a_day
         self._weekend = clock.is_weekend(np.arange(self._slots))[:, None]
         self._reach = clock.slots_a_day * 3 // 8
@@ -30,14 +35,16 @@ class Week:
         return is_new[slots % self._slots, None]
 
     def learn(self, slots: Ints, surprises: Floats, sick: Mask) -> None:
-        is_local = sick.mean(1, keepdims=True) < 0.5
-        surprises = np.where(sick & is_local, np.nan, surprises)
+        self._sick_days = (self._sick_days + 1) * (sick.mean((0, 1)) > 0.5)
+        is_local, is_lasting = sick.mean(1, keepdims=True) < 0.5, self._sick_days > _LONGEST_WEEKEND
+        surprises = np.where(sick & (is_local | is_lasting), np.nan, surprises)
         figures = gaps(*self._effects.shape)
         where, means = by_slot(slots % self._slots, median(surprises, axis=1))
         figures[where] = means
         self._weeks.push(figures)
         weeks = self._weeks.count()
-        usual = np.where(self._weekend & (weeks < 2), self._weeks.figures[0], median(filled(self._weeks.figures)))
+        is_first = self._weekend & (weeks < 2) & (self._weeks.figures[0] * self._sign >= 0)
+        usual = np.where(is_first, self._weeks.figures[0], median(filled(self._weeks.figures)))
         usual[weeks == 0] = np.nan
         # What all days have in common belongs to the daily profile; left in, the two would drift apart.
         by_day = usual.reshape(7, -1, usual.shape[1])

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean
+from fleetwhy_monitor.arrays import Floats, Ints, filled, mean
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.describe import Describer
@@ -19,6 +19,7 @@ from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.incident import WEEKDAYS, Incident, Recurrence, Symptom
 
 _MISSES_TO_END = 3
+_LEEWAY = 8
 _OCCURRENCES_KEPT = 60
 
 
@@ -48,14 +49,14 @@ class Patterns:
     def grow(self, devices: int) -> None:
         self._calendar.grow(devices)
 
-    def due(self, slots: Ints) -> Mask:
-        """By window, device and metric: whether a known pattern accounts for it."""
-        due = np.zeros((len(slots), len(self._fleet), len(self._watchlist)), bool)
+    def due(self, slots: Ints) -> Floats:
+        """By window, device and metric: the largest shift that a known pattern accounts for, or 0."""
+        due = np.zeros((len(slots), len(self._fleet), len(self._watchlist)), np.float32)
         for pattern in self._live:
             moved = np.abs(filled(pattern.shifts)) > 1
             moved[self._watchlist.watched[pattern.schedule.channel]] = True
             during = pattern.schedule.covers(slots, self._trail.clock.slots_a_day, margin=1)
-            due[np.ix_(during, pattern.schedule.devices, moved)] = True
+            due[np.ix_(during, pattern.schedule.devices, moved)] = 2 * np.abs(filled(pattern.shifts))[moved] + _LEEWAY
         return due
 
     def remember(self, start: int, now: int, normal: Normal) -> None:
@@ -114,7 +115,7 @@ class Patterns:
         channel = self._watchlist.watched[schedule.channel]
         expected[channel] = filled(expected, mean(normal.level[members]))[channel]
         observed[channel] = filled(observed, expected + schedule.sign * schedule.size * spread)[channel]
-        pattern.shifts = ((observed - expected) / spread).clip(-12, 12)
+        pattern.shifts = (observed - expected) / spread
         shown = np.abs(filled(pattern.shifts)) > 1 + 3 / np.sqrt(max(len(during), 1) * len(members))
         shown[channel] = True
         pattern.symptoms = tuple(self._describer.symptoms(members, observed, expected, spread, shown))
@@ -146,7 +147,7 @@ class Patterns:
             shape="pattern",
             reason=f"{metric} has deviated {pattern.count} times at the same plant time.",
             symptoms=pattern.symptoms,
-            signature=self._describer.signature(pattern.shifts),
+            signature=self._describer.signature(pattern.shifts.clip(-12, 12)),
             recurrence=Recurrence.model_validate({"weekdays": [WEEKDAYS[day] for day in schedule.weekdays], **times}),
             occurrences=tuple(utc(clock.time_of(start)) for start in starts[1:]),
             next_occurrence=None if ended else utc(clock.time_of(upcoming)),

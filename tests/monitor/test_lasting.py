@@ -1,0 +1,54 @@
+"""A fault must not become the normal, or hide behind one that is known."""
+
+import numpy as np
+import pytest
+
+from tests.monitor.plant import Plant, at
+
+
+def test_a_long_fault_of_the_whole_fleet_leaves_the_normal_as_it_was():
+    plant = Plant(days=35)
+    plant.move(range(12), plant.during(at(8), at(18)), quality=-8)
+    [incident] = plant.incidents()
+    assert (incident.started_at, incident.ended_at) == (at(8), at(18))
+
+
+def test_one_good_weekend_does_not_make_the_next_one_bad():
+    plant = Plant(days=21)
+    plant.move(range(12), plant.during(at(5), at(7)), quality=8)
+    assert plant.incidents() == []
+
+
+@pytest.mark.parametrize("devices", [1, 4, 12])
+def test_a_ramp_over_weeks_pages(devices):
+    plant = Plant(days=35)
+    rows = plant.during(at(8))
+    plant.move(range(devices), rows, quality=np.linspace(0, -8, rows.sum()))
+    paged = {device for incident in plant.incidents() if incident.ended_at is None for device in incident.devices}
+    assert paged == set(plant.names[:devices])
+
+
+@pytest.mark.parametrize("every", [2, 3, 4])
+def test_single_bad_windows_that_keep_coming_are_one_incident(every):
+    plant = Plant()
+    plant.move([3], plant.during(at(8), at(12)) & (np.arange(len(plant.times)) % every == 0), quality=-50)
+    [incident] = plant.incidents()
+    assert incident.opened_at < at(8, 8)
+    assert at(11, 20) < incident.ended_at <= at(12, 2)
+
+
+def test_a_known_pattern_does_not_hide_a_far_larger_fault():
+    plant = Plant(days=17)
+    plant.move([0, 1, 2], plant.when(lambda time: 6 <= time.hour < 9), quality=-5)
+    plant.move([0, 1, 2], plant.during(at(15, 6), at(15, 9)), quality=-90)
+    [incident] = [each for each in plant.incidents() if each.opened_at > at(12)]
+    assert (incident.started_at, incident.recurrence) == (at(15, 6), None)
+
+
+def test_a_far_worse_drop_within_an_old_incident_pages_again():
+    plant = Plant()
+    plant.move([3], plant.during(at(8)), quality=-5)
+    plant.move([3], plant.during(at(12)), quality=-50)
+    first, second = plant.incidents()
+    assert first.started_at == at(8)
+    assert at(12) < second.opened_at <= at(12, 4)
