@@ -50,3 +50,12 @@ def test_a_weekly_and_a_daily_pattern_in_the_same_hours_stay_two():
     patterns, _ = split(plant)
     found = [(pattern.devices, len(pattern.recurrence.weekdays)) for pattern in patterns]
     assert found == [(("d00", "d01", "d02"), 7), (("d07", "d09"), 1)]
+
+
+def test_a_device_that_takes_up_a_pattern_later_joins_its_entry():
+    plant = Plant(days=50)
+    daily = plant.when(lambda time: 9 <= time.hour < 12)
+    plant.move([0, 1], daily & plant.during(at(3)), delay=5)
+    plant.move([7], daily & plant.during(at(20)), delay=5)
+    [pattern], _ = split(plant)
+    assert pattern.devices == ("d00", "d01", "d07")

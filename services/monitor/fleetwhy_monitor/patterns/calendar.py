@@ -144,7 +144,8 @@ class Calendar:
         if not daily and not steady:
             return None
         # Judge each weekday only since the pattern began: at the first of three hits in a row.
-        begin = min(days[-5:][hit[-5:] & daily].tolist() + [_streak_start(days, hit, day) for day in steady])
+        in_a_row = days[:-2][hit[:-2] & hit[1:-1] & hit[2:] & daily].tolist()
+        begin = min(in_a_row + days[-5:][hit[-5:] & daily].tolist() + [_streak_start(days, hit, day) for day in steady])
         days, sizes, counts, hit = (values[days >= begin] for values in (days, sizes, counts, hit))
         observed = sorted(set((days % 7).tolist()))
         weekdays = [

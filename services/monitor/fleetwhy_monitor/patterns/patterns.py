@@ -78,19 +78,24 @@ class Patterns:
                 news.append(self._update(self._live[-1], schedule, now, normal))
         return [incident for incident in news if incident]
 
-    def _is_known(self, schedule: Schedule) -> bool:
+    def _is_known(self, schedule: Schedule, among: int | None = None) -> bool:
+        """Whether most of its devices have a pattern at that hour, `among` the oldest so many."""
         slots_a_day = self._trail.clock.slots_a_day
         middle = np.array([schedule.days[-1] * slots_a_day + schedule.start + schedule.length // 2])
         return any(
             np.isin(schedule.devices, pattern.schedule.devices).mean() > 0.5
             and replace(pattern.schedule, weekdays=tuple(range(7))).covers(middle, slots_a_day, margin=1).any()
-            for pattern in self._live
+            for pattern in self._live[:among]
         )
 
     def _follow(self, pattern: Pattern, now: int, normal: Normal) -> Incident | None:
         if self._calendar.misses(pattern.schedule) >= _MISSES_TO_END:
             self._live.remove(pattern)
             return self._incident(pattern, now, ended=True)
+        if self._is_known(pattern.schedule, among=self._live.index(pattern)):
+            self._live.remove(pattern)
+            folded = {"recurrence": None, "shape": "step", "reason": "It turned out to be part of an earlier pattern."}
+            return self._incident(pattern, now, ended=True).model_copy(update=folded)
         schedule = self._calendar.fit(pattern.schedule)
         if schedule and schedule.days[-1] > pattern.days[-1]:
             return self._update(pattern, schedule, now, normal)
