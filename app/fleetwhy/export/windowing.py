@@ -9,10 +9,11 @@ from fleetwhy.export.inference_log import Arrivals, InferenceLog
 from fleetwhy.export.metrics_table import MetricsTable
 from fleetwhy.export.sheet import Sheet
 from fleetwhy_monitor.measures import DERIVED
+from fleetwhy_runtime.objectives import remarks_on_ranges
 from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project, spell_duration
-from fleetwhy_schemas.typed_names import match, quote
+from fleetwhy_schemas.typed_names import quote
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,6 @@ def make_windows(
         inferences.fill(sheet, slots[-1], names)
     if not sheet.columns:
         raise InputError("; ".join([f"{logs[0].table.path}: no column holds the numbers of a metric", *notices[:3]]))
-    _remark_on_ranges(sheet, project)
     derived = {}
     for name, column in names.items():
         if column in sheet.columns:
@@ -49,6 +49,7 @@ def make_windows(
             if column != name:
                 notices.append(f"both tables give {quote(name)}; that from the inferences is called {quote(column)}")
     revised, arrivals = sheet.windows(), inferences.arrivals(sheet) if inferences else None
+    revised = replace(revised, remarks=tuple(sorted({*revised.remarks, *remarks_on_ranges(project, revised)})))
     return Windowed(_as_known(revised, arrivals, names) if arrivals else revised, revised, derived)
 
 
@@ -61,18 +62,6 @@ def _grid(metrics: MetricsTable | None, inferences: InferenceLog | None, project
     if seconds is None:
         notices.append(f"chose windows of {spell_duration(grid.seconds)} for the inferences; `window` sets another")
     return grid
-
-
-def _remark_on_ranges(sheet: Sheet, project: Project) -> None:
-    for name, (lowest, highest) in project.ranges.items():
-        if column := match(name, sheet.columns):
-            values = sheet.column(column)
-            for outside, text in (
-                (values < lowest, f"{quote(column)} is below its operating range, which starts at {lowest:g}"),
-                (values > highest, f"{quote(column)} is above its operating range, which ends at {highest:g}"),
-            ):
-                for cell in np.flatnonzero(outside).tolist():
-                    sheet.remark(cell, column, text)
 
 
 def _as_known(revised: Windows, arrivals: Arrivals, names: dict[str, str]) -> Windows:
