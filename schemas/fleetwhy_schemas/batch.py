@@ -30,6 +30,11 @@ class Metric:
     from_labels: bool = False
     """Whether the value describes inferences that are `Windows.label_delay` old."""
 
+    @property
+    def bound(self) -> float | None:
+        """What a normal may not be worse than."""
+        return self.floor if self.objective is None else self.objective
+
 
 class Remark(NamedTuple):
     """What a number cannot say about one window, such as the name of a new category."""

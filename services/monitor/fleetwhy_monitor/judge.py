@@ -12,7 +12,7 @@ from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.changeovers import Changeovers
 from fleetwhy_monitor.normal.normal import Normal
 from fleetwhy_monitor.normal.rota import Rota
-from fleetwhy_monitor.normal.spikes import Spikes
+from fleetwhy_monitor.normal.spikes import LARGEST, Spikes
 from fleetwhy_monitor.quiet import CODES, far_off
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
@@ -90,7 +90,7 @@ class Judge:
             self.normal.grow(len(self._fleet))
         self.normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], sick)
         if now <= trail.clock.lesson:  # Little or nothing has been judged yet, so the fit stands in for a forecast.
-            shifts = ((trail.values[rows] - self.normal.expected(slots)) / self.normal.spread).clip(-12, 12)
+            shifts = ((trail.values[rows] - self.normal.expected(slots)) / self.normal.spread).clip(-LARGEST, LARGEST)
         afresh = self._changeovers.learn(now, self.normal)
         self.normal.forget_levels(afresh)
         if now < self.settled_at:

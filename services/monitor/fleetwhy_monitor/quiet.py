@@ -1,6 +1,5 @@
 """Why windows that look wrong did not page."""
 
-from collections import Counter
 from typing import get_args
 
 import numpy as np
@@ -53,7 +52,7 @@ class QuietLog:
         trail, log = self._trail, dict(self._log)
         rows = trail.rows(self._counted, trail.end)
         codes = trail.quiet[rows] * ~paged[rows]
-        counts = Counter(dict(enumerate(np.bincount(codes.ravel()).tolist())))
+        counts = np.bincount(codes.ravel(), minlength=len(CODES) + 1).tolist()
         for reason, code in CODES.items():
             if counts[code]:
                 row, device = divmod(int(np.flatnonzero(codes == code)[-1]), codes.shape[1])

@@ -18,9 +18,7 @@ class Watchlist:
         self.sign = np.array([_SIGNS.get(metric.pages_when or "", 0.0) for metric in metrics], np.float32)
         """The direction that is worse; 0 where both or neither are."""
         self.undirected = np.flatnonzero(self.pages & (self.sign == 0))
-        self.bound = np.array(
-            [metric.floor if metric.objective is None else metric.objective for metric in metrics], np.float32
-        )
+        self.bound = np.array([metric.bound for metric in metrics], np.float32)
         self.bound[self.sign == 0] = np.nan
         self.sampled = np.flatnonzero([metric.samples is not None for metric in metrics])
 

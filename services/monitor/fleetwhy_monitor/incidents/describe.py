@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
-from datetime import timedelta
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Literal
 
 import numpy as np
@@ -43,6 +43,10 @@ class Describer:
     def id(self, now: int, devices: Ints, kind: str) -> str:
         return content_id(kind, self._trail.time(now), *sorted(self._fleet.names[device] for device in devices))
 
+    def joined_at(self, joined: Mapping[int, int]) -> dict[str, datetime]:
+        """From device numbers and windows to names and times, sorted by name."""
+        return dict(sorted((self._fleet.names[device], utc(self._trail.time(at))) for device, at in joined.items()))
+
     def codes_after(self, start: int) -> Ints:
         """The groups just after a start, which is seldom exact; a rollout takes a while too."""
         return self._fleet.codes_at(self._trail.time(start + _RECENT))
@@ -62,19 +66,19 @@ class Describer:
         problem.changes = tuple(sorted(found.values(), key=lambda change: change.time, reverse=True))[:_MOST_CHANGES]
 
     def incident(self, problem: Problem, now: int, spread: Floats) -> Incident:
-        trail, names = self._trail, self._fleet.names
+        trail = self._trail
         end = now if problem.end is None else problem.end
-        joined = {names[device]: utc(trail.time(at)) for device, at in problem.joined.items()}
+        joined = self.joined_at(problem.joined)
         incident = Incident(
             id=problem.id,
             as_of=utc(trail.time(now)),
             opened_at=utc(trail.time(problem.opened)),
             started_at=utc(trail.time(problem.start)),
             ended_at=None if problem.end is None else utc(trail.time(problem.end)),
-            devices=tuple(sorted(joined)),
-            joined_at=dict(sorted(joined.items())),
+            devices=tuple(joined),
+            joined_at=joined,
             shared=problem.shared,
-            fleet_size=len(names),
+            fleet_size=len(self._fleet),
             shape="silence",
             reason=problem.reason,
             changes=problem.changes,
@@ -154,7 +158,7 @@ class Describer:
         """What reached a member between a day before the start and the moment at which it was counted in."""
         trail = self._trail
         earliest = utc(trail.time(problem.start) - max(DAY, 4 * trail.clock.window))
-        joined = {self._fleet.names[device]: utc(trail.time(at)) for device, at in problem.joined.items()}
+        joined = self.joined_at(problem.joined)
         hit: dict[tuple[str, str], list[Change]] = defaultdict(list)
         spared: dict[tuple[str, str], set[str]] = defaultdict(set)
         for change in self._fleet.changes:
@@ -175,10 +179,9 @@ class Describer:
 
 def _symptom(metric: Metric, observed: float, expected: float, spread: float, worse: bool, devices: int) -> Symptom:
     price = metric.cost_per_hour if worse else None
-    bound = metric.floor if metric.objective is None else metric.objective
     against: Literal["normal", "objective", "floor"] = "normal"
-    if bound is not None and math.isclose(expected, bound, rel_tol=1e-4):
-        expected, against = bound, "floor" if metric.objective is None else "objective"
+    if metric.bound is not None and math.isclose(expected, metric.bound, rel_tol=1e-4):
+        expected, against = metric.bound, "floor" if metric.objective is None else "objective"
     return Symptom(
         against=against,
         metric=metric.name,

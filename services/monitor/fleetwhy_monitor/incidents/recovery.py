@@ -41,12 +41,12 @@ class Recovery:
         """The latest window that was far off, if the fault has come and gone before."""
         since = max(problem.start, now - 96)
         shifts = mean(self._trail.shifts[self._trail.rows(since, now), problem.members], 1)
-        far = since + np.flatnonzero((filled(shifts) * self._watchlist.sign >= FAR).any(1))
+        harm = (filled(shifts) * self._watchlist.sign).max(1)
+        far = np.flatnonzero(harm >= FAR)
         if not len(far):
             return None
         # Between the far windows of a flicker, the metric is nearly normal.
-        harm = (filled(shifts) * self._watchlist.sign).max(1)[: far[-1] + 1 - since]
-        return int(far[-1]) if (harm < FAR / 4).mean() > 0.3 else None
+        return since + int(far[-1]) if (harm[: far[-1] + 1] < FAR / 4).mean() > 0.3 else None
 
     def _back_to_normal(self, problem: Deviation, now: int) -> int | None:
         """Weighs, from now backwards, whether the metrics that were harmed most are nearer normal or faulty."""

@@ -5,7 +5,7 @@ import numpy as np
 from fleetwhy_monitor.arrays import Floats, Mask, filled, widen
 
 _SPIKE = 3.0
-_LARGEST = 12.0
+LARGEST = 12.0
 FAR, _FLICKER_SPAN = 8.0, 16
 """The third spike this far off within this many windows is a flicker, and counts in full."""
 
@@ -19,10 +19,10 @@ class Spikes:
 
     def cut(self, shifts: Floats, is_sparse: Mask) -> Floats:
         """A sparse series has no window before to ask, and is taken at its word."""
-        shifts = shifts.clip(-_LARGEST, _LARGEST)
+        shifts = shifts.clip(-LARGEST, LARGEST)
         known = np.concatenate([self._previous, filled(shifts)])
         self._previous, before = known[-_FLICKER_SPAN:].copy(), known[_FLICKER_SPAN - 1 : -1]
-        spike = np.where(is_sparse, _LARGEST, _SPIKE).astype(np.float32)
+        spike = np.where(is_sparse, LARGEST, _SPIKE).astype(np.float32)
         cut: Floats = np.minimum(np.maximum(shifts, np.minimum(before, -spike)), np.maximum(before, spike))
         rows, devices, metrics = cells = np.nonzero(np.abs(shifts) >= FAR)
         lately = known[rows + np.arange(_FLICKER_SPAN)[:, None], devices, metrics] * np.sign(shifts[cells])

@@ -12,6 +12,7 @@ from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.groups import shared_values
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.normal import Normal
+from fleetwhy_monitor.normal.spikes import LARGEST
 from fleetwhy_monitor.patterns.calendar import Calendar, Schedule
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
@@ -136,7 +137,7 @@ class Patterns:
             if day % 7 in schedule.weekdays
         )
         upcoming = next(slot for slot in slots if slot >= today)
-        joined = {self._fleet.names[device]: utc(trail.time(at)) for device, at in pattern.joined.items()}
+        joined = self._describer.joined_at(pattern.joined)
         metric = self._watchlist.metrics[self._watchlist.watched[schedule.channel]].name
         times = {"from": clock.label(schedule.start), "to": clock.label(schedule.start + schedule.length)}
         return Incident(
@@ -145,14 +146,14 @@ class Patterns:
             opened_at=utc(trail.time(pattern.opened)),
             started_at=utc(clock.time_of(starts[0])),
             ended_at=utc(clock.time_of(starts[-1] + schedule.length)) if ended else None,
-            devices=tuple(sorted(joined)),
-            joined_at=dict(sorted(joined.items())),
+            devices=tuple(joined),
+            joined_at=joined,
             shared=pattern.shared,
             fleet_size=len(self._fleet),
             shape="pattern",
             reason=f"{metric} has deviated {pattern.count} times at the same plant time.",
             symptoms=pattern.symptoms,
-            signature=self._describer.signature(pattern.shifts.clip(-12, 12)),
+            signature=self._describer.signature(pattern.shifts.clip(-LARGEST, LARGEST)),
             recurrence=Recurrence.model_validate({"weekdays": [WEEKDAYS[day] for day in schedule.weekdays], **times}),
             occurrences=tuple(utc(clock.time_of(start)) for start in starts[1:]),
             next_occurrence=None if ended else utc(clock.time_of(upcoming)),
