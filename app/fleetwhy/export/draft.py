@@ -17,7 +17,7 @@ from fleetwhy_schemas.project import Project, spell_duration
 from fleetwhy_schemas.typed_names import match
 
 _EXAMPLES = {
-    "task": "{industry: PCB manufacturing, intended_use: Find solder defects}",
+    "task": "{industry: Bottling, intended_use: Check fill levels and caps}",
     "timezone": "Europe/Berlin  # of times without an offset, and of daily patterns; UTC unless set",
     "window": "15m",
     "currency": "EUR",
@@ -27,7 +27,7 @@ _EXAMPLES = {
     "columns": "{metrics: {time: Timestamp, device: Host}}  # your own headers",
     "date_order": "dmy  # or mdy; for dates such as 01/02/2026",
     "decimal": "comma  # or point; for numbers such as 1,200",
-    "ranges": "{illumination_lux: [600, 1400]}  # operating conditions, of metrics or inputs",
+    "ranges": "{line_pressure_bar: [2, 6]}  # operating conditions, of metrics or inputs",
     "constraints": "{max_latency_ms: 5, max_size_mb: 20, model_types: [linear, forest]}",
 }
 _ON_METRICS = """
