@@ -15,11 +15,11 @@ from fleetwhy.pipeline import explain
 from fleetwhy.summary import plain, print_summary
 from fleetwhy_runtime.files import check_writable, write_all
 from fleetwhy_runtime.project_file import load_project
+from fleetwhy_schemas import wording
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.report import Report
-from fleetwhy_schemas.typed_names import counted
 
 
 def analyze(folder: Path, json: Path | None = None, html: Path | None = None, metrics: Path | None = None) -> None:
@@ -61,17 +61,22 @@ def _replay_to_server(folder: Path, to: str, ca: Path | None) -> None:
             after = server.settle()
     console, notices = Console(), list(export.notices)
     if late := after.late_windows - before.late_windows:
-        notices.append(f"{counted(late, 'window')} came after the server had judged that time: stored, but not judged")
+        notices.append(
+            f"{wording.count(late, 'window')} came after the server had judged that time: stored, but not judged"
+        )
     if after.judged_until is None or after.judged_until.timestamp() <= export.windows.times[-1]:
         notices.append("the export holds less than half of the server's fleet, so it waits for the rest to get as far")
     for notice in notices:
         console.print(plain(f"- {notice}", "yellow"))
-    sent = counted(int(export.windows.present.sum()), "device-window")
+    sent = wording.count(int(export.windows.present.sum()), "device-window")
     console.print(
-        plain(f"Sent {sent}. The server has {counted(after.incidents, 'incident')}: {server.address}"), soft_wrap=True
+        plain(f"Sent {sent}. The server has {wording.count(after.incidents, 'incident')}: {server.address}"),
+        soft_wrap=True,
     )
     if server.refused:
-        raise InputError(f"{counted(len(server.refused), 'event')} refused, the first because: {server.refused[0]}")
+        raise InputError(
+            f"{wording.count(len(server.refused), 'event')} refused, the first because: {server.refused[0]}"
+        )
 
 
 def _replay_to_kafka(folder: Path, to: str, ca: Path | None) -> None:
@@ -83,7 +88,7 @@ def _replay_to_kafka(folder: Path, to: str, ca: Path | None) -> None:
             export, has_inferences = read_export(folder), "inferences" in find_files(folder, [])
         with _working("Sending") as progress:
             send(broker, recording(export, has_inferences, progress))
-    console, sent = Console(), counted(int(export.windows.present.sum()), "device-window")
+    console, sent = Console(), wording.count(int(export.windows.present.sum()), "device-window")
     for notice in export.notices:
         console.print(plain(f"- {notice}", "yellow"))
     console.print(plain(f"Sent {sent} to Kafka at {broker.address}. The services judge them now."), soft_wrap=True)

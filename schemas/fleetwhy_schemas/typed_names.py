@@ -28,10 +28,6 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(map(quote, every[:most])) + (f" and {len(every) - most} more" if len(every) > most else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """The end of a message: the nearest valid name, or the valid names if none is near and they are few."""
     spelling = {fold(other): other for other in sorted(valid)}

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fleetwhy_schemas import wording
 from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.typed_names import counted, listing, quote
+from fleetwhy_schemas.typed_names import listing, quote
 
 _DAY = 86400
 _FEWEST_EMPTY_WINDOWS = 3
@@ -44,5 +45,5 @@ def _empty_metrics(project: Project, metrics: Sequence[Metric], windows: Windows
         names = [windows.devices[device] for device in np.flatnonzero(devices)]
         yield (
             f"the values of {listing(stopped)} stop a day or more before the other data of "
-            f"{counted(len(names), 'device')}, and open no incident after that: {listing(names)}"
+            f"{wording.count(len(names), 'device')}, and open no incident after that: {listing(names)}"
         )

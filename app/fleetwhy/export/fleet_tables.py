@@ -7,9 +7,10 @@ from typing import get_args
 import polars as pl
 
 from fleetwhy_runtime.tables import Table, texts, times
+from fleetwhy_schemas import wording
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Change, Device
-from fleetwhy_schemas.typed_names import counted, listing, match
+from fleetwhy_schemas.typed_names import listing, match
 
 
 def moment(microseconds: int) -> datetime:
@@ -33,12 +34,12 @@ def choices(table: Table, column: str, valid: Sequence[str]) -> pl.Series:
 
 def note_strangers(table: Table, named: Iterable[str], fleet: Collection[str]) -> None:
     if strangers := sorted(set(named) - set(fleet)):
-        table.note(f"names {counted(len(strangers), 'device')} without any data: {listing(strangers)}")
+        table.note(f"names {wording.count(len(strangers), 'device')} without any data: {listing(strangers)}")
 
 
 def note_ignored(table: Table) -> None:
     if table.others:
-        table.note(f"ignored {counted(len(table.others), 'column')}: {listing(table.others)}")
+        table.note(f"ignored {wording.count(len(table.others), 'column')}: {listing(table.others)}")
 
 
 def read_devices(table: Table | None, fleet: Sequence[str]) -> tuple[Device, ...]:
@@ -56,7 +57,7 @@ def read_devices(table: Table | None, fleet: Sequence[str]) -> tuple[Device, ...
             listed[device] = {name: value for name, value in row.items() if value is not None}
         note_strangers(table, listed, fleet)
         if unlisted := sorted(set(fleet) - set(listed)):
-            table.note(f"lacks {counted(len(unlisted), 'device')}, left without attributes: {listing(unlisted)}")
+            table.note(f"lacks {wording.count(len(unlisted), 'device')}, left without attributes: {listing(unlisted)}")
     return tuple(Device(device=device, attributes=listed.get(device, {})) for device in sorted({*fleet, *listed}))
 
 

@@ -11,8 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from fleetwhy_runtime.files import read_text
+from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.typed_names import counted, fold, quote
+from fleetwhy_schemas.typed_names import fold, quote
 
 MOST_BYTES = 1 << 30
 MOST_COLUMNS = 2_000
@@ -41,7 +42,7 @@ def read_csv(path: Path, expected: Collection[str]) -> CsvFile:
     file, above, skipped = _find_header(path, text[:_HEAD_CHARACTERS], {fold(name) for name in expected})
     check_width(path, len(file.headers))
     if title := [line for line in above if line.strip(f" \t{file.separator}")]:
-        file.remarks.append(f"skipped {counted(len(title), 'line')} above the header, starting {quote(title[0])}")
+        file.remarks.append(f"skipped {wording.count(len(title), 'line')} above the header, starting {quote(title[0])}")
     body = "".join(text.split("\n", skipped)[skipped:]).rstrip("\n").encode()
     del text
     if not _read_regular(file, body, skipped):
@@ -116,7 +117,9 @@ def _read_irregular(file: CsvFile, path: Path, body: str, skipped: int) -> None:
         writer.writerow(cells[:width] + [""] * (width - len(cells)))
         lines.append(line)
     if short:
-        file.remarks.append(f"took the cells missing from {counted(len(short), 'short row')} as empty (row {short[0]})")
+        file.remarks.append(
+            f"took the cells missing from {wording.count(len(short), 'short row')} as empty (row {short[0]})"
+        )
     file.cells, file.lines = _parse(even.getvalue().encode(), width, ","), pl.Series(lines, dtype=pl.Int64)
 
 

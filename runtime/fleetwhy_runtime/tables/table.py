@@ -12,9 +12,10 @@ import polars as pl
 
 from fleetwhy_runtime.project_file import ProjectFile
 from fleetwhy_runtime.tables.csv_file import check_width, read_csv
+from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark, Project
-from fleetwhy_schemas.typed_names import counted, listing, match, quote, suggestion
+from fleetwhy_schemas.typed_names import listing, match, quote, suggestion
 
 MOST_ROWS = 100_000_000
 ESCAPED_FORMULA = r"^'('*[=+\-@])"
@@ -79,7 +80,7 @@ class Table:
     def refuse(self, rows: pl.Series, column: str, cause: str) -> None:
         """Raise for the first of these rows, if there is any. In `cause`, `{value}` stands for the cell."""
         if rows.any():
-            more = f" (and {counted(int(rows.sum()) - 1, 'more row')})" if rows.sum() > 1 else ""
+            more = f" (and {wording.count(int(rows.sum()) - 1, 'more row')})" if rows.sum() > 1 else ""
             first = rows.arg_true()[0]
             cell = self[column].slice(first, 1)
             shown = (cell.cast(pl.String) if cell.dtype in (pl.Datetime, pl.Date) else cell).to_list()[0]
@@ -97,7 +98,7 @@ class Table:
     def note_rows(self, rows: pl.Series, text: str) -> None:
         """Count these rows and name the first, if there is any. In `text`, `{rows}` stands for the count."""
         if rows.any():
-            count = counted(int(rows.sum()), "row")
+            count = wording.count(int(rows.sum()), "row")
             self.note(f"{text.replace('{rows}', count)} (first: row {self.lines[rows.arg_true()[0]]})")
 
 
