@@ -18,6 +18,7 @@ from fleetwhy_runtime.messages import decode
 from fleetwhy_runtime.outbox import take
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.checkpoints import Checkpoints
+from fleetwhy_runtime.store.layout import all_tables
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Case, Change
@@ -178,7 +179,7 @@ def test_a_failing_service_loses_no_message(shell, monkeypatch):
 
 def test_the_migrations_make_the_tables_that_the_code_expects(database):
     with database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), all_tables()) == []
 
 
 def test_a_database_of_a_later_release_is_refused(database, tmp_path, capsys):

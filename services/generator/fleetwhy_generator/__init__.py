@@ -1,0 +1,1 @@
+"""Data and objectives in, ranked models out."""
