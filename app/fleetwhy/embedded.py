@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from threading import Event, Thread
 
+from fleetwhy.workers import turns
 from fleetwhy_actions.live.handler import ActionsHandler
 from fleetwhy_explainer.live.handler import ExplainerHandler
 from fleetwhy_monitor.live.fleet_step import FleetStep
@@ -13,6 +15,7 @@ from fleetwhy_rootcause.live.handler import RootcauseHandler
 from fleetwhy_runtime.messages import decode
 from fleetwhy_runtime.outbox import Handler, take
 from fleetwhy_runtime.store.database import Database
+from fleetwhy_runtime.worker import Surroundings, sending
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.wire import AnyEvent
 
@@ -27,7 +30,10 @@ class Embedded:
     def __init__(self, project: Project, database: Database, clock: Callable[[], float]) -> None:
         self._project, self._database, self._clock = project, database, clock
         self._intake = Intake(project)
-        self._trouble: str | None = None
+        self._troubles: dict[str, str] = {}
+        self._stopped = Event()
+        self.workers = turns(Surroundings(project, database, clock, sending(self.accept), self._stopped))
+        """By name, what gives each worker a turn."""
         self._start_services()
 
     def accept(self, events: Sequence[AnyEvent]) -> dict[int, str]:
@@ -35,7 +41,7 @@ class Embedded:
             return self._intake.handle(connection, events, self._clock())
 
     def trouble(self) -> str | None:
-        return self._trouble
+        return "; ".join(self._troubles.copy().values()) or None
 
     def work(self) -> bool:
         """Give each service one turn, and say whether there is more to do."""
@@ -51,25 +57,34 @@ class Embedded:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        stop = Event()
-        worker = Thread(target=self._run, args=[stop], name="fleetwhy-services")
-        worker.start()
+        parts = {"services": self._work_or_start_again} | self.workers
+        threads = [Thread(target=partial(self._repeat, *each), name=f"fleetwhy-{each[0]}") for each in parts.items()]
+        for thread in threads:
+            thread.start()
         try:
             yield
         finally:
-            stop.set()
-            worker.join()
+            self._stopped.set()
+            for thread in threads:
+                thread.join()
 
-    def _run(self, stop: Event) -> None:
+    def _repeat(self, part: str, turn: Callable[[], bool]) -> None:
         rest = 0.0
-        while not stop.wait(rest):
+        while not self._stopped.wait(rest):
             try:
                 # Even a short rest lets a waiting request have the database.
-                rest, self._trouble = 0.001 if self.work() else _REST, None
+                rest = 0.001 if turn() else _REST
+                self._troubles.pop(part, None)
             except Exception:
-                _log.exception("The services failed, and start again from the database. Events are still stored.")
-                rest, self._trouble = _REST_AFTER_FAILURE, "the services cannot work; the server's log says why"
-                self._start_services()
+                _log.exception("The %s failed, and start again from the database. Events are still stored.", part)
+                rest, self._troubles[part] = _REST_AFTER_FAILURE, f"the {part} cannot work; the server's log says why"
+
+    def _work_or_start_again(self) -> bool:
+        try:
+            return self.work()
+        except Exception:
+            self._start_services()
+            raise
 
     def _start_services(self) -> None:
         project = self._project

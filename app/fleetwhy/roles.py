@@ -23,6 +23,7 @@ from fleetwhy_runtime.shell.lead import Lead
 from fleetwhy_runtime.shell.relay import Relayed
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_runtime.store.positions import has_passed
+from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
@@ -42,6 +43,12 @@ class Parts:
     health: Health
     stack: ExitStack
     clock: Callable[[], float] = time.time
+
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.project, self.database, self.clock, self._send, self.health.stopped)
+
+    def _send(self, events: Sequence[wire.Data]) -> None:
+        send_events(self.broker, [(each, wire.encode(each, "fleetwhy")) for each in events])
 
 
 @dataclass(frozen=True)

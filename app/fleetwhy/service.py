@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fleetwhy import roles
 from fleetwhy.serving import until_stopped
+from fleetwhy.workers import turns
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_runtime.settings import HEALTH_PORTS, Settings, unknown_variables
 from fleetwhy_runtime.shell.broker import BrokerError, open_broker
@@ -66,7 +67,8 @@ def _run(service: str, settings: Settings, project: Project, health: Health) -> 
         port = stack.enter_context(serving(health, settings.host, port))
         _log.info("Starting, with health and metrics on port %d", port)
         database, broker = stack.enter_context(open_postgres(settings)), stack.enter_context(open_broker(settings))
-        role = roles.ROLES[service](roles.Parts(settings, project, database, broker, health, stack))
+        parts = roles.Parts(settings, project, database, broker, health, stack)
+        role = roles.ROLES[service](parts)
         # The stages' matrices are small: more threads would only wait for each other.
         stack.enter_context(threadpool_limits(1))
         if not (
@@ -80,6 +82,8 @@ def _run(service: str, settings: Settings, project: Project, health: Health) -> 
             stack.enter_context(_repeating("outbox", send, inbox.committed, health))
         if role.lead:
             stack.enter_context(_repeating("fleet", partial(_judge, role.lead, inbox.committed), Event(), health))
+        for name, turn in turns(parts.surroundings(), service).items():
+            stack.enter_context(_repeating(name, turn, Event(), health))
 
         def on_ready() -> None:
             role.on_ready()

@@ -1,6 +1,7 @@
 """What actions says: ranked repairs."""
 
 from fleetwhy_schemas.base import Event
+from fleetwhy_schemas.command import Instruction
 from fleetwhy_schemas.diagnosis import Diagnosis
 
 
@@ -30,6 +31,8 @@ class Action(Event):
     """The causal factors that it answers."""
     evidence: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    instruction: Instruction | None = None
+    """What the devices are told once it is approved. Without one it is manual work."""
 
 
 class NoAction(Event):

@@ -72,6 +72,12 @@ class Sample(Event):
     image: str | None = None
     """A picture of an image input, as a `data:image/png;base64,` URL."""
     outputs: dict[str, JsonValue] = {}
+    serial: int | None = None
+    """With `device` and `time`, it tells the sample from others. A sample is sent again once it has a label."""
+    model: str | None = None
+    """The first digits of the hash of the model that answered."""
+    prediction: str | float | None = None
+    label: str | float | None = None
 
 
 class Column(Event):

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from tests.simulator import export
-from tests.simulator.causes import draw_causes
+from tests.simulator.causes import draw_causes, pair_by_order
 from tests.simulator.faults import draw_faults, draw_patterns
 from tests.simulator.harmless import add_changeovers, add_harmless_changes, add_planned_stops
 from tests.simulator.metrics import draw_metrics
 from tests.simulator.plant import Plant
 from tests.simulator.tickets import write_tickets
 
-KINDS = ("tidy", "rough", "healthy")
+KINDS = ("tidy", "rough", "healthy", "ordered")
 HISTORY_SHARE = 11 / 16
 """Tickets cover this part of the time; the incidents after it are scored."""
 
@@ -22,8 +22,9 @@ def simulate(
 ) -> dict:
     """Write an export to `folder` and return its truth.
 
-    A "healthy" plant has harmless changes and planned stops, but no fault or pattern. Besides the scored
-    `incidents`, the truth lists the earlier ones under `history`, and each one's `variant`, `size` and `change`.
+    A "healthy" plant has harmless changes and planned stops, but no fault or pattern. An "ordered" one is tidy,
+    and has pairs of causes that differ only in which metrics move first. Besides the scored `incidents`, the truth
+    lists the earlier ones under `history`, and each one's `variant`, `size` and `change`.
     `harmless_ratio` sets how many harmless changes there are for each harmful one.
     """
     if kind not in KINDS:
@@ -32,6 +33,8 @@ def simulate(
     plant = Plant(rng, devices, weeks, window_minutes, rough=kind == "rough")
     metrics = draw_metrics(rng)
     causes = draw_causes(plant, metrics)
+    if kind == "ordered":
+        pair_by_order(plant, metrics, causes)
     split = round(len(plant.times) * HISTORY_SHARE)
 
     add_planned_stops(plant)

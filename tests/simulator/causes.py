@@ -1,6 +1,6 @@
 """What can go wrong in a plant, and what repairs it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class Cause:
     frequency: float
     novel: bool
     """Whether it first happens after the last ticket."""
+    lags: np.ndarray | None = None
+    """By metric: how many windows after the start it moves. By default all move at once."""
 
 
 def draw_causes(plant, metrics):
@@ -61,6 +63,19 @@ def draw_causes(plant, metrics):
         change = _trigger(plant, scope)
         causes.append(Cause(f"{ailment} {part}", signature, scope, shape, change, repairs, frequency, number >= known))
     return causes
+
+
+def pair_by_order(plant, metrics, causes):
+    """Every other sudden cause becomes a twin of the one before, from which only the order of its metrics tells it."""
+    rng, is_evidence = plant.rng, np.array([not metric.worse for metric in metrics])
+    sudden = [number for number, cause in enumerate(causes) if cause.shape == "step" and not cause.novel]
+    for one, other in zip(sudden[::2], sudden[1::2], strict=False):
+        first, twin = causes[one], causes[other]
+        if not first.signature[is_evidence].any():
+            first.signature = _lookalike(rng, metrics, first.signature)
+        first.lags = is_evidence * rng.integers(1, 4)
+        lags = ~is_evidence * rng.integers(1, 4)
+        causes[other] = replace(first, name=twin.name, repairs=twin.repairs, frequency=twin.frequency, lags=lags)
 
 
 def _trigger(plant, scope):

@@ -134,7 +134,10 @@ def _inflict(plant, fault, reached):
     if fault.shape == "silence":
         plant.present[rows, fault.devices] = False
         return
-    plant.effects.append(Effect(rows, fault.devices, _envelope(plant, fault), fault.signature))
+    envelope, lags = _envelope(plant, fault), fault.cause.lags
+    for lag in (0,) if lags is None else np.unique(lags):
+        signature = fault.signature if lags is None else fault.signature * (lags == lag)
+        plant.effects.append(Effect(slice(fault.start + lag, fault.end), fault.devices, envelope[lag:], signature))
     if fault.cause.change:
         domain, component = fault.cause.change
         version = plant.version()
