@@ -67,6 +67,8 @@ class Deviation(Problem):
     finding: Finding
     paged: Floats
     """By watched metric: the shift that it paged for, and 0 for the others."""
+    onsets: dict[int, tuple[int, float]] = field(default_factory=dict)
+    """By metric: the window in which it began to move, and the standard error of that."""
     is_harmless: bool = False
     """Whether the normal may learn from it."""
     last_burst: int | None = None
