@@ -1,8 +1,20 @@
-"""What actions says: ranked repairs."""
+"""What actions says: ranked repairs, and the arithmetic that ranks them."""
 
-from fleetwhy_schemas.base import Event
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Literal
+
+from fleetwhy_schemas import wording as w
+from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.command import Instruction
 from fleetwhy_schemas.diagnosis import Diagnosis
+from fleetwhy_schemas.fleet import Attempt
+from fleetwhy_schemas.simulation import Similarity, Simulation
+
+Figure = Literal["confidence", "cost", "downtime_minutes", "repair_minutes"]
+
+_LEAST_LATER_CHANCE = 0.5
+"""After a failed try people know more, so later tries are taken to work at least this often."""
 
 
 class Range(Event):
@@ -13,33 +25,134 @@ class Range(Event):
     high: float
 
 
+class PastTry(Attempt):
+    """One try of an action in a closed case."""
+
+    case: str
+    start: Time
+    cause: str
+    devices: int
+
+
+class History(Event):
+    """What closed cases say of an action."""
+
+    chance: float | None
+    """Of a fix, over all causal factors, from the cases alone. None where they record no outcome."""
+    fixed: int
+    failed: int
+    """`fixed` and `failed` count its tries on the causal factors that it addresses."""
+    tries: tuple[PastTry, ...]
+    """The latest of those."""
+    similarity: Similarity | None = None
+
+
+class Projected(Event):
+    """One objective after an action."""
+
+    metric: str
+    now: float
+    value: float
+    """As simulated; or else, if the action works."""
+    objective: float | None = None
+    meets: bool | None = None
+    """Whether `value` meets `objective`."""
+
+
+class Projection(Event):
+    kind: Literal["simulation", "recoveries", "peers", "normal"]
+    """What it rests on: a replay, cases that the action fixed, healthy devices now, or these devices' own normal."""
+    text: str
+    """That, as a sentence."""
+    objectives: tuple[Projected, ...]
+
+
+class Loss(Event):
+    """The terms of an expected loss, for all the devices together."""
+
+    cost: float
+    downtime: float
+    """Production lost while the devices stand."""
+    waiting: float
+    """What the incident costs during the rest of the repair."""
+    failure: float
+    """What it costs if the action brings no relief. It counts `1 - relief` times."""
+    arithmetic: str
+    """The sum, as sentences."""
+
+
 class Action(Event):
-    """A repair. A figure that no case supports is None."""
+    """A repair, or a containment. A figure that nothing supports is None."""
 
     action: str
     confidence: float | None
-    """The chance that it fixes the incident, over all causal factors."""
+    """The chance that it fixes the incident, over all causal factors, from history and simulation together."""
+    source: Literal["cases", "change", "catalogue", "simulation"] = "cases"
+    description: str = ""
     cost: Range | None = None
     """For all the incident's devices together."""
     downtime_minutes: Range | None = None
     """Per device."""
     repair_minutes: Range | None = None
     """Per device."""
-    expected_loss: float | None = None
-    """What trying it costs, plus what a failure costs times its chance. Set where the ranking rests on it."""
+    assumed: tuple[Figure, ...] = ()
+    """The figures that come from the catalogue, not from cases or a simulation."""
     addresses: tuple[str, ...] = ()
     """The causal factors that it answers."""
+    symptoms: tuple[str, ...] = ()
+    """The metrics that it should bring back."""
+    components: tuple[str, ...] = ()
+    """What it touches."""
+    reversible: bool | None = None
     evidence: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    history: History | None = None
+    simulation: Simulation | None = None
+    not_simulated: str = ""
+    """Why there is no `simulation`, as a sentence."""
+    disagreement: str = ""
+    """Set where history and simulation disagree, as a sentence."""
+    projection: Projection | None = None
+    relief: float | None = None
+    """The share of the incident's loss that it should end: its chance, or more where a simulation shows partial help."""
+    expected_loss: float | None = None
+    """What trying it costs, plus what a failure costs times its chance. Set where the ranking rests on it."""
+    loss: Loss | None = None
+    saving: float | None = None
+    """The expected loss of doing nothing, less its own. Below 0, doing nothing is cheaper."""
+    return_on_investment: float | None = None
+    """What it should spare within the horizon, less its cost and downtime, over those two: 1.5 is 150%."""
+    payback_hours: float | None = None
+    """How many hours of the incident it takes for its relief to earn its cost and downtime back."""
     instruction: Instruction | None = None
     """What the devices are told once it is approved. Without one it is manual work."""
 
 
 class NoAction(Event):
-    """What it costs to let the incident be. None where the project prices nothing that it touches."""
+    """What it costs to let the incident be. Money is None where the project prices nothing that it touches."""
 
     cost_per_hour: float | None = None
     cost_so_far: float | None = None
+    horizon_hours: float | None = None
+    """For how many more hours the symptoms are assumed to be present, if they are left alone."""
+    expected_loss: float | None = None
+    """Over that horizon."""
+    is_cheaper: bool = False
+    """Than every listed repair."""
+    comparison: str = ""
+    """With the best repair, as a sentence."""
+    retry_hours: float | None = None
+    """How much longer the incident is taken to last after a failed try."""
+    hours_so_far: float = 0
+    devices: int = 1
+    is_downtime: bool = False
+    """Whether the devices stand, so that the incident's own cost is the price of downtime."""
+    downtime_cost_per_hour: float | None = None
+    """The price per device that these figures and the actions' rest on."""
+    currency: str | None = None
+
+    def money(self, value: float) -> str:
+        return f"{w.amount(value)} {self.currency or ''}".rstrip()
 
 
 class Plan(Event):
@@ -47,7 +160,86 @@ class Plan(Event):
     actions: tuple[Action, ...]
     """Best first."""
     immediate_actions: tuple[Action, ...] = ()
-    """Containment, until a repair holds."""
+    """Containment, until a repair holds; and with an unknown cause, the cheapest check."""
     no_action: NoAction
     method: str
     """How the actions were ranked, or why there are none, as a sentence."""
+
+
+def tidy(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def repriced(
+    actions: Sequence[Action], no_action: NoAction, downtime_cost_per_hour: float | None
+) -> tuple[tuple[Action, ...], NoAction]:
+    """Both at this price of downtime, the smallest expected loss first.
+
+    Where the incident has no price, or an action no chance, the actions keep their order and get no loss.
+    """
+    stakes = _at_price(no_action, downtime_cost_per_hour)
+    rate, alone = stakes.cost_per_hour, stakes.expected_loss
+    if not rate or not alone or not actions or any(action.relief is None for action in actions):
+        return tuple(action.model_copy(update=dict.fromkeys(_PRICED)) for action in actions), stakes
+    outlays = [_outlay(action, actions, stakes, rate) for action in actions]
+    relief, outlay = max((action.relief or 0, -sum(each)) for action, each in zip(actions, outlays, strict=True))
+    # After a failure the incident goes on, and the likeliest repair is paid for until one works; or people give up.
+    failure = min((rate * (stakes.retry_hours or 0) - outlay) / max(relief, _LEAST_LATER_CHANCE), alone)
+    priced = [_priced(action, each, failure, stakes) for action, each in zip(actions, outlays, strict=True)]
+    priced.sort(key=lambda action: action.expected_loss or 0)
+    return tuple(priced), _compared(stakes, priced[0])
+
+
+_PRICED = ("expected_loss", "loss", "saving", "return_on_investment", "payback_hours")
+
+
+def _at_price(stakes: NoAction, price: float | None) -> NoAction:
+    rate = stakes.cost_per_hour
+    news: dict[str, object] = {"downtime_cost_per_hour": price, "is_cheaper": False, "comparison": ""}
+    if stakes.is_downtime:
+        rate = None if price is None else price * stakes.devices
+        news |= {"cost_per_hour": rate, "cost_so_far": None if rate is None else rate * stakes.hours_so_far}
+    alone = None if rate is None or stakes.horizon_hours is None else tidy(rate * stakes.horizon_hours)
+    return stakes.model_copy(update=news | {"expected_loss": alone})
+
+
+def _outlay(action: Action, listed: Sequence[Action], stakes: NoAction, rate: float) -> tuple[float, float, float]:
+    """Cost, downtime and waiting. A figure that is not known counts as the worst listed, or it would be a bargain."""
+
+    def figure(name: Figure) -> float:
+        known = [span for each in listed if (span := getattr(each, name))]
+        own: Range | None = getattr(action, name)
+        return own.expected if own else max((span.expected for span in known), default=0)
+
+    price = stakes.downtime_cost_per_hour or 0
+    stopped = figure("downtime_minutes") / 60 if price else 0
+    return figure("cost"), stopped * price * stakes.devices, max(figure("repair_minutes") / 60 - stopped, 0) * rate
+
+
+def _priced(action: Action, outlay: tuple[float, float, float], failure: float, stakes: NoAction) -> Action:
+    (cost, downtime, waiting), relief, money = outlay, action.relief or 0, stakes.money
+    total, invested, alone = sum(outlay) + (1 - relief) * failure, cost + downtime, stakes.expected_loss or 0
+    arithmetic = (
+        f"{money(cost)} for the work + {money(downtime)} of downtime + {money(waiting)} of the incident meanwhile + "
+        f"{w.percent(1 - relief)} × {money(failure)} if it fails = {money(total)}."
+    )
+    if action.cost is None:
+        arithmetic += f" Nothing prices the work, so it counts as {'the dearest listed' if cost else 'free'}."
+    earns = action.cost is not None and invested > 0 and relief > 0
+    terms = {"cost": cost, "downtime": downtime, "waiting": waiting, "failure": failure}
+    news = (
+        tidy(total),
+        Loss(**{name: tidy(term) for name, term in terms.items()}, arithmetic=arithmetic),
+        tidy(alone - total),
+        tidy(relief * max(alone - waiting, 0) / invested - 1) if earns else None,
+        tidy(invested / (relief * (stakes.cost_per_hour or 1))) if earns else None,
+    )
+    return action.model_copy(update=dict(zip(_PRICED, news, strict=True)))
+
+
+def _compared(stakes: NoAction, best: Action) -> NoAction:
+    is_cheaper, span = (best.saving or 0) < 0, w.duration(timedelta(hours=stakes.horizon_hours or 0))
+    alone = f"{stakes.money(stakes.expected_loss or 0)} if the symptoms are present for an assumed {span} more"
+    text = f"Doing nothing {'is cheaper' if is_cheaper else 'costs more'}: {alone}"
+    text += f", against {stakes.money(best.expected_loss or 0)} with “{best.action}”."
+    return stakes.model_copy(update={"is_cheaper": is_cheaper, "comparison": text})
