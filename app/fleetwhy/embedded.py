@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from threading import Event, Thread
 
+from fleetwhy.following import FollowingHandler, FollowingStep
 from fleetwhy.workers import turns
 from fleetwhy_actions.live.handler import ActionsHandler
 from fleetwhy_explainer.live.handler import ExplainerHandler
@@ -13,8 +14,9 @@ from fleetwhy_monitor.live.fleet_step import FleetStep
 from fleetwhy_monitor.live.intake import Intake
 from fleetwhy_rootcause.live.handler import RootcauseHandler
 from fleetwhy_runtime.messages import decode
-from fleetwhy_runtime.outbox import Handler, take
+from fleetwhy_runtime.outbox import take
 from fleetwhy_runtime.store.database import Database
+from fleetwhy_runtime.store.edits import Following
 from fleetwhy_runtime.worker import Surroundings, sending
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.wire import AnyEvent
@@ -29,7 +31,7 @@ _log = logging.getLogger(__name__)
 class Embedded:
     def __init__(self, project: Project, database: Database, clock: Callable[[], float]) -> None:
         self._project, self._database, self._clock = project, database, clock
-        self._intake = Intake(project)
+        self._intake = Following(project, Intake)
         self._troubles: dict[str, str] = {}
         self._stopped = Event()
         self.workers = turns(Surroundings(project, database, clock, sending(self.accept), self._stopped))
@@ -38,7 +40,7 @@ class Embedded:
 
     def accept(self, events: Sequence[AnyEvent]) -> dict[int, str]:
         with self._database.writing() as connection:
-            return self._intake.handle(connection, events, self._clock())
+            return self._intake(connection).handle(connection, events, self._clock())
 
     def trouble(self) -> str | None:
         return "; ".join(self._troubles.copy().values()) or None
@@ -88,5 +90,9 @@ class Embedded:
 
     def _start_services(self) -> None:
         project = self._project
-        self._fleet_step = FleetStep(project)
-        self._handlers: list[Handler] = [RootcauseHandler(project), ActionsHandler(project), ExplainerHandler()]
+        self._fleet_step = FollowingStep(project, FleetStep)
+        self._handlers = [
+            FollowingHandler(project, RootcauseHandler.topic, RootcauseHandler),
+            FollowingHandler(project, ActionsHandler.topic, ActionsHandler),
+            FollowingHandler(project, ExplainerHandler.topic, lambda _: ExplainerHandler()),
+        ]

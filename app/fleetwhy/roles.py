@@ -11,6 +11,7 @@ from prometheus_client import Histogram
 from pydantic_core import from_json
 from sqlalchemy import Connection
 
+from fleetwhy.following import FollowingHandler, FollowingStep
 from fleetwhy_runtime.incoming import check
 from fleetwhy_runtime.learner import Learner
 from fleetwhy_runtime.messages import Message, Topic
@@ -22,6 +23,7 @@ from fleetwhy_runtime.shell.inbox import Taker
 from fleetwhy_runtime.shell.lead import Lead
 from fleetwhy_runtime.shell.relay import Relayed
 from fleetwhy_runtime.store.database import Database
+from fleetwhy_runtime.store.edits import Following
 from fleetwhy_runtime.store.positions import has_passed
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas import wire
@@ -64,6 +66,8 @@ def monitor(parts: Parts) -> Role:
     from fleetwhy_monitor.live.fleet_step import FleetStep
     from fleetwhy_monitor.live.intake import Intake
 
+    intake = Following(parts.project, Intake)
+
     class Events:
         def is_new(self, connection: Connection, records: Sequence[Record]) -> Sequence[bool]:
             return [True] * len(records)  # the intake knows a repeated event by its id
@@ -76,9 +80,9 @@ def monitor(parts: Parts) -> Role:
             return check(item)
 
         def handle(self, connection: Connection, messages: Sequence[wire.AnyEvent]) -> dict[int, str]:
-            return Intake(parts.project).handle(connection, messages, parts.clock())
+            return intake(connection).handle(connection, messages, parts.clock())
 
-    lead = Lead(partial(FleetStep, parts.project), parts.database, parts.broker, parts.clock)
+    lead = Lead(partial(FollowingStep, parts.project, FleetStep), parts.database, parts.broker, parts.clock)
     return Role(EVENTS, Events, "fleetwhy.incidents", lead)
 
 
@@ -95,7 +99,7 @@ def actions(parts: Parts) -> Role:
 
 
 def _learner(kind: type[Learner], project: Project) -> Role:
-    return Role(kind.topic, lambda: Relayed(kind(project)), kind.answers_on)
+    return Role(kind.topic, lambda: Relayed(FollowingHandler(project, kind.topic, kind)), kind.answers_on)
 
 
 def explainer(parts: Parts) -> Role:

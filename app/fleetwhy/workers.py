@@ -1,8 +1,10 @@
 """Which service runs which workers. Each is loaded only where it runs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pkgutil import resolve_name
 
+from fleetwhy_runtime.store.edits import Following
 from fleetwhy_runtime.worker import Surroundings, Worker
 
 _WORKERS: dict[str, dict[str, str]] = {
@@ -22,11 +24,14 @@ def turns(surroundings: Surroundings, service: str | None = None) -> dict[str, C
 
 class _Kept:
     def __init__(self, kind: Callable[[Surroundings], Worker], surroundings: Surroundings) -> None:
-        self._kind, self._surroundings = kind, surroundings
-        self._worker: Worker | None = None
+        self._database = surroundings.database
+        self._worker = Following(surroundings.project, lambda project: kind(replace(surroundings, project=project)))
 
     def turn(self) -> bool:
-        worker, self._worker = self._worker or self._kind(self._surroundings), None
-        is_busy = worker.turn()
-        self._worker = worker  # one that fails is dropped
-        return is_busy
+        try:
+            with self._database.reading() as connection:
+                worker = self._worker(connection)
+            return worker.turn()
+        except Exception:
+            self._worker.made = None
+            raise

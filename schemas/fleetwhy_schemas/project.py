@@ -70,6 +70,9 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+Ranges = dict[str, Annotated[tuple[float, float], AfterValidator(_ordered)]]
+
+
 class Section(BaseModel):
     """A part of the project file. An unknown key is a mistake, since ignoring it would hide a typo."""
 
@@ -212,7 +215,7 @@ class Project(Section):
     decimal: DecimalMark | None = None
     """Needed only where a file leaves open what 1,200 means."""
     environment: Environment = Environment()
-    ranges: dict[str, Annotated[tuple[float, float], AfterValidator(_ordered)]] = {}
+    ranges: Ranges = {}
     """Operating conditions, of metrics or inputs."""
     constraints: Constraints = Constraints()
     metrics: dict[str, MetricSettings] = {}
