@@ -114,7 +114,7 @@ class Action(Event):
     """Set where history and simulation disagree, as a sentence."""
     projection: Projection | None = None
     relief: float | None = None
-    """The share of the incident's loss that it should end: its chance, or more where a simulation shows partial help."""
+    """The share of the incident's loss that it should end: its chance, or more where a replay shows partial help."""
     expected_loss: float | None = None
     """What trying it costs, plus what a failure costs times its chance. Set where the ranking rests on it."""
     loss: Loss | None = None
