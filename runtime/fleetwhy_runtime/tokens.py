@@ -5,14 +5,16 @@ import secrets
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
+from fleetwhy_runtime.store.sessions import sessions
 from fleetwhy_runtime.store.tables import tokens
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.typed_names import quote, suggestion
 from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 
 Role = Literal["agent", "writer", "viewer", "approver"]
+SESSION_SECONDS = 14 * 86400
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,27 @@ def holders(connection: Connection) -> list[Holder]:
 def holder_of(connection: Connection, token: str) -> Holder | None:
     row = connection.execute(_VALID.filter_by(digest=_digest(token))).first()
     return Holder(*row) if row else None
+
+
+def start_session(connection: Connection, token: str, now: float) -> str:
+    """A secret that stands for the token in a browser, so that signing out ends it and leaves the token."""
+    connection.execute(delete(sessions).where(sessions.c.until <= now))
+    secret = secrets.token_urlsafe(32)
+    connection.execute(
+        insert(sessions).values(digest=_digest(secret), token=_digest(token), until=now + SESSION_SECONDS)
+    )
+    return secret
+
+
+def holder_of_session(connection: Connection, secret: str, now: float) -> Holder | None:
+    """None once it has ended, or its token is revoked."""
+    token = select(sessions.c.token).where(sessions.c.digest == _digest(secret), sessions.c.until > now)
+    row = connection.execute(_VALID.where(tokens.c.digest.in_(token))).first()
+    return Holder(*row) if row else None
+
+
+def end_session(connection: Connection, secret: str) -> None:
+    connection.execute(delete(sessions).filter_by(digest=_digest(secret)))
 
 
 _VALID = select(tokens.c.name, tokens.c.role, tokens.c.device).filter_by(revoked_at=None)

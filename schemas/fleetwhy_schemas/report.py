@@ -5,11 +5,14 @@ from typing import Literal
 from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.diagnosis import CausalFactor
 from fleetwhy_schemas.fleet import Verdict
-from fleetwhy_schemas.incident import Incident
+from fleetwhy_schemas.incident import Incident, Recurrence
 from fleetwhy_schemas.plan import Action, NoAction
 from fleetwhy_schemas.quiet import Quiet
 
 Step = Literal["context", "symptom", "causal_factors", "immediate_action", "responsive_action", "projected_objectives"]
+FALSE_ALARM = "false alarm"
+# A silent device has no shift, yet nobody knows what it is doing: rank it like a gross deviation.
+_SILENCE_SHIFT = 10.0
 
 
 class Link(Event):
@@ -45,6 +48,38 @@ class Ranking(Event):
     """Cause and confidence, best first."""
 
 
+class IncidentSummary(Event):
+    """What a list shows of an incident. A field means what it does in the whole incident."""
+
+    id: str
+    title: str
+    shape: Literal["step", "ramp", "silence", "pattern"]
+    as_of: Time
+    opened_at: Time
+    started_at: Time
+    ended_at: Time | None
+    active_hours: float
+    devices: tuple[str, ...]
+    joined_at: dict[str, Time]
+    shared: dict[str, str]
+    fleet_size: int
+    metrics: tuple[str, ...]
+    recurrence: Recurrence | None
+    occurrences: tuple[Time, ...]
+    next_occurrence: Time | None
+    beyond_objective: bool
+    """Whether the mean of a metric is beyond its `objective`."""
+    cause: str
+    """The one that a person or its ticket named, or else the leading causal factor; or "false alarm"."""
+    confidence: float | None
+    """Of `cause`, where that is a causal factor."""
+    action: str | None
+    """The best repair."""
+    no_action: NoAction
+    acknowledged_by: str | None
+    false_alarm: bool
+
+
 class ExplainedIncident(Incident):
     """One page to the person on call, with all that explains it."""
 
@@ -68,6 +103,29 @@ class ExplainedIncident(Incident):
     first_diagnosis: FirstDiagnosis
     chain: tuple[Link, ...]
     timeline: tuple[Moment, ...]
+    acknowledged_by: str | None = None
+    """Who first said on a server that they are looking into it."""
+    false_alarm: bool = False
+    """Whether a person has said on a server that nothing was wrong."""
+
+    @property
+    def extent(self) -> float:
+        """Devices × hours × shift, which ranks incidents that money does not."""
+        shifts = [abs(symptom.shift) for symptom in self.symptoms if symptom.worse]
+        shift = _SILENCE_SHIFT if self.shape == "silence" else max(shifts, default=1.0)
+        return len(self.devices) * self.active_hours * shift
+
+    def summary(self) -> IncidentSummary:
+        best, named = self.causal_factors[0], FALSE_ALARM if self.false_alarm else self.closed_as
+        return IncidentSummary(
+            **dict(self),
+            beyond_objective=any(
+                s.worse and s.objective is not None and (s.observed - s.objective) * s.shift > 0 for s in self.symptoms
+            ),
+            cause=named or best.cause,
+            confidence=None if named else best.confidence,
+            action=self.actions[0].action if self.actions and not self.false_alarm else None,
+        )
 
 
 class Report(Event):

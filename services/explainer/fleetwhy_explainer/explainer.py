@@ -13,9 +13,6 @@ from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
 from fleetwhy_schemas.report import ExplainedIncident, FirstDiagnosis, Moment, Ranking, Report
 
-# A silent device has no shift, yet nobody knows what it is doing: rank it like a gross deviation.
-SILENCE_SHIFT = 10.0
-
 
 @dataclass
 class _History:
@@ -95,13 +92,5 @@ def _as_of(plan: Plan) -> datetime:
 
 def _worst_first(incident: ExplainedIncident) -> tuple[bool, float, float, datetime, str]:
     """Open before ended; then by money lost; then, as among the unpriced, by devices × hours × shift."""
-    shifts = [abs(symptom.shift) for symptom in incident.symptoms if symptom.worse]
-    shift = SILENCE_SHIFT if incident.shape == "silence" else max(shifts, default=1.0)
-    extent = len(incident.devices) * incident.active_hours * shift
-    return (
-        incident.ended_at is not None,
-        -(incident.no_action.cost_so_far or 0),
-        -extent,
-        incident.opened_at,
-        incident.id,
-    )
+    lost = incident.no_action.cost_so_far or 0
+    return incident.ended_at is not None, -lost, -incident.extent, incident.opened_at, incident.id

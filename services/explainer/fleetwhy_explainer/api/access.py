@@ -1,53 +1,80 @@
-"""Which token each route takes."""
+"""Who is asking, and what each role may do."""
 
 from typing import Annotated
 
-from fastapi import Depends, HTTPException
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBasic, HTTPBasicCredentials, HTTPBearer
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBasic, HTTPBasicCredentials, HTTPBearer
 
 from fleetwhy_explainer.api.site import Here
-from fleetwhy_runtime.tokens import Holder, holder_of
+from fleetwhy_runtime.tokens import Holder, holder_of, holder_of_session
 
+COOKIE = "fleetwhy_session"
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _Basic = Annotated[
     HTTPBasicCredentials | None,
-    Depends(HTTPBasic(auto_error=False, realm="fleetwhy", description="For browsers: the token is the password.")),
+    Depends(HTTPBasic(auto_error=False, realm="fleetwhy", description="The token is the password, with any user.")),
 ]
+Session = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=False, description="Set by /sign-in."))]
 
 
-def _holder(site: Here, bearer: _Bearer, basic: _Basic) -> Holder | None:
-    """None where none is shown and none is needed. One that is shown is always checked."""
-    token = bearer.credentials if bearer else basic.password if basic else None
-    if token is None:
-        if site.needs_tokens:
-            raise _unauthorised("this server needs a token; see `fleetwhy token`")
-        return None
-    with site.database.reading() as connection:
-        holder = holder_of(connection, token)
-    if holder is None:
-        raise _unauthorised("the token is unknown or revoked")
+def _holder(request: Request, site: Here, bearer: _Bearer, basic: _Basic, session: Session) -> Holder | None:
+    """A token that is shown is always checked. A session that has ended is as good as none."""
+    holder = None
+    if (token := bearer.credentials if bearer else basic.password if basic else None) is not None:
+        with site.database.reading() as connection:
+            holder = holder_of(connection, token)
+        if holder is None:
+            raise _unauthorised(request, "the token is unknown or revoked")
+    elif session:
+        require_own_page(request)
+        with site.database.reading() as connection:
+            holder = holder_of_session(connection, session, site.clock())
+    if holder is None and site.needs_tokens:
+        raise _unauthorised(request, "this server needs a token; see `fleetwhy token`")
     return holder
 
 
-_Anyone = Annotated[Holder | None, Depends(_holder)]
+SignedIn = Annotated[Holder | None, Depends(_holder)]
+"""Who is asking, by a browser's session or by a token. None for a visitor on loopback, who needs neither."""
 
 
-async def reader(holder: _Anyone) -> None:
+async def reader(holder: SignedIn) -> None:
     if holder and holder.role == "agent":
         raise HTTPException(403, "an agent's token can only send events")
 
 
-async def sender(holder: _Anyone) -> Holder | None:
+async def sender(holder: SignedIn) -> Holder | None:
     if holder and holder.role not in ("agent", "writer"):
         raise HTTPException(403, "sending events takes an agent's or a writer's token")
     return holder
 
 
-async def approver(holder: _Anyone) -> Holder:
+async def planner(holder: SignedIn) -> None:
+    """What the plant knows, such as a planned stop, comes from its MES or from a person."""
+    if holder and holder.role not in ("writer", "approver"):
+        raise HTTPException(403, "this takes a writer's or an approver's token")
+
+
+async def approver(request: Request, holder: SignedIn) -> Holder:
     if holder is None or holder.role != "approver":
-        raise _unauthorised("approving takes an approver's token")
+        raise _unauthorised(request, "this takes an approver's token")
     return holder
 
 
-def _unauthorised(reason: str) -> HTTPException:
-    return HTTPException(401, reason, {"WWW-Authenticate": 'Basic realm="fleetwhy", Bearer'})
+def require_own_page(request: Request) -> None:
+    """A browser adds the cookie to whatever it sends, but only a page of ours can make it say so.
+
+    `Guard` has refused any foreign Origin, so one that is there is ours.
+    """
+    headers = request.headers
+    is_own = "origin" in headers or headers.get("sec-fetch-site") == "same-origin"
+    if request.method not in ("GET", "HEAD") and not is_own:
+        raise HTTPException(403, "with a session, this is taken only from the server's own pages; or send a token")
+
+
+def _unauthorised(request: Request, reason: str) -> HTTPException:
+    """Offered Basic, a browser would put its own password box over our page."""
+    is_browser = "origin" in request.headers or "sec-fetch-site" in request.headers or COOKIE in request.cookies
+    return HTTPException(
+        401, reason, {"WWW-Authenticate": "Bearer" if is_browser else 'Basic realm="fleetwhy", Bearer'}
+    )

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
 
+from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_explainer.pages import templates
 from fleetwhy_runtime.store.database import Database
@@ -32,6 +33,12 @@ class Site:
         self.reports, self.templates = Reports(self.project), templates(self.project)
         self.events = Counter("fleetwhy_events", "Events received over HTTP", ["outcome"], registry=self.registry)
         ProcessCollector(registry=self.registry)
+
+    def use(self, project: Project) -> None:
+        """Call it before the first request, and when the project changes. Returns once the incidents are in step."""
+        with self.database.writing() as connection:
+            Explanations(project).update(connection)
+        self.project, self.reports, self.templates = project, Reports(project), templates(project)
 
 
 async def _site(request: Request) -> Site:

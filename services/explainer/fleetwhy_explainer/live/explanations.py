@@ -1,0 +1,83 @@
+"""Keeping the stored explanations in step with the plans, with people's decisions, and with this release."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select
+
+from fleetwhy_explainer import chain, explainer, timeline, words
+from fleetwhy_explainer.explainer import Explainer
+from fleetwhy_runtime.store.decisions import decisions_of, record
+from fleetwhy_runtime.store.explained import explained_by, hold_explained, put_explained
+from fleetwhy_runtime.store.fleet import fleet_time
+from fleetwhy_runtime.store.tables import plans
+from fleetwhy_schemas import diagnosis, incident, plan, report, wording
+from fleetwhy_schemas.decision import Decision
+from fleetwhy_schemas.plan import Plan
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.report import ExplainedIncident
+
+_SETTINGS = {"timezone", "currency", "window"}
+"""All that an explanation takes from the project. The objectives reach it through the plans."""
+
+
+class Explanations:
+    """Drop it if a transaction fails."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._fingerprint = ""
+        self._open: dict[str, tuple[Explainer, int]] = {}
+        """By incident: what has been fed its plans, and the number of the last. An open one gets one each window."""
+
+    def update(self, connection: Connection, incidents: Iterable[str] = ()) -> None:
+        """Explain these again; or all, if other code or other settings wrote what is stored."""
+        if (time := fleet_time(connection)) is None:
+            return
+        project = time.fill_in(self._project)
+        fingerprint = _code() + project.model_dump_json(include=_SETTINGS)
+        if fingerprint != self._fingerprint:
+            self._fingerprint, self._open = fingerprint, {}
+        hold_explained(connection)
+        if connection.scalar(select(explained_by)) != fingerprint:
+            connection.execute(delete(explained_by))
+            connection.execute(insert(explained_by).values(fingerprint=fingerprint))
+            incidents = connection.scalars(select(plans.c.incident).distinct()).all()
+        for each in incidents:
+            put_explained(connection, _decided(connection, self._explain(connection, project, each)))
+
+    def _explain(self, connection: Connection, project: Project, key: str) -> ExplainedIncident:
+        stage, seen = self._open.pop(key, None) or (Explainer(project), 0)
+        unseen = select(plans).filter_by(incident=key).where(plans.c.seq > seen).order_by(plans.c.seq)
+        for row in connection.execute(unseen):
+            stage.feed([Plan.model_validate_json(row.data)])
+            seen = row.seq
+        [explained] = stage.report().incidents
+        if explained.ended_at is None:
+            self._open[key] = stage, seen
+        return explained
+
+
+def decide(connection: Connection, explained: ExplainedIncident, decision: Decision) -> ExplainedIncident:
+    """Record a decision on an incident that was read after `hold_explained`, and return it as it then stands."""
+    record(connection, decision)
+    put_explained(connection, explained := _decided(connection, explained))
+    return explained
+
+
+def _decided(connection: Connection, explained: ExplainedIncident) -> ExplainedIncident:
+    decisions = decisions_of(connection, explained.id)
+    marks = [each.kind for each in decisions if each.kind in ("false_alarm", "reinstated")]
+    acknowledged_by = next((each.by for each in decisions if each.kind == "acknowledged"), None)
+    return explained.model_copy(
+        update={"acknowledged_by": acknowledged_by, "false_alarm": marks[-1:] == ["false_alarm"]}
+    )
+
+
+@cache
+def _code() -> str:
+    """Of the modules that shape or word an explanation."""
+    modules = (chain, explainer, timeline, words, diagnosis, incident, plan, report, wording)
+    return hashlib.sha256(b"".join(Path(str(module.__file__)).read_bytes() for module in modules)).hexdigest()
