@@ -94,5 +94,5 @@ class Embedded:
         self._handlers = [
             FollowingHandler(project, RootcauseHandler.topic, RootcauseHandler),
             FollowingHandler(project, ActionsHandler.topic, ActionsHandler),
-            FollowingHandler(project, ExplainerHandler.topic, lambda _: ExplainerHandler()),
+            FollowingHandler(project, ExplainerHandler.topic, ExplainerHandler),
         ]

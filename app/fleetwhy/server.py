@@ -70,6 +70,7 @@ def running(project: Project, folder: Path, address: Address, clock: Callable[[]
 @contextmanager
 def answering(site: Site, address: Address, listener: socket.socket) -> Iterator[str]:
     """The pages and the API, until the block ends. Gives the URL."""
+    site.use(site.project)
     server = uvicorn.Server(_configure(site, address))
     thread = Thread(target=server.run, args=[[listener]], name="fleetwhy-http")
     host = f"[{address.host}]" if ":" in address.host else address.host

@@ -8,7 +8,7 @@ from fleetwhy_schemas.base import Event, Time
 class Decision(Event):
     incident: str
     time: Time
-    kind: Literal["acknowledged", "false_alarm", "approved", "rejected", "rollout", "done", "closed"]
+    kind: Literal["acknowledged", "false_alarm", "reinstated", "approved", "rejected", "rollout", "done", "closed"]
     by: str
     """The name of a token, or empty for a step that fleetwhy took by itself."""
     text: str
