@@ -1,9 +1,13 @@
 """Services that follow the objectives as they are edited."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
 
 from fleetwhy_runtime.messages import Message, Topic
 from fleetwhy_runtime.outbox import Handler
@@ -11,7 +15,10 @@ from fleetwhy_runtime.store.edits import Following
 from fleetwhy_schemas.project import Project
 
 if TYPE_CHECKING:
+    from fleetwhy_explainer.api import Site
     from fleetwhy_runtime.shell.lead import Step
+
+_log = logging.getLogger(__name__)
 
 
 class FollowingHandler:
@@ -32,3 +39,34 @@ class FollowingStep:
     def interrupt(self) -> None:
         if self._step.made:
             self._step.made.interrupt()
+
+
+@contextmanager
+def site_following(site: "Site") -> Iterator[None]:
+    """Until the block ends. An edit may come through another replica, so the site looks for one every second."""
+
+    def use(project: Project) -> "Site":
+        site.use(project)
+        return site
+
+    following, ended = Following(site.project, use), Event()
+
+    def look() -> None:
+        with site.database.reading() as connection:
+            following(connection)
+
+    def keep_looking() -> None:
+        while not ended.wait(1):
+            try:
+                look()
+            except SQLAlchemyError as error:
+                _log.debug("Cannot look for edited objectives: %s", error)  # the health check tells of the database
+
+    look()
+    thread = Thread(target=keep_looking, name="fleetwhy-objectives", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join(5)

@@ -127,7 +127,9 @@ def explainer(parts: Parts) -> Role:
     def on_ready() -> None:
         _log.info("Serving on %s", parts.stack.enter_context(answering(site, address, listener)))
 
-    return Role(ExplainerHandler.topic, lambda: Relayed(Timed(parts.project)), on_ready=on_ready)
+    return Role(
+        ExplainerHandler.topic, lambda: Relayed(FollowingHandler(parts.project, Timed.topic, Timed)), on_ready=on_ready
+    )
 
 
 def _forward(parts: Parts, events: Sequence[wire.AnyEvent]) -> dict[int, str]:

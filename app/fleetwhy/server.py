@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from fleetwhy.embedded import Embedded
+from fleetwhy.following import site_following
 from fleetwhy_explainer.api import Site, create_app
 from fleetwhy_runtime.store.database import make_folder, open_folder
 from fleetwhy_schemas.errors import InputError
@@ -70,17 +71,17 @@ def running(project: Project, folder: Path, address: Address, clock: Callable[[]
 @contextmanager
 def answering(site: Site, address: Address, listener: socket.socket) -> Iterator[str]:
     """The pages and the API, until the block ends. Gives the URL."""
-    site.use(site.project)
     server = uvicorn.Server(_configure(site, address))
     thread = Thread(target=server.run, args=[[listener]], name="fleetwhy-http")
     host = f"[{address.host}]" if ":" in address.host else address.host
     url = f"http{'s' if address.certificate else ''}://{host}:{listener.getsockname()[1]}"
-    thread.start()
-    try:
-        yield url
-    finally:
-        server.should_exit = True
-        thread.join()
+    with site_following(site):
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @contextmanager
