@@ -22,6 +22,7 @@ from fleetwhy_runtime.store.layout import all_tables
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Case, Change
+from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import InferenceSummary, NumberInputs
 from tests.server.support import HOUR, PROJECT
@@ -162,7 +163,7 @@ def test_each_service_takes_redelivered_messages_after_a_restart_without_a_chang
             handler.handle(connection, [decode(event) for event in seen])
             assert take(connection, handler.answers_on, 10) == []
         plans = connection.scalars(select(tables.plans.c.data).order_by(tables.plans.c.seq)).all()
-        ExplainerHandler().handle(connection, [decode(f'{{"type":"fleetwhy.plan.v1","data":{p}}}') for p in plans])
+        ExplainerHandler(PROJECT).handle(connection, [Plan.model_validate_json(each) for each in plans])
     assert (shell.incidents, count(shell, tables.plans)) == (before, len(plans))
 
 

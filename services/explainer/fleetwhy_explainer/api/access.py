@@ -38,6 +38,11 @@ SignedIn = Annotated[Holder | None, Depends(_holder)]
 """Who is asking, by a browser's session or by a token. None for a visitor on loopback, who needs neither."""
 
 
+async def anyone(holder: SignedIn) -> Holder | None:
+    """Any role will do, also an agent's."""
+    return holder
+
+
 async def reader(holder: SignedIn) -> None:
     if holder and holder.role == "agent":
         raise HTTPException(403, "an agent's token can only send events")
@@ -49,10 +54,11 @@ async def sender(holder: SignedIn) -> Holder | None:
     return holder
 
 
-async def planner(holder: SignedIn) -> None:
-    """What the plant knows, such as a planned stop, comes from its MES or from a person."""
+async def contributor(holder: SignedIn) -> Holder | None:
+    """What the plant adds, such as a planned stop or a model, comes from a program or from a person."""
     if holder and holder.role not in ("writer", "approver"):
         raise HTTPException(403, "this takes a writer's or an approver's token")
+    return holder
 
 
 async def approver(request: Request, holder: SignedIn) -> Holder:

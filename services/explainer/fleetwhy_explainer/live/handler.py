@@ -15,12 +15,12 @@ from fleetwhy_schemas.project import Project
 class ExplainerHandler:
     topic: ClassVar[Topic] = "fleetwhy.plans"
 
-    def __init__(self, project: Project | None = None) -> None:
-        self._explanations = project and Explanations(project)
+    def __init__(self, project: Project) -> None:
+        self._explanations = Explanations(project)
 
     def handle(self, connection: Connection, messages: Sequence[Message]) -> None:
         new = [each for each in messages if isinstance(each, Plan) and _store(connection, each)]
-        if new and self._explanations:
+        if new:
             self._explanations.update(connection, {plan.diagnosis.incident.id: None for plan in new})
 
 
