@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo stack test lint lock schemas
+.PHONY: demo stack test lint lock schemas dashboards
 
 demo: .venv/.run
 	$(BIN)/fleetwhy demo
@@ -21,6 +21,9 @@ lint: .venv/.dev
 
 schemas: .venv/.run
 	$(BIN)/python -m fleetwhy_runtime.specs schemas
+
+dashboards: .venv/.dev
+	$(BIN)/python -m deploy.grafana
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
