@@ -111,6 +111,10 @@ def _server_commands(commands: "_Commands") -> None:
     replay.add_argument("--to", required=True, metavar="URL", help=to)
     replay.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM)")
 
+    summary = "send a test notification to each receiver in FLEETWHY_NOTIFY_URLS and FLEETWHY_ALERTMANAGER_URLS"
+    trial = _command(commands, "test-notification", "serving.send_test_notification", summary)
+    trial.add_argument("--resolve", action="store_true", help="end the alert that an earlier test opened")
+
     cause = _command(commands, "cause", "verdicts.name_cause", "confirm, correct or name an incident's cause")
     cause.add_argument("incident", metavar="INCIDENT", help="its id")
     cause.add_argument("cause", nargs="?", metavar="CAUSE", help="default: confirm the leading causal factor")
@@ -124,6 +128,9 @@ def _kafka_commands(commands: "_Commands") -> None:
         commands, "run", "service.run", "run one service on Kafka and PostgreSQL, set by FLEETWHY_* variables"
     )
     run.add_argument("service", choices=["monitor", "rootcause", "actions", "explainer"])
+
+    summary = "make the SQL views for Grafana, and a role that reads them with FLEETWHY_VIEWS_PASSWORD"
+    _command(commands, "views", "on_kafka.set_up_views", summary)
 
     summary = "list the messages on Kafka that a service could not take, or send them again"
     actions = _command(commands, "dead-letters", "", summary).add_subparsers(required=True, metavar="ACTION")

@@ -10,10 +10,11 @@ from sqlalchemy.exc import OperationalError
 
 from fleetwhy.errors import ServerError
 from fleetwhy.replay import encoded
-from fleetwhy_runtime.settings import DatabaseSettings, KafkaSettings
+from fleetwhy_runtime.settings import DatabaseSettings, KafkaSettings, ViewSettings
 from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import Broker, BrokerError, open_broker
 from fleetwhy_runtime.shell.events import send_events
+from fleetwhy_runtime.store import views
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_runtime.store.postgres import open_postgres, prepare
 from fleetwhy_schemas import wire
@@ -62,6 +63,13 @@ def resend_dead_letters(numbers: list[int], broker: str | None) -> None:
         for number in (chosen := dict.fromkeys(numbers or waiting)):
             dead_letters.resend(kafka, waiting[number])
     print(f"Sent {len(chosen)} again.")
+
+
+def set_up_views() -> None:
+    password = ViewSettings.read().views_password.get_secret_value()
+    with shared_database() as database, database.writing() as connection:
+        names = views.set_up(connection, password)
+    print(f"The role {names.role} can read the views in the schema {names.views} of the database {names.database}.")
 
 
 @contextmanager

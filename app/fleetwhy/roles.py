@@ -106,8 +106,12 @@ def explainer(parts: Parts) -> Role:
     from fleetwhy.server import Address, answering, listen
     from fleetwhy_explainer.api import Site
     from fleetwhy_explainer.live.handler import ExplainerHandler
+    from fleetwhy_explainer.notify.metrics import publish_notification_metrics
+    from fleetwhy_explainer.notify.receivers import receivers
 
     settings, health = parts.settings, parts.health
+    receivers(settings)  # a mistyped URL is refused before anything starts
+    publish_notification_metrics(health.registry)
     meaning = "From the end of a window until the incident that it opens is readable"
     delay = Histogram("fleetwhy_window_to_page_seconds", meaning, buckets=_BUCKETS, registry=health.registry)
 

@@ -17,6 +17,9 @@ from threadpoolctl import threadpool_limits
 from fleetwhy.embedded import Embedded
 from fleetwhy.following import site_following
 from fleetwhy_explainer.api import Site, create_app
+from fleetwhy_explainer.notify.metrics import publish_notification_metrics
+from fleetwhy_explainer.notify.receivers import receivers
+from fleetwhy_runtime.settings import NotifySettings
 from fleetwhy_runtime.store.database import make_folder, open_folder
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
@@ -56,6 +59,7 @@ class Address:
 @contextmanager
 def running(project: Project, folder: Path, address: Address, clock: Callable[[], float] = time.time) -> Iterator[str]:
     """Serve until the block ends. Gives the URL."""
+    receivers(NotifySettings.read())  # a mistyped URL is refused now, not at the first incident
     with ExitStack() as stack:
         stack.enter_context(_alone_in(folder))
         listener = stack.enter_context(listen(address))
@@ -64,6 +68,7 @@ def running(project: Project, folder: Path, address: Address, clock: Callable[[]
         stack.enter_context(threadpool_limits(1))
         services = Embedded(project, database, clock)
         site = Site(project, database, clock, services.accept, services.trouble, address.needs_tokens, address.hosts)
+        publish_notification_metrics(site.registry)
         stack.enter_context(services.working())
         yield stack.enter_context(answering(site, address, listener))
 

@@ -10,8 +10,10 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from threading import Event
 
+from fleetwhy.errors import ServerError
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.project_file import load_project
+from fleetwhy_runtime.settings import unknown_variables
 from fleetwhy_runtime.store.database import FILE_NAME, Database, open_folder
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
@@ -28,6 +30,8 @@ def serve(
 ) -> None:
     settings = load_project(project).project if project else Project()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    for name in unknown_variables():
+        logging.warning("%s is no setting, and is ignored", name)
     with until_stopped() as stopped:
         from fleetwhy.server import Address, running
 
@@ -51,6 +55,16 @@ def until_stopped() -> Iterator[Event]:
     finally:
         for each, handler in before.items():
             signal.signal(each, handler)
+
+
+def send_test_notification(resolve: bool) -> None:
+    from fleetwhy_explainer.notify.trial import try_receivers
+
+    reasons = try_receivers(resolve)
+    for name, reason in reasons.items():
+        print(f"{name}: {f'failed: {reason}' if reason else 'delivered'}")
+    if any(reasons.values()):
+        raise ServerError("not every receiver has taken the notification")
 
 
 def create_token(data: Path | None, name: str, role: tokens.Role, device: str | None) -> None:

@@ -12,7 +12,7 @@ _WORKERS: dict[str, dict[str, str]] = {
     "rootcause": {},
     "actions": {},
     "generator": {},
-    "explainer": {},
+    "explainer": {"notifications": "fleetwhy_explainer.notify.notifier:Notifier"},
 }
 
 

@@ -1,6 +1,7 @@
 """What `FLEETWHY_*` variables say. No message repeats a value, which may be a secret."""
 
 import os
+import re
 import ssl
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -32,6 +33,12 @@ def _address(text: str) -> str:
     return text
 
 
+def _public(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url := url.strip()):
+        raise ValueError("looks like https://fleetwhy.example:8700, the address at which people open the pages")
+    return url.rstrip("/")
+
+
 def _postgres(url: SecretStr) -> SecretStr:
     try:
         parts = make_url(url.get_secret_value())
@@ -44,6 +51,8 @@ def _postgres(url: SecretStr) -> SecretStr:
 
 
 _LIST = BeforeValidator(lambda text: [each.strip() for each in text.split(",")] if isinstance(text, str) else text)
+# Blanks and commas can be inside a URL, so they part two only before a scheme.
+_URLS = BeforeValidator(lambda text: [each for each in re.split(r"[\s,]+(?=\w+://)", text.strip(", \t\r\n")) if each])
 _Port = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -116,7 +125,23 @@ class DatabaseSettings(_Variables):
         return url.set(password=self.database_password.get_secret_value()) if self.database_password else url
 
 
-class Settings(KafkaSettings, DatabaseSettings):
+class ViewSettings(DatabaseSettings):
+    views_password: SecretStr
+
+
+class NotifySettings(_Variables):
+    notify_urls: Annotated[tuple[SecretStr, ...], _URLS] = ()
+    alertmanager_urls: Annotated[tuple[SecretStr, ...], _URLS] = ()
+    public_url: Annotated[str, AfterValidator(_public)] = ""
+
+    @model_validator(mode="after")
+    def _has_links(self) -> Self:
+        if (self.notify_urls or self.alertmanager_urls) and not self.public_url:
+            raise ValueError(f"{PREFIX}PUBLIC_URL: is not set; notifications need it for their links")
+        return self
+
+
+class Settings(KafkaSettings, DatabaseSettings, NotifySettings):
     project: FilePath | None = None
     host: str = "127.0.0.1"
     health_port: _Port | None = None
@@ -133,5 +158,5 @@ class Settings(KafkaSettings, DatabaseSettings):
 
 def unknown_variables(environment: Mapping[str, str] = os.environ) -> list[str]:
     """Mostly typing errors. They are not refused, because Kubernetes adds such names for its services."""
-    known = {PREFIX + name.upper() for name in Settings.model_fields} | {f"{PREFIX}TOKEN"}
+    known = {PREFIX + name.upper() for name in Settings.model_fields | ViewSettings.model_fields} | {f"{PREFIX}TOKEN"}
     return sorted(name for name in environment if name.startswith(PREFIX) and name not in known)

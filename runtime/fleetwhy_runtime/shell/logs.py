@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from fleetwhy_schemas.base import utc
 
-_CHATTY = ("aiokafka", "alembic", "asyncio", "faust", "mode")
+_CHATTY = ("aiokafka", "alembic", "asyncio", "faust", "httpcore", "httpx", "mode", "oauthlib", "urllib3")
 
 
 class _Lines(logging.Formatter):

@@ -2,5 +2,9 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"])
-context.run_migrations()
+from fleetwhy_runtime.store.views import out_of_the_way
+
+connection = context.config.attributes["connection"]
+context.configure(connection=connection)
+with out_of_the_way(connection, context.script.get_current_head()):
+    context.run_migrations()
