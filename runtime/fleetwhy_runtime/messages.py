@@ -9,6 +9,7 @@ from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Plan
+from fleetwhy_schemas.simulation import Simulated
 from fleetwhy_schemas.wire import type_of
 
 Topic = Literal["fleetwhy.incidents", "fleetwhy.diagnoses", "fleetwhy.plans"]
@@ -26,7 +27,7 @@ class Revision(Event):
     diagnosis: Diagnosis
 
 
-Message = Case | Incident | Figures | Diagnosis | Revision | Plan
+Message = Case | Incident | Figures | Diagnosis | Revision | Simulated | Plan
 _TYPES: dict[str, type[Message]] = {type_of(kind): kind for kind in get_args(Message)}
 
 

@@ -169,6 +169,28 @@ class CauseSettings(Section):
     """How common it is, beside the others. 0 turns it off."""
 
 
+class ActionSettings(Section):
+    """An entry in the catalogue of actions. Its figures are assumptions, and give way to those of closed cases."""
+
+    description: str = ""
+    causes: tuple[str, ...] = ()
+    """What it repairs: causes of the catalogue, or of tickets."""
+    contains: tuple[Domain | Literal["silence"], ...] = ()
+    """Makes it an immediate action, for incidents that harm an objective of these domains."""
+    chance: Annotated[float, Field(ge=0, lt=1)] = 0.6
+    """That it fixes one of `causes`. 0 turns it off."""
+    cost: Annotated[float, Field(ge=0, le=1e12)] | None = None
+    """Per device."""
+    cost_once: Annotated[float, Field(ge=0, le=1e12)] | None = None
+    """However many devices there are."""
+    repair_minutes: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    downtime_minutes: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    components: tuple[str, ...] = ()
+    reversible: bool | None = None
+    wordings: tuple[str, ...] = ()
+    """A ticket's action is this one if it has all the words of one of these."""
+
+
 MetricsColumn = Literal["time", "device", "metric", "value"]
 InferencesColumn = Literal["time", "device", "prediction", "label", "label_time", "latency_ms", "score"]
 DevicesColumn = Literal["device"]
@@ -221,6 +243,8 @@ class Project(Section):
     metrics: dict[str, MetricSettings] = {}
     causes: dict[str, CauseSettings] = {}
     """Additions to the built-in catalogue. Under the name of a built-in cause, the given keys replace its own."""
+    actions: dict[str, ActionSettings] = {}
+    """The same, for the catalogue of actions."""
 
     @field_validator("causes")
     @classmethod
