@@ -55,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _file_commands(commands)
+    _model_commands(commands)
     _server_commands(commands)
     _kafka_commands(commands)
     _token_commands(commands)
@@ -87,6 +88,23 @@ def _file_commands(commands: "_Commands") -> None:
     )
     demo.add_argument("--serve", action="store_true", help="keep the server's pages up afterwards")
     demo.add_argument("--port", type=int, default=0, metavar="N", help="on loopback (default: a free one)")
+
+
+def _model_commands(commands: "_Commands") -> None:
+    generate = _command(commands, "generate", "generating.generate", "train models on a table, and rank them")
+    generate.add_argument("data", type=Path, metavar="DATA", help="a .csv or .parquet file, one example in each row")
+    generate.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
+    generate.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the models and the report")
+    generate.add_argument("--budget", default="60s", metavar="TIME", help="such as 30s or 10m (default: 60s)")
+    generate.add_argument("--time", metavar="COLUMN", help="orders the rows, so that later ones validate")
+    generate.add_argument("--project", type=Path, metavar="FILE", help="the objectives, constraints and ranges")
+    generate.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="a column that is no input")
+    generate.add_argument("--to-come", type=Path, metavar="FILE", help="inputs like those that the model will meet")
+    generate.add_argument("--cores", type=int, metavar="N", help="default: all")
+
+    rerank = _command(commands, "rerank", "generating.rerank", "rank generated models by other objectives")
+    rerank.add_argument("folder", type=Path, metavar="DIR", help="what `generate` wrote")
+    rerank.add_argument("--project", type=Path, required=True, metavar="FILE", help="the objectives and constraints")
 
 
 def _server_commands(commands: "_Commands") -> None:

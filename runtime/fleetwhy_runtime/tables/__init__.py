@@ -1,7 +1,7 @@
 """Tables as people save them, read into clean columns. Whatever is skipped is noted, and errors name their cell."""
 
 from fleetwhy_runtime.tables.numbers import has_digits, holds_numbers, numbers, parse_numbers
-from fleetwhy_runtime.tables.table import Table, open_table
+from fleetwhy_runtime.tables.table import Table, open_data, open_table
 from fleetwhy_runtime.tables.text import classes, encode, texts
 from fleetwhy_runtime.tables.times import times
 
@@ -12,6 +12,7 @@ __all__ = [
     "has_digits",
     "holds_numbers",
     "numbers",
+    "open_data",
     "open_table",
     "parse_numbers",
     "texts",

@@ -112,7 +112,7 @@ def _decimal_mark(table: Table, column: str, cells: pl.Series) -> DecimalMark:
 def _marks_elsewhere(table: Table) -> set[DecimalMark]:
     """What the other columns of numbers prove. Ids and classes prove nothing: 12.4 may be a version."""
     fixed = {"value", "latency_ms", "score", "cost", "repair_minutes", "downtime_minutes"}
-    for column in [*table.others, *fixed.intersection(TABLE_COLUMNS[table.kind])]:
+    for column in [*table.others, *fixed.intersection(TABLE_COLUMNS.get(table.kind, ()))]:
         if column not in table.decimal_marks:
             raw = table[column]
             table.decimal_marks[column] = _marks(_tidy(raw.unique())) if raw.dtype == pl.String else set()

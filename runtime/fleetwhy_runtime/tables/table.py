@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -62,7 +62,7 @@ class Table:
     @property
     def others(self) -> list[str]:
         """The columns that have no fixed meaning in this kind of table, sorted."""
-        return sorted(set(self.headers) - set(TABLE_COLUMNS[self.kind]))
+        return sorted(set(self.headers) - set(TABLE_COLUMNS.get(self.kind, ())))
 
     def where(self, keep: pl.Series) -> "Table":
         if keep.all():
@@ -105,6 +105,12 @@ class Table:
 def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str]) -> Table:
     """Open a CSV or Parquet file as one of the tables of an export. Notices are appended to `notices`."""
     own: dict[str, str] = getattr(settings.project.columns, kind)
+    table = open_data(path, [*TABLE_COLUMNS[kind], *own.values()], settings.project, notices)
+    return replace(table, kind=kind, headers=_name_columns(path, kind, list(table.headers), settings))
+
+
+def open_data(path: Path, expected: Collection[str], project: Project, notices: list[str]) -> Table:
+    """Open any table, with its columns in file order under their own headers. `expected` helps to find those."""
     if path.suffix.lower() == ".parquet":
         schema = _guarded(path, lambda: pl.scan_parquet(path, glob=False).collect_schema())
         found = list(schema)
@@ -117,7 +123,7 @@ def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str])
         def load(index: int) -> pl.Series:
             return _load_parquet(path, index)
     else:
-        file = read_csv(path, [*TABLE_COLUMNS[kind], *own.values()])
+        file = read_csv(path, expected)
         schema = file.cells.schema
         found, lines, separator, remarks = file.headers, file.lines, file.separator, file.remarks
 
@@ -128,11 +134,9 @@ def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str])
     named = [header for header in found if not _ROW_NAMES.fullmatch(header)]
     if twice := [header for header, count in Counter(named).items() if count > 1]:
         raise InputError(f"{path}, column {quote(twice[0])}: two columns have this header")
-    headers = _name_columns(path, kind, named, settings)
+    headers = {header: header for header in named}
     dtypes = dict(zip(found, schema.dtypes(), strict=True))
-    table = Table(
-        path, kind, settings.project, headers, lambda each: load(found.index(each)), dtypes, lines, notices, separator
-    )
+    table = Table(path, "", project, headers, lambda each: load(found.index(each)), dtypes, lines, notices, separator)
     for index, header in enumerate(found):
         if _ROW_NAMES.fullmatch(header) and load(index).null_count() < len(lines):
             remarks.append(f"ignored column {index + 1}, which has no name")
