@@ -91,7 +91,7 @@ class Agent(Reporter):
         super().__init__(device, intake, keeper, strict)
         self.metrics_port = metrics_port
         rate = settings.samples_per_hour
-        self._sampler = Sampler(self.device, rate, clock, self._keeper.note) if rate else None
+        self._sampler = Sampler(self.device, rate, clock, keeper.samples.add) if rate else None
         self._keeper.note(Found(clock(), {"os": operating_system()} | self._attributes))
         self._workers = Workers(self._intake, self._keeper, sender, background)
         _open.add(self)
@@ -119,15 +119,19 @@ class Agent(Reporter):
         if TELEMETRY_WAS_ON:
             log.warning("onnxruntime was imported first, and may send telemetry; import fleetwhy_edge before it")
         session = onnxruntime.InferenceSession(model, *session_arguments, **session_options)
-        watched = wrapping(type(session))(
-            session, self._intake, read_inputs(session.get_inputs(), features), names, answer, self._sampler
-        )
+        inputs, digits = read_inputs(session.get_inputs(), features), _hash(model)
+        watched = wrapping(type(session))(session, self._intake, inputs, names, answer, self._sampler, digits)
         with self._problems.guard("changes"):
             name = spell(version) or self._attributes.get("model")
-            found = {"model": name, "model_hash": _hash(model)} if name else {"model": _hash(model)}
+            found = {"model": name, "model_hash": digits} if name else {"model": digits}
             runtime = self._attributes.get("runtime", f"onnxruntime {onnxruntime.__version__}")
             self._keeper.note(Found(self._clock(), found | {"runtime": runtime}))
         return watched
+
+    def pause_samples(self, paused: bool = True) -> None:
+        """While paused, no row is sampled, whatever `samples_per_hour` says."""
+        if self._sampler:
+            self._sampler.is_on = not paused
 
     @property
     def problems(self) -> dict[str, int]:

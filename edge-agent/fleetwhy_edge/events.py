@@ -22,7 +22,7 @@ class Events:
         self.device, self.seconds = device, seconds
         self._serial = count(secrets.randbits(48))
 
-    def single(self, data: Device | Change | wire.Sample, time: float) -> Entry:
+    def single(self, data: Device | Change | wire.Reply | wire.Sample, time: float) -> Entry:
         return Entry(time, time, 0, not isinstance(data, wire.Sample), wire.encode(data))
 
     def gap(self, start: float, end: float, events: int) -> Entry:

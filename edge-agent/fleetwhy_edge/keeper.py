@@ -2,12 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.delivery.spool_file import Entry
+from fleetwhy_edge.delivery.unlabelled import Unlabelled
 from fleetwhy_edge.events import Events
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.labels import Given, WaitingLabels, add_labels
@@ -16,7 +17,7 @@ from fleetwhy_edge.windows import MOST_OPEN, MOST_UNSAVED_IDS, Open, Prediction
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Change, Device
-from fleetwhy_schemas.wire import Sample
+from fleetwhy_schemas.wire import Reply, Sample
 
 _MOST_NOTES = 2000
 _MOST_REMEMBERED = 100
@@ -38,9 +39,10 @@ class Keeper:
         self._intake, self._spool, self._events, self._system = intake, spool, events, system
         self._windows, self._problems = intake.windows, intake.problems
         self.labels = WaitingLabels(intake.problems)
+        self.samples = Unlabelled(spool, intake.problems)
         self.latest: dict[str, float] = {}
         """The system and application metrics of the last window."""
-        self._notes: deque[Found | Change | Sample] = deque()
+        self._notes: deque[Found | Change | Reply] = deque()
         self._predictions: dict[str, Prediction] = {}
         self._turn = threading.Lock()
         now = intake.clock()
@@ -60,9 +62,9 @@ class Keeper:
             )
         spool.state["running"] = True
 
-    def note(self, note: Found | Change | Sample) -> None:
+    def note(self, note: Found | Change | Reply) -> None:
         if len(self._notes) >= _MOST_NOTES:
-            self._problems.note("changes", "changes or samples come faster than the spool takes them")
+            self._problems.note("changes", "changes come faster than the spool takes them")
         else:
             self._notes.append(note)
             self._intake.wake.set()
@@ -96,6 +98,7 @@ class Keeper:
         if dropped:
             self._spool.drop(dropped[0], dropped[1] + seconds, dropped[2])
         windows = self._close(closed)
+        windows += [entry for each in self.samples.due(labels) for entry in self._entries([each], each.time)]
         with self._spool.lock:
             entries = [entry for _ in range(len(self._notes)) for entry in self._tell(self._notes.popleft())] + windows
             if entries or closing or len(self._predictions) > MOST_UNSAVED_IDS // 4:
@@ -126,9 +129,9 @@ class Keeper:
                 self._problems.note("internal", "could not make an event of a window", error)
         return entries
 
-    def _tell(self, note: Found | Change | Sample) -> list[Entry]:
+    def _tell(self, note: Found | Change | Reply) -> list[Entry]:
         known: dict[str, str] = self._spool.state.setdefault("attributes", {})
-        events: list[Device | Change | Sample] = []
+        events: list[Device | Change | Reply] = []
         if isinstance(note, Found):
             time, device = utc(note.time), self._events.device
             # Sent at each start, for a server that has never heard of the device. The first that it hears counts.
@@ -153,7 +156,7 @@ class Keeper:
             known[change.component] = change.new
         return change.model_copy(update={"old": old})
 
-    def _entries(self, events: list[Device | Change | Sample], time: datetime) -> list[Entry]:
+    def _entries(self, events: Sequence[Device | Change | Reply | Sample], time: datetime) -> list[Entry]:
         try:
             return [self._events.single(event, time.timestamp()) for event in events]
         except ValueError as error:

@@ -64,7 +64,7 @@ def add_labels(labels: Given, known: dict[str, Prediction], windows: Windows, pr
             total.classes.add(answer, 1, answer == truth, answer == truth)
             if answer != truth:
                 total.classes.add(truth, 0, 1, 0)
-        elif isinstance(answer, float) and abs(error := answer - _number(label)) < 1e39:
+        elif isinstance(answer, float) and abs(error := answer - as_number(label)) < 1e39:
             total = totals[windows.start(time), False]
             total.absolute_error += abs(error)
             total.squared_error += error * error
@@ -76,7 +76,7 @@ def add_labels(labels: Given, known: dict[str, Prediction], windows: Windows, pr
         total.delay += max(labels.arrived - time, 0)
 
 
-def _number(label: Any) -> float:
+def as_number(label: Any) -> float:
     try:
         return float(label)
     except (TypeError, ValueError, OverflowError):

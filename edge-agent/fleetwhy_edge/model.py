@@ -13,9 +13,10 @@ from fleetwhy_edge.reading.names import listed
 from fleetwhy_edge.reading.outputs import Outputs
 from fleetwhy_edge.reading.singles import Singles
 from fleetwhy_edge.reading.tensors import Input
-from fleetwhy_edge.samples import Sampler
+from fleetwhy_edge.samples import Call, Sampler
 
 Answer = Callable[[Any], Any]
+Asked = tuple[str, ...] | None
 
 
 class Model:
@@ -29,8 +30,10 @@ class Model:
         classes: tuple[str, ...],
         answer: Answer | None,
         sampler: Sampler | None,
+        digits: str,
     ) -> None:
-        self.session = session
+        self.session, self.digits = session, digits
+        """What answers, and the first digits of its hash. A command replaces both."""
         self._intake, self._inputs, self._classes, self._answer, self._sampler = (
             intake,
             inputs,
@@ -74,8 +77,8 @@ class Model:
         except Exception:
             return 1
 
-    def _note(self, asked: object, feed: Mapping[str, Any], outputs: Any, seconds: float, ids: Any) -> None:
-        """The way of a first call, a huge batch, mapped outputs, and inputs that are not arrays."""
+    def _note(self, asked: Asked, feed: Mapping[str, Any], outputs: Any, seconds: float, ids: Any) -> None:
+        """The way of a first call, a huge batch, mapped outputs, a sample, and inputs that are not arrays."""
         if not self._inputs:
             self._intake.count(1, seconds)
             return
@@ -96,8 +99,10 @@ class Model:
                     known and known[part],
                 )
             done = rows
-            if self._sampler:
-                self._sampler.offer(self._inputs, tensors, answers)
+            if self._sampler and self._sampler.is_due():
+                named = dict(zip(asked or [each.name for each in self.session.get_outputs()], outputs, strict=True))
+                read = lane.answers_of(answers, rows)
+                self._sampler.take(rows, Call(self.digits, self._inputs, tensors, named, read, self._classes, known))
         except Exception as error:
             self._intake.problems.note("inputs", "counted a call, but could not read it", error)
             self._intake.count(self._rows(feed) - done, np.nan if done else seconds)
@@ -117,11 +122,11 @@ class Model:
             )
         lane = self._lanes[key] = Lane(self._intake, self._inputs, found)
         self._intake.open(self, lane)
-        if not self._answer and not self._sampler and all(each.batched for each in self._inputs):
+        if not self._answer and all(each.batched for each in self._inputs):
             quickest = Singles(self._intake, lane) if Singles.suit(self._intake, lane) else lane
             if quickest is not lane:
                 self._intake.open(self, quickest)
-            self._direct[asked] = quickest.note
+            self._direct[asked] = self._sampler.unless_due(quickest.note) if self._sampler else quickest.note
         return outputs, lane
 
     def _mapped(self, outputs: Any, rows: int) -> list[Any]:

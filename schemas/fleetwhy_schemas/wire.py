@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import Field, JsonValue, NonNegativeFloat, StringConstraints, TypeAdapter
+from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, StringConstraints, TypeAdapter
 from pydantic_core import to_json
 
 from fleetwhy_schemas.base import Event, Time
@@ -62,22 +62,54 @@ class Gap(Event):
     events: Annotated[int, Field(ge=1, le=10**13)]
 
 
+class SampledTensor(Event):
+    """One row of one of a model's inputs, exactly. `fleetwhy_edge.samples.feed_of` reads it."""
+
+    dtype: str
+    """As numpy spells it, such as `<f4`; `|O` for text."""
+    shape: tuple[NonNegativeInt, ...]
+    data: str
+    """Base64 of the zlib stream of its bytes. Text is a JSON list first."""
+    columns: tuple[str, ...] = ()
+    """What each value is called in `Sample.inputs` and in remarks. Empty for an image or a signal."""
+    batched: bool = True
+    """False for a model that takes one row in a call, with no axis for the rows."""
+
+
 class Sample(Event):
     """One raw input, from a device whose user has opted in."""
 
     device: Name
     time: Time
     inputs: dict[str, JsonValue] = {}
-    """By the name of the model's input."""
+    """By the names under which the inputs are followed. An image has its brightness, contrast and sharpness here."""
+    tensors: dict[str, SampledTensor] = {}
+    """By the name of the model's input. Empty if they are too large for an event."""
     image: str | None = None
     """A picture of an image input, as a `data:image/png;base64,` URL."""
     outputs: dict[str, JsonValue] = {}
+    """By the name of the model's output: the row's part of it, such as scores, or a list of boxes."""
     serial: int | None = None
     """With `device` and `time`, it tells the sample from others. A sample is sent again once it has a label."""
     model: str | None = None
     """The first digits of the hash of the model that answered."""
     prediction: str | float | None = None
+    score: float | None = None
+    """The probability of `prediction`."""
+    classes: tuple[str, ...] = ()
+    """The names that the program gave to the columns of the scores, if it did."""
     label: str | float | None = None
+
+
+class Reply(Event):
+    """What a device says to a command. It is not signed, so a rollout goes by the windows that follow."""
+
+    device: Name
+    time: Time
+    serial: Annotated[int, Field(ge=1, lt=2**62)]
+    """The command's."""
+    outcome: Literal["done", "refused", "expired"]
+    reason: Annotated[str, Field(max_length=500)] = ""
 
 
 class Column(Event):
@@ -102,7 +134,7 @@ class Progress(Event):
     """Where events travel on several partitions, each carries its own progress, and the least counts."""
 
 
-Data = Window | Device | Change | Case | Gap | Sample | Column | Progress
+Data = Window | Device | Change | Case | Gap | Sample | Reply | Column | Progress
 _Type = TypeVar("_Type", bound=str)
 _Data = TypeVar("_Data", bound=Event)
 
@@ -134,13 +166,26 @@ class GapEvent(CloudEvent[Literal["fleetwhy.gap.v1"], Gap]): ...
 class SampleEvent(CloudEvent[Literal["fleetwhy.sample.v1"], Sample]): ...
 
 
+class ReplyEvent(CloudEvent[Literal["fleetwhy.reply.v1"], Reply]): ...
+
+
 class ColumnEvent(CloudEvent[Literal["fleetwhy.column.v1"], Column]): ...
 
 
 class ProgressEvent(CloudEvent[Literal["fleetwhy.progress.v1"], Progress]): ...
 
 
-AnyEvent = WindowEvent | DeviceEvent | ChangeEvent | CaseEvent | GapEvent | SampleEvent | ColumnEvent | ProgressEvent
+AnyEvent = (
+    WindowEvent
+    | DeviceEvent
+    | ChangeEvent
+    | CaseEvent
+    | GapEvent
+    | SampleEvent
+    | ReplyEvent
+    | ColumnEvent
+    | ProgressEvent
+)
 ANY_EVENT: TypeAdapter[AnyEvent] = TypeAdapter(
     Annotated[AnyEvent, Field(discriminator="type")], config={"defer_build": True}
 )

@@ -21,6 +21,8 @@ PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_SAMPLES = "CREATE TABLE IF NOT EXISTS samples (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, body TEXT NOT NULL)"
+"""No part of the format: an agent that does not know the table loses nothing by it."""
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -62,3 +64,4 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # devices lose power
     connection.execute("PRAGMA journal_size_limit = 4194304")
     connection.executescript("BEGIN EXCLUSIVE; COMMIT;" if tables else _TABLES)
+    connection.execute(_SAMPLES)

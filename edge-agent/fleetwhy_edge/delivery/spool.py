@@ -148,6 +148,16 @@ class Spool:
             self._open().take_predictions(ids, found)
         return found
 
+    @property
+    def has_samples(self) -> bool:
+        """False if none can be waiting for its label."""
+        return bool(self._file and self._file.has_samples)
+
+    def exchange_samples(self, new: Mapping[str, str], ids: Collection[str]) -> dict[str, str]:
+        with self._tolerant():
+            return self._open().exchange_samples(new, ids)
+        return {}
+
     def close(self) -> None:
         with self._tolerant():
             self._closed = True

@@ -11,6 +11,7 @@ from fleetwhy_edge.delivery.database import connect
 from fleetwhy_edge.windows import Prediction
 
 MOST_PREDICTIONS = 1_000_000
+MOST_SAMPLES = 10_000
 _SIZE = "SELECT count(*), total(length(body)), total(covers) FROM events"
 _CHOSEN = "WHERE id IN (SELECT value FROM json_each(?))"
 
@@ -41,6 +42,7 @@ class SpoolFile:
             self.saved = {name: json.loads(value) for name, value in connection.execute("SELECT * FROM state")}
             """The state as it was found."""
             self.events, self.bytes, self._seconds = map(int, connection.execute(_SIZE).fetchone())
+            self.has_samples = bool(connection.execute("SELECT 1 FROM samples LIMIT 1").fetchone())
             with connection:  # the server or the token may have been put right since
                 connection.execute("UPDATE events SET refusal = NULL WHERE refusal IS NOT NULL")
         except sqlite3.Error:
@@ -116,6 +118,19 @@ class SpoolFile:
             for key, time, answer in connection.execute(f"SELECT id, time, answer FROM predictions {_CHOSEN}", wanted):
                 found[key] = time, answer
             connection.execute(f"DELETE FROM predictions {_CHOSEN}", wanted)
+
+    def exchange_samples(self, new: Mapping[str, str], ids: Iterable[str]) -> dict[str, str]:
+        """Keeps the `new` ones, and gives up those with these ids. Both are bodies by the id of their inference."""
+        with self._connection as connection:
+            wanted = [json.dumps(list(ids))]
+            found = dict(connection.execute(f"SELECT id, body FROM samples {_CHOSEN}", wanted))
+            connection.execute(f"DELETE FROM samples {_CHOSEN}", wanted)
+            if new:
+                connection.executemany("INSERT OR REPLACE INTO samples VALUES (NULL, ?, ?)", new.items())
+                most = min(MOST_SAMPLES, self._most_bytes / 10 // max(map(len, new.values())))
+                connection.execute("DELETE FROM samples WHERE seq <= (SELECT max(seq) FROM samples) - ?", [most])
+                self.has_samples = True
+        return found
 
     def waiting(self, after: int) -> closing[sqlite3.Cursor]:
         """The id and the body of each event that is not refused, oldest first."""

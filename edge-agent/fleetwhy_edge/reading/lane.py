@@ -122,6 +122,13 @@ class Lane:
                 numbers.append(values)
         return names, np.hstack(numbers) if numbers else None, categories
 
+    def answers_of(self, outputs: Sequence[Any], rows: int) -> Answers:
+        """Those of one call."""
+        labels, scores = self.outputs.labels, self.outputs.scores
+        return self.read_answers(
+            lambda: labels.read(outputs) if labels else None, lambda: scores.read(outputs) if scores else None, rows
+        )
+
     def read_answers(self, read_labels: Read, read_scores: Read, rows: int) -> Answers:
         try:
             labels, scores = read_labels(), read_scores()

@@ -19,6 +19,9 @@ class Output:
     index: int
     copier: Copier
 
+    def read(self, outputs: Sequence[Any]) -> Array:
+        return self.copier.read([self.copier.copy(outputs[self.index])])
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -41,6 +44,11 @@ class Outputs:
         if labels and scores and scores.copier.width == 1 and not mapped:
             scores = None  # one number beside a label may be anything, such as an anomaly score
         return cls(labels, scores, classes)
+
+    def probabilities(self, outputs: Sequence[Any]) -> Array:
+        """By row and class, in an array of their own."""
+        assert self.scores
+        return _probabilities(self.scores.read(outputs).astype(np.float64))
 
 
 def _width(output: Array, rows: int) -> int:

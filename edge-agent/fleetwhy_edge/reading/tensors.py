@@ -61,6 +61,11 @@ class Input:
     columns: tuple[str, ...]
     is_image: bool = False
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its columns are its values."""
+        return self.copier.copy is not describe
+
     def as_rows(self, value: Any) -> Array:
         """From whatever onnxruntime takes, such as nested lists or an OrtValue."""
         tensor = np.asarray(value.numpy() if hasattr(value, "numpy") else value, self.dtype)

@@ -1,0 +1,151 @@
+"""An action that a person has decided on, from the approval to the outcome."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
+
+from fleetwhy_schemas.base import Event, Time
+from fleetwhy_schemas.command import Instruction
+from fleetwhy_schemas.plan import Action
+
+OpenState = Literal["approved", "work_order", "canary", "unclear", "spreading", "verifying", "undoing"]
+ClosedState = Literal["fixed", "not_fixed", "undone", "failed", "cancelled", "rejected", "done"]
+State = OpenState | ClosedState
+DeviceState = Literal["waiting", "sent", "changed", "refused", "undoing", "undone", "unreachable"]
+
+STATES: dict[State, str] = {
+    "approved": "Approved, and about to start",
+    "work_order": "Waits for a person to do it",
+    "canary": "On trial on a few devices",
+    "unclear": "The trial is unclear; a person decides",
+    "spreading": "Going to the other devices",
+    "verifying": "Waits for the monitor to see recovery",
+    "undoing": "Being undone",
+    "fixed": "It fixed the incident",
+    "not_fixed": "It did not fix the incident",
+    "undone": "Undone, because it did harm or no good",
+    "failed": "No device carried it out",
+    "cancelled": "Cancelled",
+    "rejected": "Rejected",
+    "done": "Done",
+}
+"""Each state in words. `done` closes an immediate action, which is not meant to end the incident."""
+
+_Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
+
+
+class Remark(BaseModel):
+    """The body of `cancel` and `proceed`."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    reason: _Text = ""
+
+
+class Choice(Remark):
+    """The body of `approve` and `reject`. A misspelt key is refused, or it would approve the default."""
+
+    action: str | None = None
+    """One of the incident's actions; by default the best."""
+    instruction: Instruction | None = None
+    """As the approver saw it, null for manual work. If it is given and the action now has another, nothing happens."""
+    again: str | None = None
+    """To decide anew on an action whose rollout is closed: the id of that rollout."""
+
+
+class Work(Remark):
+    """The body of `done`. The figures are per device, and go into the case."""
+
+    cost: NonNegativeFloat | None = None
+    repair_minutes: NonNegativeFloat | None = None
+    downtime_minutes: NonNegativeFloat | None = None
+
+
+class Approval(Event):
+    incident: str
+    action: str
+    approver: str
+    """The name of the token."""
+    time: Time
+    reason: str
+    rollout: str | None = None
+    """The id of the rollout that it started."""
+
+
+class Target(Event):
+    """One device of a rollout."""
+
+    state: DeviceState = "waiting"
+    """`sent` and `undoing` wait for its reply. With `unreachable` none came, so what it runs is not known."""
+    is_canary: bool = False
+    changed_at: Time | None = None
+    """By the device's clock."""
+    reason: str = ""
+    """Why it refused."""
+    serials: tuple[int, ...] = ()
+    """Of the commands that asked for the present state."""
+    expires: Time | None = None
+    """That of its latest command."""
+
+
+class Step(Event):
+    time: Time
+    state: State
+    """The one that it led to."""
+    by: str = ""
+    """The name of a token, or empty for a step that fleetwhy took by itself."""
+    text: str
+
+
+class Effect(Event):
+    """One metric on the changed devices, during the incident before the change, and since."""
+
+    metric: str
+    before: float
+    after: float
+    gain: float
+    """In the metric's unit, positive for the better, less what the incident's untouched devices gained meanwhile."""
+    margin: float
+    """What sampling error alone could make `gain`."""
+    windows: int
+    """How many stand behind `after`."""
+    verdict: Literal["better", "worse", "same", "unclear"]
+
+
+class Figure(Event):
+    """Predicted at the approval, against actual. Cost is for all the devices, and times are per device."""
+
+    name: str
+    """`fixed` (a chance, against 1 or 0), `cost`, `repair_minutes`, `downtime_minutes`, or an objective."""
+    predicted: float | None = None
+    low: float | None = None
+    high: float | None = None
+    actual: float | None = None
+
+
+class Rollout(Event):
+    id: str
+    incident: str
+    action: Action
+    """As it stood when the person decided."""
+    is_immediate: bool = False
+    state: State
+    is_open: bool = True
+    steps: tuple[Step, ...]
+    """Oldest first. The first is the approval or the rejection, and the last says how things stand."""
+    devices: dict[str, Target]
+    """With manual work, all stay `waiting` until it is marked done."""
+    effects: tuple[Effect, ...] = ()
+    """As last measured."""
+    figures: tuple[Figure, ...] = ()
+    """`actual` is filled in when it closes."""
+    case: str | None = None
+    """The id of the case that holds the outcome."""
+    work: Work | None = None
+    """What the person who marked it done reported."""
+    work_order: Literal["due", "sent"] | None = None
+    """Of the webhook, where there is one."""
+    closes_as: ClosedState | None = None
+    """While it is being undone."""
+    watched_from: Time | None = None
+    """The fleet's time when it got to this state."""
