@@ -145,7 +145,7 @@ def _kafka_commands(commands: "_Commands") -> None:
     run = _command(
         commands, "run", "service.run", "run one service on Kafka and PostgreSQL, set by FLEETWHY_* variables"
     )
-    run.add_argument("service", choices=["monitor", "rootcause", "actions", "explainer"])
+    run.add_argument("service", choices=["monitor", "rootcause", "actions", "generator", "explainer"])
 
     summary = "make the SQL views for Grafana, and a role that reads them with FLEETWHY_VIEWS_PASSWORD"
     _command(commands, "views", "on_kafka.set_up_views", summary)

@@ -1,4 +1,4 @@
-"""What sets the four services apart in the shell. Each loads only its own code."""
+"""What sets the services that consume a topic apart in the shell. Each loads only its own code."""
 
 import logging
 import time

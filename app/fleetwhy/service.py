@@ -68,12 +68,19 @@ def _run(service: str, settings: Settings, project: Project, health: Health) -> 
         _log.info("Starting, with health and metrics on port %d", port)
         database, broker = stack.enter_context(open_postgres(settings)), stack.enter_context(open_broker(settings))
         parts = roles.Parts(settings, project, database, broker, health, stack)
-        role = roles.ROLES[service](parts)
+        role = roles.ROLES[service](parts) if service in roles.ROLES else None
         # The stages' matrices are small: more threads would only wait for each other.
         stack.enter_context(threadpool_limits(1))
         if not (
             health.persist("start", partial(prepare, database, settings)) and health.persist("start", broker.start)
         ):
+            return
+        for name, turn in turns(parts.surroundings(), service).items():
+            stack.enter_context(_repeating(name, turn, Event(), health))
+        if role is None:  # its work comes from the database alone
+            health.note("consumer", None)
+            _log.info("Ready")
+            health.stopped.wait()
             return
         inbox = Inbox(role.topic, role.taker, database, broker, health)
         if role.answers_on:
@@ -82,8 +89,6 @@ def _run(service: str, settings: Settings, project: Project, health: Health) -> 
             stack.enter_context(_repeating("outbox", send, inbox.committed, health))
         if role.lead:
             stack.enter_context(_repeating("fleet", partial(_judge, role.lead, inbox.committed), Event(), health))
-        for name, turn in turns(parts.surroundings(), service).items():
-            stack.enter_context(_repeating(name, turn, Event(), health))
 
         def on_ready() -> None:
             role.on_ready()

@@ -11,7 +11,7 @@ _WORKERS: dict[str, dict[str, str]] = {
     "monitor": {},
     "rootcause": {},
     "actions": {},
-    "generator": {},
+    "generator": {"jobs": "fleetwhy_generator.live.trainer:Trainer"},
     "explainer": {"notifications": "fleetwhy_explainer.notify.notifier:Notifier"},
 }
 

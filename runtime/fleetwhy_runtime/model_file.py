@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.model import MAX_MODEL_BYTES, ModelReference, Origin, StoredModel, Tensor
+from fleetwhy_schemas.model import MAX_MODEL_BYTES, Origin, StoredModel, Tensor
+from fleetwhy_schemas.ranking import Reference
 
 
 def describe(
-    content: bytes, name: str, origin: Origin, by: str, time: datetime, reference: ModelReference | None = None
+    content: bytes, name: str, origin: Origin, by: str, time: datetime, reference: Reference | None = None
 ) -> StoredModel:
     """Raises InputError for anything but a whole ONNX model. The file is parsed, and never run."""
     import onnx

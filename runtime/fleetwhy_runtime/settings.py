@@ -23,7 +23,7 @@ from sqlalchemy.exc import ArgumentError
 from fleetwhy_schemas.errors import InputError
 
 PREFIX = "FLEETWHY_"
-HEALTH_PORTS = {"monitor": 8701, "rootcause": 8702, "actions": 8703, "explainer": 8704}
+HEALTH_PORTS = {"monitor": 8701, "rootcause": 8702, "actions": 8703, "explainer": 8704, "generator": 8705}
 
 
 def _address(text: str) -> str:

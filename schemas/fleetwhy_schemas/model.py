@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fleetwhy_schemas.base import Event, Time
-from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
+from fleetwhy_schemas.ranking import Reference
 
 MODELS_PATH = "/api/v1/models"
 MAX_MODEL_BYTES = 256 * 1024 * 1024
@@ -21,13 +21,6 @@ class Tensor(Event):
     shape: tuple[int | None, ...]
 
 
-class ModelReference(Event):
-    """What the model saw and achieved on rows that it was not trained on."""
-
-    inference: InferenceSummary
-    labels: tuple[LabelSummary, ...] = ()
-
-
 class StoredModel(Event):
     hash: Hash
     """The SHA-256 of the ONNX file. An agent reports its first 12 digits."""
@@ -40,4 +33,4 @@ class StoredModel(Event):
     time: Time
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    reference: ModelReference | None = None
+    reference: Reference | None = None

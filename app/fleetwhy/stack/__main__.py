@@ -1,4 +1,4 @@
-"""Runs Kafka, PostgreSQL and the four services on loopback, on fresh data, until SIGTERM or Ctrl-C."""
+"""Runs Kafka, PostgreSQL and the services on loopback, on fresh data, until SIGTERM or Ctrl-C."""
 
 import argparse
 import os
@@ -65,7 +65,8 @@ def _start(stack: ExitStack, project: Path | None, port: int, kafka_port: int) -
     (folder / "env").write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()))
     variables["FLEETWHY_PORT"] = str(port)
     services = [
-        Service(name, variables, free_port(), folder) for name in ("monitor", "rootcause", "actions", "explainer")
+        Service(name, variables, free_port(), folder)
+        for name in ("monitor", "rootcause", "actions", "generator", "explainer")
     ]
     for each in services:
         stack.callback(each.stop)
