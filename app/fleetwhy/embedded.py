@@ -23,8 +23,6 @@ from fleetwhy_schemas.wire import AnyEvent
 
 _MESSAGES_AT_ONCE = 200
 _REST_AFTER_FAILURE = 10
-_REST = 1.0
-"""Resting lets windows gather, and a step costs much the same for few as for many."""
 _log = logging.getLogger(__name__)
 
 
@@ -58,9 +56,12 @@ class Embedded:
         return busy
 
     @contextmanager
-    def working(self) -> Iterator[None]:
+    def working(self, rest: float) -> Iterator[None]:
+        """Resting lets windows gather, and a step costs much the same for few as for many."""
         parts = {"services": self._work_or_start_again} | self.workers
-        threads = [Thread(target=partial(self._repeat, *each), name=f"fleetwhy-{each[0]}") for each in parts.items()]
+        threads = [
+            Thread(target=partial(self._repeat, *each, rest), name=f"fleetwhy-{each[0]}") for each in parts.items()
+        ]
         for thread in threads:
             thread.start()
         try:
@@ -70,12 +71,12 @@ class Embedded:
             for thread in threads:
                 thread.join()
 
-    def _repeat(self, part: str, turn: Callable[[], bool]) -> None:
+    def _repeat(self, part: str, turn: Callable[[], bool], when_idle: float) -> None:
         rest = 0.0
         while not self._stopped.wait(rest):
             try:
                 # Even a short rest lets a waiting request have the database.
-                rest = 0.001 if turn() else _REST
+                rest = 0.001 if turn() else when_idle
                 self._troubles.pop(part, None)
             except Exception:
                 _log.exception("The %s failed, and start again from the database. Events are still stored.", part)

@@ -16,7 +16,7 @@ from fleetwhy_runtime.incoming import check
 from fleetwhy_runtime.learner import Learner
 from fleetwhy_runtime.messages import Message, Topic
 from fleetwhy_runtime.settings import Settings
-from fleetwhy_runtime.shell.broker import EVENTS, Broker, BrokerError, Record
+from fleetwhy_runtime.shell.broker import EVENTS, Broker, BrokerError, Outgoing, Record
 from fleetwhy_runtime.shell.events import send_events
 from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Taker
@@ -27,6 +27,7 @@ from fleetwhy_runtime.store.edits import Following
 from fleetwhy_runtime.store.positions import has_passed
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas import wire
+from fleetwhy_schemas.command import COMMANDS_TOPIC
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 
@@ -47,7 +48,10 @@ class Parts:
     clock: Callable[[], float] = time.time
 
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.project, self.database, self.clock, self._send, self.health.stopped)
+        return Surroundings(self.project, self.database, self.clock, self._send, self.health.stopped, self._post)
+
+    def _post(self, commands: Sequence[tuple[str, str]]) -> None:
+        self.broker.send(COMMANDS_TOPIC, [Outgoing(text.encode(), device.encode()) for device, text in commands])
 
     def _send(self, events: Sequence[wire.Data]) -> None:
         send_events(self.broker, [(each, wire.encode(each, "fleetwhy")) for each in events])

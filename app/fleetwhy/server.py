@@ -19,7 +19,7 @@ from fleetwhy.following import site_following
 from fleetwhy_explainer.api import Site, create_app
 from fleetwhy_explainer.notify.metrics import publish_notification_metrics
 from fleetwhy_explainer.notify.receivers import receivers
-from fleetwhy_runtime.settings import NotifySettings
+from fleetwhy_runtime.settings import NotifySettings, RolloutSettings
 from fleetwhy_runtime.store.database import make_folder, open_folder
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
@@ -57,9 +57,12 @@ class Address:
 
 
 @contextmanager
-def running(project: Project, folder: Path, address: Address, clock: Callable[[], float] = time.time) -> Iterator[str]:
-    """Serve until the block ends. Gives the URL."""
+def running(
+    project: Project, folder: Path, address: Address, clock: Callable[[], float] = time.time, rest: float = 1.0
+) -> Iterator[str]:
+    """Serve until the block ends. Gives the URL. An idle service looks for work after `rest` seconds."""
     receivers(NotifySettings.read())  # a mistyped URL is refused now, not at the first incident
+    RolloutSettings.read()
     with ExitStack() as stack:
         stack.enter_context(_alone_in(folder))
         listener = stack.enter_context(listen(address))
@@ -69,7 +72,7 @@ def running(project: Project, folder: Path, address: Address, clock: Callable[[]
         services = Embedded(project, database, clock)
         site = Site(project, database, clock, services.accept, services.trouble, address.needs_tokens, address.hosts)
         publish_notification_metrics(site.registry)
-        stack.enter_context(services.working())
+        stack.enter_context(services.working(rest))
         yield stack.enter_context(answering(site, address, listener))
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import ssl
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -37,6 +38,12 @@ def _public(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url := url.strip()):
         raise ValueError("looks like https://fleetwhy.example:8700, the address at which people open the pages")
     return url.rstrip("/")
+
+
+def _webhook(url: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", url.get_secret_value()):
+        raise ValueError("looks like https://host/path")
+    return url
 
 
 def _postgres(url: SecretStr) -> SecretStr:
@@ -141,7 +148,13 @@ class NotifySettings(_Variables):
         return self
 
 
-class Settings(KafkaSettings, DatabaseSettings, NotifySettings):
+class RolloutSettings(_Variables):
+    signing_key_file: Path = Path("~/.config/fleetwhy/signing-key.pem")
+    """Outside the data folder, so that a backup does not hold it."""
+    work_order_url: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
+
+
+class Settings(KafkaSettings, DatabaseSettings, NotifySettings, RolloutSettings):
     project: FilePath | None = None
     host: str = "127.0.0.1"
     health_port: _Port | None = None
@@ -152,8 +165,11 @@ class Settings(KafkaSettings, DatabaseSettings, NotifySettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 
     def secrets(self) -> list[str]:
-        url, kafka = self.url(), self.kafka_password and self.kafka_password.get_secret_value()
-        return [each for each in (url.password, *url.normalized_query.get("password", ()), kafka) if each]
+        url, others = (
+            self.url(),
+            [each.get_secret_value() for each in (self.kafka_password, self.work_order_url) if each],
+        )
+        return [each for each in (url.password, *url.normalized_query.get("password", ()), *others) if each]
 
 
 def unknown_variables(environment: Mapping[str, str] = os.environ) -> list[str]:

@@ -19,6 +19,8 @@ class Surroundings:
     """Hands events to the monitor, as a device would. It writes by itself, so call it outside a transaction."""
     stopped: Event
     """Set when the process is to end. A long turn returns then, and leaves its work to the next process."""
+    post: Callable[[Sequence[tuple[str, str]]], None] = lambda _: None
+    """Puts signed commands, each after its device, where agents on Kafka read them. Over HTTP they fetch their own."""
 
 
 def sending(accept: Callable[[Sequence[wire.AnyEvent]], dict[int, str]]) -> Callable[[Sequence[wire.Data]], None]:

@@ -39,6 +39,8 @@ class Attempt(Event):
     cost: NonNegativeFloat | None = None
     repair_minutes: NonNegativeFloat | None = None
     downtime_minutes: NonNegativeFloat | None = None
+    note: str = ""
+    """What else was written down, such as what had been predicted."""
 
 
 class Verdict(Event):

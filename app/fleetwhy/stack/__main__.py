@@ -18,6 +18,7 @@ from fleetwhy_runtime.project_file import load_project
 from fleetwhy_schemas.errors import InputError
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_PASSED_ON = ("FLEETWHY_NOTIFY_URLS", "FLEETWHY_ALERTMANAGER_URLS", "FLEETWHY_PUBLIC_URL", "FLEETWHY_WORK_ORDER_URL")
 
 
 def main() -> int:
@@ -61,9 +62,10 @@ def _start(stack: ExitStack, project: Path | None, port: int, kafka_port: int) -
         "FLEETWHY_DATABASE_URL": postgres.url,
         "FLEETWHY_DATABASE_PASSWORD": postgres.password,
         "FLEETWHY_PROJECT": str(project.resolve()) if project else "",
+        "FLEETWHY_SIGNING_KEY_FILE": str(folder / "signing-key.pem"),
     }
     (folder / "env").write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()))
-    variables["FLEETWHY_PORT"] = str(port)
+    variables |= {name: os.environ.get(name, "") for name in _PASSED_ON} | {"FLEETWHY_PORT": str(port)}
     services = [
         Service(name, variables, free_port(), folder)
         for name in ("monitor", "rootcause", "actions", "generator", "explainer")

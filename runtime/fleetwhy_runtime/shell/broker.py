@@ -12,12 +12,13 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from fleetwhy_runtime.settings import PREFIX, KafkaSettings
+from fleetwhy_schemas.command import COMMANDS_TOPIC
 from fleetwhy_schemas.errors import InputError
 
 EVENTS, DEAD_LETTERS = "fleetwhy.events", "fleetwhy.dead-letters"
 LARGEST = 64 << 20
 """Bytes of a message between services, which can name every device of a fleet many times."""
-_TOPICS = (EVENTS, "fleetwhy.incidents", "fleetwhy.diagnoses", "fleetwhy.plans", DEAD_LETTERS)
+_TOPICS = (EVENTS, "fleetwhy.incidents", "fleetwhy.diagnoses", "fleetwhy.plans", COMMANDS_TOPIC, DEAD_LETTERS)
 _SASL_ERRORS = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 _T = TypeVar("_T")
 Headers = Sequence[tuple[str, bytes | None]]

@@ -15,6 +15,8 @@ from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import add_new, add_plain, put, take_turn
 from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import Frontier
+from fleetwhy_runtime.store.rollouts import replies
+from fleetwhy_runtime.store.rollups import note_late
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.fleet import Case, Change, Device
 from fleetwhy_schemas.project import Project
@@ -93,6 +95,8 @@ class _Batch:
             case wire.Sample() as sample:
                 time = int(sample.time.timestamp())
                 self._add(tables.samples, sample.device, id=event.id, time=time, data=sample.model_dump_json())
+            case wire.Reply() as reply:
+                self._add(replies, reply.device, serial=reply.serial, id=event.id, data=reply.model_dump_json())
             case wire.Column() as column:
                 self._announce({column.name: column.measure})
             case wire.Progress() as progress:
@@ -105,6 +109,7 @@ class _Batch:
             row["metrics"] = to_json(window.metrics | measures).decode()
         windows = self._new_windows()
         add_plain(self._connection, tables.windows, windows)
+        note_late(self._connection, windows)
         self._move_frontiers(windows)
         for table, rows in self._rows.items():
             add_new(self._connection, table, rows)
