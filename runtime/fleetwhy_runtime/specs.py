@@ -12,10 +12,12 @@ from fleetwhy_runtime.incoming import YEARS
 from fleetwhy_runtime.messages import Figures, Revision
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import Event
+from fleetwhy_schemas.command import COMMANDS_TOPIC, Command, Signed
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Plan
+from fleetwhy_schemas.simulation import Simulated
 
 Json = dict[str, Any]
 Kinds = tuple[type[Event], ...]
@@ -23,7 +25,7 @@ Kinds = tuple[type[Event], ...]
 EVENTS: Kinds = get_args(wire.Data)
 BETWEEN_SERVICES: dict[str, tuple[str, str, Kinds]] = {
     "incidents": ("monitor", "rootcause", (Incident, Figures, Case)),
-    "diagnoses": ("rootcause", "actions", (Diagnosis, Revision, Case)),
+    "diagnoses": ("rootcause", "actions", (Diagnosis, Revision, Case, Simulated)),
     "plans": ("actions", "explainer", (Plan,)),
 }
 """By topic: who sends, who receives, and what."""
@@ -100,6 +102,7 @@ def _asyncapi() -> Json:
         "payload": {"type": "array", "maxItems": wire.MAX_BATCH_EVENTS, "items": _one_of(EVENTS, home)},
     }
     messages["Receipt"] = {"contentType": "application/json", "payload": {"$ref": f"{home}Receipt"}}
+    messages["Signed"] = {"contentType": "application/json", "payload": {"$ref": f"{home}Signed"}}
     headers = {name: {"type": "string"} for name in ("reason", "topic", "partition", "offset")}
     messages["DeadLetter"] = {"headers": {"type": "object", "properties": headers}}
     bearer = {"type": "http", "scheme": "bearer", "description": "Needed unless the server is bound to loopback."}
@@ -113,7 +116,7 @@ def _asyncapi() -> Json:
         },
         "channels": _channels(),
         "operations": _operations(),
-        "components": {"messages": messages, "schemas": _definitions(kinds, home, wire.Receipt)},
+        "components": {"messages": messages, "schemas": _definitions(kinds, home, wire.Receipt, Signed, Command)},
     }
 
 
@@ -135,13 +138,14 @@ def _channels() -> Json:
             topic: channel("kafka", f"fleetwhy.{topic}", ordered, (kind.__name__ for kind in kinds))
             for topic, (*_, kinds) in BETWEEN_SERVICES.items()
         },
+        "commands": channel("kafka", COMMANDS_TOPIC, "One partition. The key is the device.", ("Signed",)),
         "deadLetters": channel("kafka", "fleetwhy.dead-letters", refused, ("DeadLetter",)),
     }
 
 
 def _operations() -> Mapping[str, Json]:
     """From fleetwhy's side: it receives what a device sends."""
-    steps = [("monitor", "receive", "events"), ("any", "send", "deadLetters")]
+    steps = [("monitor", "receive", "events"), ("actions", "send", "commands"), ("any", "send", "deadLetters")]
     for topic, (sender, receiver, _) in BETWEEN_SERVICES.items():
         steps += [(sender, "send", topic), (receiver, "receive", topic)]
     operations: dict[str, Json] = {
