@@ -1,5 +1,6 @@
 """What the explainer says: the report that people and programs read."""
 
+from datetime import datetime
 from typing import Literal
 
 from fleetwhy_schemas.base import Event, Time
@@ -76,8 +77,14 @@ class IncidentSummary(Event):
     action: str | None
     """The best repair."""
     no_action: NoAction
+    extent: float
+    """Devices × hours × shift."""
     acknowledged_by: str | None
     false_alarm: bool
+
+    @property
+    def is_open(self) -> bool:
+        return self.ended_at is None and not self.false_alarm
 
 
 class ExplainedIncident(Incident):
@@ -122,10 +129,17 @@ class ExplainedIncident(Incident):
             beyond_objective=any(
                 s.worse and s.objective is not None and (s.observed - s.objective) * s.shift > 0 for s in self.symptoms
             ),
+            extent=self.extent,
             cause=named or best.cause,
             confidence=None if named else best.confidence,
             action=self.actions[0].action if self.actions and not self.false_alarm else None,
         )
+
+
+def worst_first(incident: ExplainedIncident | IncidentSummary) -> tuple[bool, float, float, datetime, str]:
+    """Open before ended; then by money lost; then, as among the unpriced, by extent."""
+    is_over = incident.ended_at is not None or incident.false_alarm
+    return is_over, -(incident.no_action.cost_so_far or 0), -incident.extent, incident.opened_at, incident.id
 
 
 class Report(Event):

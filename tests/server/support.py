@@ -5,9 +5,10 @@ import json
 import numpy as np
 
 from fleetwhy.embedded import Embedded
-from fleetwhy_explainer.live.devices import device_statuses
+from fleetwhy_explainer.live.devices import statuses
 from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_runtime.incoming import check
+from fleetwhy_runtime.store.explained import summaries
 from fleetwhy_runtime.store.status import status
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
@@ -92,4 +93,4 @@ class Shell:
 
     @property
     def devices(self):
-        return self.read(lambda connection: device_statuses(connection, self.report, self.now))
+        return self.read(lambda connection: statuses(connection, summaries(connection), self.now))

@@ -1,6 +1,6 @@
 """Each incident as it was last explained, so that nobody who reads one has to work it out from the plans."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -109,6 +109,17 @@ def summaries(
     """Far lighter than whole incidents."""
     query = _query(_c.summary, which, order).limit(limit).offset(offset)
     return [IncidentSummary.model_validate_json(data) for data in connection.scalars(query)]
+
+
+def incident_ids(connection: Connection) -> list[str]:
+    """Worst first."""
+    return list(connection.scalars(_query(_c.incident, ALL, "worst")))
+
+
+def incident_texts(connection: Connection, ids: Sequence[str]) -> list[str]:
+    """Whole incidents as JSON, in the order of their ids."""
+    texts = dict(connection.execute(select(_c.incident, _c.data).where(_c.incident.in_(ids))).all())
+    return [texts[each] for each in ids]
 
 
 def count_incidents(connection: Connection, which: Selection = ALL) -> int:

@@ -11,7 +11,7 @@ from fleetwhy_schemas.incident import SETTLE_WINDOWS
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
-from fleetwhy_schemas.report import ExplainedIncident, FirstDiagnosis, Moment, Ranking, Report
+from fleetwhy_schemas.report import ExplainedIncident, FirstDiagnosis, Moment, Ranking, Report, worst_first
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Explainer:
             history.note_ranking()
 
     def report(self, notices: Sequence[str] = (), quiet: Sequence[Quiet] = ()) -> Report:
-        incidents = sorted(map(self._explain, self._histories.values()), key=_worst_first)
+        incidents = sorted(map(self._explain, self._histories.values()), key=worst_first)
         return Report(
             project=self._project.name,
             timezone=self._project.timezone,
@@ -75,7 +75,7 @@ class Explainer:
             check=plan.diagnosis.check,
             rankings=tuple(history.rankings),
             closed_as=plan.diagnosis.closed_as,
-            verdict=plan.diagnosis.verdict,
+            verdict=plan.diagnosis.verdict if plan.diagnosis.closed_as else None,  # a false alarm names no cause
             actions=plan.actions,
             actions_method=plan.method,
             immediate_actions=plan.immediate_actions,
@@ -88,9 +88,3 @@ class Explainer:
 
 def _as_of(plan: Plan) -> datetime:
     return plan.diagnosis.incident.as_of
-
-
-def _worst_first(incident: ExplainedIncident) -> tuple[bool, float, float, datetime, str]:
-    """Open before ended; then by money lost; then, as among the unpriced, by devices × hours × shift."""
-    lost = incident.no_action.cost_so_far or 0
-    return incident.ended_at is not None, -lost, -incident.extent, incident.opened_at, incident.id

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBasic, HTTPBasicCredentials, HTTPBearer
 
 from fleetwhy_explainer.api.site import Here
@@ -17,18 +18,15 @@ _Basic = Annotated[
 Session = Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=False, description="Set by /sign-in."))]
 
 
-def _holder(request: Request, site: Here, bearer: _Bearer, basic: _Basic, session: Session) -> Holder | None:
+async def _holder(request: Request, site: Here, bearer: _Bearer, basic: _Basic, session: Session) -> Holder | None:
     """A token that is shown is always checked. A session that has ended is as good as none."""
     holder = None
     if (token := bearer.credentials if bearer else basic.password if basic else None) is not None:
-        with site.database.reading() as connection:
-            holder = holder_of(connection, token)
-        if holder is None:
+        if (holder := await run_in_threadpool(site.read, holder_of, token)) is None:
             raise _unauthorised(request, "the token is unknown or revoked")
     elif session:
         require_own_page(request)
-        with site.database.reading() as connection:
-            holder = holder_of_session(connection, session, site.clock())
+        holder = await run_in_threadpool(site.read, holder_of_session, session, site.clock())
     if holder is None and site.needs_tokens:
         raise _unauthorised(request, "this server needs a token; see `fleetwhy token`")
     return holder
@@ -43,9 +41,10 @@ async def anyone(holder: SignedIn) -> Holder | None:
     return holder
 
 
-async def reader(holder: SignedIn) -> None:
+async def reader(holder: SignedIn) -> Holder | None:
     if holder and holder.role == "agent":
         raise HTTPException(403, "an agent's token can only send events")
+    return holder
 
 
 async def sender(holder: SignedIn) -> Holder | None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Depends, Request
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from sqlalchemy import Connection
 
 from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_explainer.live.reports import Reports
@@ -13,6 +14,9 @@ from fleetwhy_explainer.pages import templates
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.wire import AnyEvent
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -39,6 +43,10 @@ class Site:
         with self.database.writing() as connection:
             Explanations(project).update(connection)
         self.project, self.reports, self.templates = project, Reports(project), templates(project)
+
+    def read(self, what: Callable[Concatenate[Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        with self.database.reading() as connection:
+            return what(connection, *args, **kwargs)
 
 
 async def _site(request: Request) -> Site:

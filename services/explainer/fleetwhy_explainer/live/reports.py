@@ -7,52 +7,74 @@ from threading import Lock
 from sqlalchemy import Connection, func, select
 
 from fleetwhy_explainer import words as w
-from fleetwhy_explainer.explainer import Explainer
 from fleetwhy_runtime.objectives import named_columns
 from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.explained import Selection, explained_incidents, latest_revision, summaries
 from fleetwhy_runtime.store.fleet import fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import frontiers
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
-from fleetwhy_schemas.report import Report
+from fleetwhy_schemas.report import ExplainedIncident, IncidentSummary, Report, worst_first
 from fleetwhy_schemas.typed_names import listing, match
 
 
 class Reports:
-    """Follows the stored plans, and writes the report again only when there are new ones."""
+    """Keeps the summaries of all incidents in memory, and reads only those that have changed."""
 
     def __init__(self, project: Project) -> None:
         self._project, self._lock = project, Lock()
-        self._seen = 0
-        self._report: Report | None = None
-        self._start(project.model_copy(update={"window": project.window or timedelta(minutes=1)}))
+        self._revision = 0
+        self._all: dict[str, IncidentSummary] = {}
+        self._open: dict[str, IncidentSummary] = {}
+        self._whole: dict[str, ExplainedIncident] = {}
+        self._whole_revision = 0
 
-    def incidents(self, connection: Connection) -> Report:
-        """Without notices."""
-        with self._lock:
-            if (time := fleet_time(connection)) and time.fill_in(self._project) != self._filled_in:
-                self._start(time.fill_in(self._project))
-            plans = tables.plans
-            for row in connection.execute(select(plans).where(plans.c.seq > self._seen).order_by(plans.c.seq)):
-                self._explainer.feed([Plan.model_validate_json(row.data)])
-                self._seen, self._report = row.seq, None
-            self._report = self._report or self._explainer.report()
-            return self._report
+    def summaries(self, connection: Connection) -> list[IncidentSummary]:
+        """Worst first."""
+        return self._current(connection, self._all)
 
-    def report(self, connection: Connection) -> Report:
+    def open(self, connection: Connection) -> list[IncidentSummary]:
+        """Those that have not ended and are no false alarm, worst first."""
+        return self._current(connection, self._open)
+
+    def head(self, connection: Connection) -> Report:
+        """All but the incidents."""
         quiet = map(Quiet.model_validate_json, connection.scalars(select(tables.quiet.c.data)))
-        return self.incidents(connection).model_copy(
-            update={
-                "notices": tuple(_notices(connection, self._project)),
-                "quiet": tuple(sorted(quiet, key=lambda each: (-each.windows, each.reason))),
-            }
+        return Report(
+            project=self._project.name,
+            timezone=self._project.timezone,
+            currency=self._project.currency,
+            notices=tuple(_notices(connection, self._project)),
+            quiet=tuple(sorted(quiet, key=lambda each: (-each.windows, each.reason))),
+            incidents=(),
         )
 
-    def _start(self, project: Project) -> None:
-        self._filled_in, self._explainer, self._seen = project, Explainer(project), 0
-        self._report = None
+    def incidents(self, connection: Connection) -> Report:
+        """Holds every incident whole. Prefer `summaries`."""
+        with self._lock:
+            if (revision := latest_revision(connection)) > self._whole_revision:
+                news = explained_incidents(connection, Selection(after_revision=self._whole_revision))
+                self._whole |= {each.id: each for each in news}
+                self._whole_revision = revision
+            incidents = tuple(sorted(self._whole.values(), key=worst_first))
+        project = self._project
+        return Report(project=project.name, timezone=project.timezone, currency=project.currency, incidents=incidents)
+
+    def report(self, connection: Connection) -> Report:
+        return self.head(connection).model_copy(update={"incidents": self.incidents(connection).incidents})
+
+    def _current(self, connection: Connection, kept: dict[str, IncidentSummary]) -> list[IncidentSummary]:
+        revision = latest_revision(connection)
+        with self._lock:
+            if revision > self._revision:
+                for each in summaries(connection, Selection(after_revision=self._revision)):
+                    self._all[each.id] = self._open[each.id] = each
+                    if not each.is_open:
+                        del self._open[each.id]
+                self._revision = revision
+            found = list(kept.values())
+        return sorted(found, key=worst_first)
 
 
 def _notices(connection: Connection, project: Project) -> Iterator[str]:
