@@ -59,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     _server_commands(commands)
     _kafka_commands(commands)
     _token_commands(commands)
+    _backup_commands(commands)
     return parser
 
 
@@ -157,6 +158,15 @@ def _kafka_commands(commands: "_Commands") -> None:
     resend.add_argument("numbers", type=int, nargs="*", metavar="NUMBER", help="from the list (default: all)")
     for action in (listing, resend):
         action.add_argument("--broker", metavar="URL", help="kafka://host:9092 (default: FLEETWHY_KAFKA_BROKERS)")
+
+
+def _backup_commands(commands: "_Commands") -> None:
+    for parser in (
+        _command(commands, "backup", "backups.backup", "copy all that is stored into one file, while the server runs"),
+        _command(commands, "restore", "backups.restore", "fill a new data folder or database from a backup"),
+    ):
+        parser.add_argument("file", type=Path, metavar="FILE", help="the backup")
+        parser.add_argument("--data", type=Path, metavar="DIR", help=f"{_DATA} (default: FLEETWHY_DATABASE_URL)")
 
 
 def _token_commands(commands: "_Commands") -> None:

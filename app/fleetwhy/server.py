@@ -19,7 +19,7 @@ from fleetwhy.following import site_following
 from fleetwhy_explainer.api import Site, create_app
 from fleetwhy_explainer.notify.metrics import publish_notification_metrics
 from fleetwhy_explainer.notify.receivers import receivers
-from fleetwhy_runtime.settings import NotifySettings, RolloutSettings
+from fleetwhy_runtime.settings import ServerSettings
 from fleetwhy_runtime.store.database import make_folder, open_folder
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
@@ -61,10 +61,9 @@ def running(
     project: Project, folder: Path, address: Address, clock: Callable[[], float] = time.time, rest: float = 1.0
 ) -> Iterator[str]:
     """Serve until the block ends. Gives the URL. An idle service looks for work after `rest` seconds."""
-    receivers(NotifySettings.read())  # a mistyped URL is refused now, not at the first incident
-    RolloutSettings.read()
+    receivers(ServerSettings.read())  # a mistyped URL is refused now, not at the first incident
     with ExitStack() as stack:
-        stack.enter_context(_alone_in(folder))
+        stack.enter_context(alone_in(folder))
         listener = stack.enter_context(listen(address))
         database = stack.enter_context(open_folder(folder))
         # The stages' matrices are small: more threads would only wait for each other.
@@ -93,7 +92,7 @@ def answering(site: Site, address: Address, listener: socket.socket) -> Iterator
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def alone_in(folder: Path) -> Iterator[None]:
     """The system takes the lock away from a process that dies, however it dies."""
     make_folder(folder)
     try:

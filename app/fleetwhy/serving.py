@@ -69,24 +69,24 @@ def send_test_notification(resolve: bool) -> None:
 
 def create_token(data: Path | None, name: str, role: tokens.Role, device: str | None) -> None:
     holder = tokens.Holder(name, role, device or (name if role == "agent" else None))
-    with _open(data) as database, database.writing() as connection:
+    with open_database(data) as database, database.writing() as connection:
         token = tokens.create(connection, holder, time.time())
     print(token)
     print("Keep it now: only its hash is stored.", file=sys.stderr)
 
 
 def list_tokens(data: Path | None) -> None:
-    with _open(_existing(data)) as database, database.reading() as connection:
+    with open_database(existing(data)) as database, database.reading() as connection:
         for holder in tokens.holders(connection):
             print(*filter(None, (holder.name, holder.role, holder.device)), sep="\t")
 
 
 def revoke_token(data: Path | None, name: str) -> None:
-    with _open(_existing(data)) as database, database.writing() as connection:
+    with open_database(existing(data)) as database, database.writing() as connection:
         tokens.revoke(connection, name, time.time())
 
 
-def _open(data: Path | None) -> AbstractContextManager[Database]:
+def open_database(data: Path | None) -> AbstractContextManager[Database]:
     if data:
         return open_folder(data)
     if not os.environ.get("FLEETWHY_DATABASE_URL"):
@@ -96,7 +96,7 @@ def _open(data: Path | None) -> AbstractContextManager[Database]:
     return shared_database()
 
 
-def _existing(data: Path | None) -> Path | None:
+def existing(data: Path | None) -> Path | None:
     if data and not (data / FILE_NAME).is_file():
         raise InputError(f"{data}: not a server's data folder")
     return data

@@ -8,7 +8,7 @@ from fleetwhy_runtime.store.edits import Following
 from fleetwhy_runtime.worker import Surroundings, Worker
 
 _WORKERS: dict[str, dict[str, str]] = {
-    "monitor": {},
+    "monitor": {"retention": "fleetwhy_runtime.store.retention:Retention"},
     "rootcause": {},
     "actions": {},
     "generator": {"jobs": "fleetwhy_generator.live.trainer:Trainer"},

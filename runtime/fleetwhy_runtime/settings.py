@@ -154,7 +154,15 @@ class RolloutSettings(_Variables):
     work_order_url: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
 
 
-class Settings(KafkaSettings, DatabaseSettings, NotifySettings, RolloutSettings):
+class RetentionSettings(_Variables):
+    keep_days: Annotated[int, Field(ge=7, le=36500)] | None = None
+
+
+class ServerSettings(NotifySettings, RolloutSettings, RetentionSettings):
+    """What holds for `fleetwhy serve` too."""
+
+
+class Settings(KafkaSettings, DatabaseSettings, ServerSettings):
     project: FilePath | None = None
     host: str = "127.0.0.1"
     health_port: _Port | None = None

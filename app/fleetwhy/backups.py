@@ -1,0 +1,61 @@
+"""The commands `backup` and `restore`. Either side may be a server's data folder or the services' PostgreSQL."""
+
+import shutil
+import sqlite3
+from contextlib import closing, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy.exc import DatabaseError
+
+from fleetwhy.errors import ServerError
+from fleetwhy.server import alone_in
+from fleetwhy.serving import existing, open_database
+from fleetwhy_runtime.files import check_writable
+from fleetwhy_runtime.store.copying import copy_database
+from fleetwhy_runtime.store.database import FILE_NAME, open_folder
+from fleetwhy_schemas import wording
+from fleetwhy_schemas.errors import InputError
+
+
+def backup(file: Path, data: Path | None) -> None:
+    if file.exists():
+        raise InputError(f"{file}: exists already, and a backup never replaces a file")
+    check_writable([file])
+    with open_database(existing(data)) as source, TemporaryDirectory(dir=file.parent, prefix=".fleetwhy-") as folder:
+        try:
+            with open_folder(Path(folder)) as target:
+                rows = copy_database(source, target)
+        except DatabaseError as error:
+            raise ServerError(f"no backup was written: {error.orig}") from None
+        Path(folder, FILE_NAME).replace(file)
+    print(f"Wrote {file}, with {wording.count(rows, 'row')}. It holds the plant's data, so keep it safe.")
+
+
+def restore(file: Path, data: Path | None) -> None:
+    """The backup is migrated in a copy, and stays as it is."""
+    _check(file)
+    with TemporaryDirectory(prefix="fleetwhy-") as folder, alone_in(data) if data else nullcontext():
+        try:
+            shutil.copyfile(file, Path(folder, FILE_NAME))
+            with open_folder(Path(folder)) as source, open_database(data) as target:
+                rows = copy_database(source, target)
+        except (DatabaseError, OSError) as error:
+            raise ServerError(f"nothing was restored: {getattr(error, 'orig', error)}") from None
+        except InputError as error:
+            raise InputError(str(error).replace(str(Path(folder, FILE_NAME)), str(file))) from None
+    print(f"Restored {wording.count(rows, 'row')}.")
+
+
+def _check(file: Path) -> None:
+    """Migrating would make an empty fleet of any other SQLite file, and of an empty one."""
+    if Path(f"{file}-wal").exists():
+        raise InputError(f"{file}: is in use, or was not closed; make a backup of it with `fleetwhy backup`")
+    try:
+        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?immutable=1", uri=True)) as connection:
+            connection.execute("SELECT version_num, judged_until FROM alembic_version, fleet")
+            [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise InputError(f"{file}: not a whole backup of fleetwhy: {verdict}")

@@ -1,0 +1,38 @@
+"""Deleting old windows and samples, for a user who has asked for it. Incidents, cases and changes always stay."""
+
+from sqlalchemy import delete, func, select
+
+from fleetwhy_runtime.settings import RetentionSettings
+from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.fleet import fleet_time
+from fleetwhy_runtime.worker import Surroundings
+
+_DAY = 86400
+_ROWS_AT_ONCE = 10_000
+_EVERY = 600
+_TIMES = (tables.windows.c.start, tables.measures.c.start, tables.samples.c.time)
+
+
+class Retention:
+    """Age counts from the fleet's time, so a replay of the past is judged before any of it goes."""
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._around, self._days = surroundings, RetentionSettings.read().keep_days
+        self._due = 0.0
+
+    def turn(self) -> bool:
+        now = self._around.clock()
+        if self._days is None or now < self._due:
+            return False
+        with self._around.database.writing() as connection:
+            time = fleet_time(connection)
+            if time is None or time.told_from > time.origin:  # history is still to be judged
+                return False
+            # A clock that was far ahead for a moment must not cost the data.
+            limit, deleted = int(min(time.judged_until, now)) - self._days * _DAY, 0
+            for column in _TIMES:
+                oldest = select(column).where(column < limit).order_by(column).limit(_ROWS_AT_ONCE).subquery()
+                if (last := connection.scalar(select(func.max(*oldest.c)))) is not None:
+                    deleted += connection.execute(delete(column.table).where(column <= last)).rowcount
+        self._due = now if deleted else now + _EVERY
+        return bool(deleted)
