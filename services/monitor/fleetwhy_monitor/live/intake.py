@@ -147,11 +147,13 @@ class _Batch:
     def _move_frontiers(self, new: list[Row]) -> None:
         """Only new windows move them, so that a duplicate changes nothing."""
         live: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        for name, start, seconds, key, late in map(itemgetter("device", "start", "seconds", "id", "late"), new):
+        figures = itemgetter("device", "start", "seconds", "id", "late", "heartbeat")
+        for name, start, seconds, key, late, heartbeat in map(figures, new):
             device = self._devices[name]
             device["late_windows"] += late
             if key != wire.RECORDED:
-                live[name].append((start, seconds))
+                if heartbeat:  # what someone else says of a device tells nothing of how far it has got
+                    live[name].append((start, seconds))
             elif device["heard_at"] is None and start + seconds > (device["reached"] or 0):
                 device.update(reached=start + seconds, seconds=seconds)
         for name, windows in live.items():
