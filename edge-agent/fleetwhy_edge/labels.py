@@ -60,20 +60,11 @@ def add_labels(labels: Given, known: dict[str, Prediction], windows: Windows, pr
             continue
         time, answer = prediction
         if isinstance(answer, str) and answer and (truth := spell(label)):
-            total = totals[windows.start(time), True]
-            total.classes.add(answer, 1, answer == truth, answer == truth)
-            if answer != truth:
-                total.classes.add(truth, 0, 1, 0)
+            totals[windows.start(time), True].add_class(answer, truth, labels.arrived - time)
         elif isinstance(answer, float) and abs(error := answer - as_number(label)) < 1e39:
-            total = totals[windows.start(time), False]
-            total.absolute_error += abs(error)
-            total.squared_error += error * error
-            total.signed_error += error
+            totals[windows.start(time), False].add_error(error, labels.arrived - time)
         else:
             problems.note("labels", "left out a label, because it or its prediction is missing")
-            continue
-        total.count += 1
-        total.delay += max(labels.arrived - time, 0)
 
 
 def as_number(label: Any) -> float:

@@ -107,6 +107,22 @@ class Labels:
     squared_error: float = 0
     signed_error: float = 0
 
+    def add_class(self, answer: str, truth: str, delay: float) -> None:
+        self.classes.add(answer, 1, answer == truth, answer == truth)
+        if answer != truth:
+            self.classes.add(truth, 0, 1, 0)
+        self._count(delay)
+
+    def add_error(self, error: float, delay: float) -> None:
+        self.absolute_error += abs(error)
+        self.squared_error += error * error
+        self.signed_error += error
+        self._count(delay)
+
+    def _count(self, delay: float) -> None:
+        self.count += 1
+        self.delay += max(delay, 0)
+
     def summary(self, start: int) -> LabelSummary:
         fields: dict[str, Any] = {"start": utc(start), "count": self.count, "delay": self.delay}
         if self.classes:
