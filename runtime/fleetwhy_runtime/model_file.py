@@ -21,12 +21,14 @@ def describe(
         raise InputError(f"a model has at most {MAX_MODEL_BYTES // 2**20} MiB")
     try:
         model = onnx.load_model_from_string(content)
-        # Such a tensor names a file, which whoever runs the model would read.
-        if any(each.data_location == each.EXTERNAL for each in _parts(model) if isinstance(each, onnx.TensorProto)):
-            raise InputError("the model keeps its weights in other files; save it as one file")
-        onnx.checker.check_model(content)
-    except (DecodeError, onnx.checker.ValidationError, UnicodeDecodeError) as error:
-        raise InputError(f"not an ONNX model: {str(error).splitlines()[0][:200]}") from None
+    except DecodeError:
+        model = onnx.ModelProto()
+    # ONNX's own checker refuses models that onnxruntime runs.
+    if not (model.opset_import and model.graph.node and model.graph.output):
+        raise InputError("not an ONNX model, or not a whole one")
+    # Such a tensor names a file, which whoever runs the model would read.
+    if any(each.data_location == each.EXTERNAL for each in _parts(model) if isinstance(each, onnx.TensorProto)):
+        raise InputError("the model keeps its weights in other files; save it as one file")
     weights = {each.name for each in model.graph.initializer}
     return StoredModel(
         hash=hashlib.sha256(content).hexdigest(),

@@ -1,0 +1,59 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from fleetwhy.cli import main
+from fleetwhy_runtime.store.database import open_folder
+from tests.server.support import HOUR, Shell
+from tests.storage.support import every_row, live_through_a_fault
+
+
+def run(command, file, data):
+    return main([command, str(file), "--data", str(data)])
+
+
+def test_a_restored_server_has_every_row_and_goes_on_with_the_open_incident(shell, tmp_path):
+    live_through_a_fault(shell)
+    assert run("backup", tmp_path / "copy.db", tmp_path / "data") == 0
+    assert (tmp_path / "copy.db").stat().st_mode & 0o077 == 0
+    before = (tmp_path / "copy.db").read_bytes()
+    assert run("restore", tmp_path / "copy.db", tmp_path / "new") == 0
+    assert (tmp_path / "copy.db").read_bytes() == before
+    with open_folder(tmp_path / "new") as database:
+        assert every_row(database) == every_row(shell.database)
+        restored = Shell(database)
+        restored.now = shell.now
+        for each in (shell, restored):
+            each.live(6 * HOUR)
+        assert restored.incidents == shell.incidents
+        assert restored.incidents[0].ended_at
+
+
+def test_neither_command_replaces_anything(shell, tmp_path, capsys):
+    shell.learn(days=1)
+    rows = every_row(shell.database)
+    assert run("backup", tmp_path / "copy.db", tmp_path / "data") == 0
+    assert run("backup", tmp_path / "copy.db", tmp_path / "data") == 2
+    assert run("restore", tmp_path / "copy.db", tmp_path / "data") == 2
+    assert run("backup", tmp_path / "other.db", tmp_path / "typo") == 2
+    errors = capsys.readouterr().err
+    assert all(each in errors for each in ("exists already", "is in use", "not a server's data folder"))
+    assert every_row(shell.database) == rows
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["copy.db", "data"]
+
+
+@pytest.mark.parametrize("damage", ["empty", "text", "cut short", "another program's", "missing"])
+def test_what_is_no_whole_backup_is_refused(shell, tmp_path, capsys, damage):
+    file = tmp_path / "copy.db"
+    if damage == "cut short":
+        run("backup", file, tmp_path / "data")
+        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    elif damage == "another program's":
+        with closing(sqlite3.connect(file)) as connection:
+            connection.execute("CREATE TABLE alembic_version (version_num)")
+    elif damage != "missing":
+        file.write_text("time,device\n" * 100 * (damage == "text"))
+    assert run("restore", file, tmp_path / "new") == 2
+    assert "not a whole backup" in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()

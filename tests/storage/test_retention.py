@@ -1,0 +1,41 @@
+import pytest
+from sqlalchemy import func, select
+
+from fleetwhy.cli import main
+from fleetwhy_runtime.store import tables
+from tests.server.support import DAY, HOUR, PROJECT, START
+from tests.storage.support import every_row, live_through_a_fault
+
+
+def tidy(shell):
+    shell.restart()
+    while shell.services.workers["retention"]():
+        pass
+    return shell.read(lambda connection: connection.scalar(select(func.min(tables.windows.c.start))))
+
+
+def test_nothing_is_deleted_unless_the_user_asks(shell):
+    shell.learn(days=9)
+    assert tidy(shell) == START
+
+
+def test_old_windows_go_and_the_incidents_cases_and_changes_stay(shell, monkeypatch):
+    live_through_a_fault(shell)
+    shell.live(6 * HOUR)
+    before, incidents = every_row(shell.database), shell.incidents
+    monkeypatch.setenv("FLEETWHY_KEEP_DAYS", "7")
+    assert tidy(shell) == shell.now - 7 * DAY
+    after = every_row(shell.database)
+    assert {name for name in before if before[name] != after[name]} == {"windows"}
+
+    shell.restart(PROJECT.model_copy(update={"name": "learns again from what is left"}))
+    shell.live(2 * HOUR, drops={"b": 20})
+    assert [each.devices for each in shell.incidents if each.id != incidents[0].id] == [("b",)]
+    assert len(shell.incidents) == 2
+
+
+@pytest.mark.parametrize("days", ["0", "6", "a week"])
+def test_a_span_too_short_to_learn_from_is_refused_at_the_start(tmp_path, monkeypatch, capsys, days):
+    monkeypatch.setenv("FLEETWHY_KEEP_DAYS", days)
+    assert main(["serve", "--data", str(tmp_path / "data"), "--port", "0"]) == 2
+    assert "FLEETWHY_KEEP_DAYS" in capsys.readouterr().err
