@@ -1,4 +1,4 @@
-# See docs/deployment.md. It needs one line in a file .env beside it: POSTGRES_PASSWORD=...
+# See docs/deployment.md. It needs POSTGRES_PASSWORD, VIEWS_PASSWORD and GRAFANA_PASSWORD in a file .env beside it.
 name: fleetwhy
 
 x-fleetwhy: &fleetwhy
@@ -25,7 +25,7 @@ x-lasting: &lasting
 
 x-service: &service
   <<: [*fleetwhy, *lasting]
-  environment:
+  environment: &environment
     FLEETWHY_DATABASE_PASSWORD: &password ${POSTGRES_PASSWORD:?put a password of your own in .env, as docs/deployment.md shows}
   stop_grace_period: 30s
   healthcheck:
@@ -98,9 +98,18 @@ services:
     <<: *service
     command: [fleetwhy, run, actions]
 
+  generator:
+    <<: *service
+    command: [fleetwhy, run, generator]
+
   explainer:
     <<: *service
     command: [fleetwhy, run, explainer]
+    environment:
+      <<: *environment
+      FLEETWHY_PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8700}
+      FLEETWHY_ALERTMANAGER_URLS: ${ALERTMANAGER_URLS-http://alertmanager:9093}
+      FLEETWHY_NOTIFY_URLS: ${NOTIFY_URLS:-}
     ports: ["127.0.0.1:8700:8700"]
 
   prometheus:
@@ -111,12 +120,65 @@ services:
       - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
       - prometheus:/prometheus
-    healthcheck:
+    healthcheck: &probe
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
       interval: 15s
       timeout: 5s
       retries: 3
       start_period: 30s
+
+  alertmanager:
+    <<: *lasting
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+      - --web.external-url=http://127.0.0.1:9093
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ${ALERTMANAGER_CONFIG:-./deploy/alertmanager.yml}:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9093/-/ready"]
+
+  # Makes what Grafana reads, and ends.
+  views:
+    <<: *fleetwhy
+    command: [fleetwhy, views]
+    environment:
+      <<: *environment
+      FLEETWHY_VIEWS_PASSWORD: &views-password ${VIEWS_PASSWORD:?put a password of your own in .env, as docs/deployment.md shows}
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  grafana:
+    <<: *lasting
+    image: grafana/grafana:12.3.1
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put a password of your own in .env, as docs/deployment.md shows}
+      FLEETWHY_VIEWS_PASSWORD: *views-password
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/fleetwhy/dashboards/fleet.json
+      # Each of these would call out of the plant.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+    volumes:
+      - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./deploy/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./deploy/grafana/dashboards:/etc/fleetwhy/dashboards:ro
+      - grafana:/var/lib/grafana
+    depends_on:
+      views: {condition: service_completed_successfully}
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
   # Twelve simulated cameras with real agents. It plays once, and only for the demo's project file.
   demo:
@@ -127,3 +189,5 @@ volumes:
   kafka:
   postgres:
   prometheus:
+  alertmanager:
+  grafana:

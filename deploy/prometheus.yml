@@ -4,11 +4,16 @@ global:
 
 rule_files: [alerts.yml]
 
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+
 scrape_configs:
   - job_name: fleetwhy
     # Compose gives a service's name one address for each replica.
     dns_sd_configs:
-      - names: [monitor, rootcause, actions, explainer]
+      - names: [monitor, rootcause, actions, generator, explainer]
         type: A
         port: 8701
         refresh_interval: 15s

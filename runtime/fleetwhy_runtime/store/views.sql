@@ -53,9 +53,12 @@ FROM explained e,
     LEFT JOIN jsonb_to_record(a.downtime_minutes) AS downtime(low float8, expected float8, high float8) ON true;
 
 CREATE VIEW {views}.timeline AS
-SELECT e.incident, m.*
+SELECT e.incident, m.*, '' AS person
 FROM explained e, jsonb_to_recordset(replace(e.data, '\u0000', '\ufffd')::jsonb -> 'timeline')
-    AS m(time timestamptz, kind text, text text);
+    AS m(time timestamptz, kind text, text text)
+UNION ALL
+SELECT incident, d.time, kind, d.text, d.by
+FROM decisions, jsonb_to_record(replace(data, '\u0000', '\ufffd')::jsonb) AS d(time timestamptz, text text, by text);
 
 CREATE VIEW {views}.devices AS
 SELECT device, to_timestamp(reached) AS updated_at, late_windows FROM devices;
@@ -84,6 +87,11 @@ CREATE VIEW {views}.windows AS
 SELECT to_timestamp(w.start) AS time, w.start AS epoch, w.device, c.name AS metric,
     (replace(w.metrics, '\u0000', '\ufffd')::jsonb ->> c.name)::float8 AS value
 FROM (SELECT start, device, metrics FROM windows UNION ALL SELECT start, device, metrics FROM measures) w, columns c;
+
+CREATE VIEW {views}.days AS
+SELECT to_timestamp(d.day) AS time, d.day AS epoch, d.device, c.name AS metric,
+    (replace(d.metrics, '\u0000', '\ufffd')::jsonb ->> c.name)::float8 AS value
+FROM rollup_days d, columns c;
 
 CREATE VIEW {views}.fleet AS
 SELECT to_timestamp(judged_until) AS judged_until, seconds AS window_seconds FROM fleet;

@@ -24,7 +24,8 @@ class Alertmanager:
             parts = httpx.URL(url)
         except httpx.InvalidURL:
             parts = httpx.URL()
-        if parts.scheme not in ("http", "https") or not parts.host or "@" in parts.path or parts.query or "#" in url:
+        is_address = parts.scheme in ("http", "https") and parts.host and (parts.port or 0) < 65536
+        if not is_address or "@" in parts.path or parts.query or "#" in url:
             advice = "should look like http://host:9093, with any password percent-encoded"
             raise InputError(f"{PREFIX}ALERTMANAGER_URLS: URL {number} {advice}")
         self._url, self._login = url, (parts.username, parts.password) if parts.userinfo else None

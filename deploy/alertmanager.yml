@@ -1,0 +1,13 @@
+# Until `people` has an integration, alerts only show on Alertmanager's page. docs/notifications.md has an example.
+route:
+  receiver: people
+  group_by: ["..."]  # an incident is a group of devices already
+  group_wait: 0s
+  group_interval: 1m
+  repeat_interval: 12h
+  routes:
+    - matchers: ['severity="warning"']  # among them patterns, which last for weeks
+      repeat_interval: 4d
+
+receivers:
+  - name: people
