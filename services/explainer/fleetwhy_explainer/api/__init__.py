@@ -4,10 +4,22 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from fleetwhy_explainer.api import causes, events, health, models, objectives, pages, rest
-from fleetwhy_explainer.api.guard import Guard
+from fleetwhy_explainer.api import (
+    causes,
+    devices,
+    events,
+    facts,
+    health,
+    incidents,
+    labels,
+    models,
+    objectives,
+    pages,
+    rest,
+    sign_in,
+)
+from fleetwhy_explainer.api.conventions import apply_conventions
 from fleetwhy_explainer.api.site import Site
-from fleetwhy_schemas.wire import MAX_BATCH_BYTES
 
 __all__ = ["Site", "create_app"]
 
@@ -18,11 +30,10 @@ def create_app(site: Site) -> FastAPI:
         version=version("fleetwhy"),
         docs_url=None,  # both pages would load their scripts from elsewhere
         redoc_url=None,
-        max_body_size=MAX_BATCH_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site, app.state.project_file = site, site.project  # the site's follows the edits
-    app.add_middleware(Guard, hosts=site.hosts)
-    for part in (events, rest, causes, models, objectives, health, pages):
+    apply_conventions(app, site)
+    for part in (devices, incidents, facts, labels, sign_in, events, rest, causes, models, objectives, health, pages):
         app.include_router(part.router)
     return app
