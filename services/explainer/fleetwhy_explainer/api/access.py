@@ -29,6 +29,7 @@ async def _holder(request: Request, site: Here, bearer: _Bearer, basic: _Basic, 
         holder = await run_in_threadpool(site.read, holder_of_session, session, site.clock())
     if holder is None and site.needs_tokens:
         raise _unauthorised(request, "this server needs a token; see `fleetwhy token`")
+    request.state.holder = holder  # for the page that tells of an error
     return holder
 
 

@@ -1,58 +1,96 @@
-"""A person's word on what caused an incident."""
+"""A person's word on an incident: that they have seen it, what caused it, or that nothing was wrong."""
 
-import json
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, HTTPException
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import Field
 
 from fleetwhy_explainer.api.access import approver
-from fleetwhy_explainer.api.site import Here
-from fleetwhy_runtime.incoming import check
+from fleetwhy_explainer.api.incidents import existing
+from fleetwhy_explainer.api.inputs import Name, Note, Posted
+from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.live.explanations import decide
+from fleetwhy_explainer.words import sentence
+from fleetwhy_runtime.store.decisions import decisions_of
+from fleetwhy_runtime.store.explained import hold_explained
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.tokens import Holder
-from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.decision import Decision
 from fleetwhy_schemas.diagnosis import UNKNOWN
 from fleetwhy_schemas.fleet import Case, Verdict
-from fleetwhy_schemas.report import ExplainedIncident
+from fleetwhy_schemas.report import FALSE_ALARM, ExplainedIncident
+from fleetwhy_schemas.typed_names import fold
 
-router = APIRouter(prefix="/api/v1")
+router = APIRouter(prefix="/api/v1/incidents/{id}", tags=["incidents"])
+_Approver = Annotated[Holder, Depends(approver)]
 _MOST_DEVICES = 50
 """The case is tied to its incident by id, so it need not list a fleet that no event could hold."""
-_Cause = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=wire.MAX_NAME_LENGTH, pattern=r"^\P{Cc}*$")
-]
 
 
-class Naming(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)  # a misspelt key must not confirm
-
-    cause: _Cause | None = None
+class Naming(Posted):
+    cause: Annotated[Name | None, Field(examples=["dirty lens"])] = None
     """By default the leading causal factor is confirmed."""
 
 
-@router.post("/incidents/{id}/cause")
-def name_cause(
-    id: str, site: Here, holder: Annotated[Holder, Depends(approver)], naming: Annotated[Naming | None, Body()] = None
-) -> Case:
+class Remark(Posted):
+    note: Annotated[Note, Field(examples=["a test batch ran on the line"])] = ""
+
+
+@router.post("/acknowledge")
+def acknowledge(id: str, site: Here, holder: _Approver, remark: Annotated[Remark | None, Body()] = None) -> Decision:
+    """Say that you are looking into it. The first acknowledgement stands, and is returned."""
+    decision = _decision(site, id, holder, "acknowledged", "Acknowledged", remark and remark.note)
+    return _record(site, decision, lambda incident: incident.acknowledged_by is None) or decision
+
+
+@router.post("/false-alarm")
+def dismiss(id: str, site: Here, holder: _Approver, remark: Annotated[Remark | None, Body()] = None) -> Decision:
+    """Say that nothing was wrong. It leaves its devices' status, and teaches no cause. Naming a cause undoes this."""
+    # A case without a cause overrules the incident's tickets, and what was named before.
+    site.send([_verdict(site, site.read(existing, id), holder, "")])
+    decision = _decision(site, id, holder, "false_alarm", "Marked as a false alarm", remark and remark.note)
+    return _record(site, decision, lambda incident: not incident.false_alarm) or decision
+
+
+@router.post("/cause")
+def name_cause(id: str, site: Here, holder: _Approver, naming: Annotated[Naming | None, Body()] = None) -> Case:
     """Confirm, correct or name the cause. It becomes a case, and replaces what was said of this incident before."""
-    with site.database.reading() as connection:
-        incident = next((each for each in site.reports.incidents(connection).incidents if each.id == id), None)
-        time = fleet_time(connection)
-    if incident is None or time is None:
-        raise HTTPException(404, "there is no such incident")
-    case = Case(
-        id=f"verdict-{id}",
-        start=max(incident.occurrences, default=incident.started_at),
-        end=utc(time.judged_until),
-        devices=incident.devices[:_MOST_DEVICES],
-        cause=(naming and naming.cause) or _leading(incident),
-        verdict=Verdict(incident=id, by=holder.name, time=utc(site.clock())),
-    )
-    if refused := site.accept([check(json.loads(wire.encode(case, "fleetwhy")))]):
-        raise HTTPException(503, refused[0])
+    incident = site.read(existing, id)
+    cause = (naming and naming.cause) or _leading(incident)
+    if fold(cause) == fold(FALSE_ALARM):
+        raise HTTPException(409, "a false alarm is no cause; mark the incident as one")
+    site.send([case := _verdict(site, incident, holder, cause)])
+    decision = _decision(site, id, holder, "reinstated", "No false alarm after all", cause)
+    _record(site, decision, lambda incident: incident.false_alarm)
     return case
+
+
+def _decision(site: Site, id: str, holder: Holder, kind: Any, what: str, why: str | None) -> Decision:
+    text = sentence(f"{what}: {why}" if why else what)
+    return Decision(incident=id, time=utc(site.clock()), kind=kind, by=holder.name, text=text)
+
+
+def _record(site: Site, decision: Decision, is_news: Callable[[ExplainedIncident], bool]) -> Decision | None:
+    """Returns the latest decision of its kind."""
+    with site.database.writing() as connection:
+        hold_explained(connection)
+        if is_news(incident := existing(connection, decision.incident)):
+            decide(connection, incident, decision)
+        return next((each for each in decisions_of(connection, incident.id)[::-1] if each.kind == decision.kind), None)
+
+
+def _verdict(site: Site, incident: ExplainedIncident, holder: Holder, cause: str) -> Case:
+    time = site.read(fleet_time)
+    return Case(
+        id=f"verdict-{incident.id}",
+        start=max(incident.occurrences, default=incident.started_at),
+        end=utc(time.judged_until) if time else incident.as_of,
+        devices=incident.devices[:_MOST_DEVICES],
+        cause=cause,
+        verdict=Verdict(incident=incident.id, by=holder.name, time=utc(site.clock())),
+    )
 
 
 def _leading(incident: ExplainedIncident) -> str:

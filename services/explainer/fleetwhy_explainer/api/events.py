@@ -16,8 +16,12 @@ from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.typed_names import quote
 
-router = APIRouter()
-_BATCH = {"schema": {"type": "array", "maxItems": wire.MAX_BATCH_EVENTS, "items": {"type": "object"}}}
+router = APIRouter(tags=["facts"])
+_WINDOW = {"device": "ipc-004", "start": "2026-10-20T07:45:00Z", "seconds": 60, "metrics": {"underfill_rate": 0.02}}
+_BATCH = {
+    "schema": {"type": "array", "maxItems": wire.MAX_BATCH_EVENTS, "items": {"type": "object"}},
+    "example": [{"specversion": "1.0", "id": "0745", "source": "mes", "type": "fleetwhy.window.v1", "data": _WINDOW}],
+}
 
 
 @router.post(

@@ -1,11 +1,13 @@
-"""Keeping other sites' pages away from a server that trusts its own machine."""
+"""Keeping other sites' pages away from a server that trusts its own machine, or a browser's cookie."""
 
 import re
 from collections.abc import Collection
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fleetwhy_explainer.api.problems import problem
 
 
 class Guard:
@@ -15,13 +17,16 @@ class Guard:
         self._app, self._hosts = app, hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        refusal = self._refusal(scope["method"], Headers(scope=scope)) if scope["type"] == "http" else None
         await (refusal or self._app)(scope, receive, send)
 
-    def _refusal(self, headers: Headers) -> JSONResponse | None:
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
+    def _refusal(self, method: str, headers: Headers) -> Response | None:
+        host, origin, site = headers.get("host", "").lower(), headers.get("origin"), headers.get("sec-fetch-site")
         if self._hosts is not None and re.sub(r":\d+$", "", host).strip("[]") not in self._hosts:
-            return JSONResponse({"detail": "this server does not answer under that name; see --allow-host"}, 400)
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-            return JSONResponse({"detail": "requests from another site's pages are refused"}, 403)
+            return problem(400, "this server does not answer under that name; see --allow-host")
+        if site == "same-origin":  # the browser's own word, which holds behind a proxy that rewrites Host
+            return None
+        is_foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+        if is_foreign or (site in ("cross-site", "same-site") and method not in ("GET", "HEAD")):
+            return problem(403, "requests from another site's pages are refused")
         return None

@@ -1,20 +1,28 @@
-"""Watching the watcher."""
+"""Watching the watcher, and the fleet in a few figures."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 from fastapi import APIRouter, Depends, HTTPException, Response
-from prometheus_client import CollectorRegistry, Gauge, generate_latest
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client.registry import Collector
 
 from fleetwhy_explainer.api.access import reader
-from fleetwhy_explainer.api.site import Here
-from fleetwhy_explainer.live.devices import device_statuses
+from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.live.devices import Code, DeviceStatus, statuses
 from fleetwhy_runtime.store.status import status
+from fleetwhy_schemas.report import IncidentSummary
 
-router = APIRouter()
+router = APIRouter(tags=["server"])
+MOST_CAUSES = 20
+_OTHER_CAUSES = "(other)"
 
 
-@router.get("/healthz", responses={503: {"description": "A service cannot work"}})
+@router.get("/healthz")
 def get_health(site: Here) -> dict[str, str]:
-    """Takes no token."""
+    """Takes no token. 503 while a service cannot work."""
     if trouble := site.trouble():
         raise HTTPException(503, trouble)
     return {"status": "ok"}
@@ -23,23 +31,62 @@ def get_health(site: Here) -> dict[str, str]:
 @router.get("/metrics", dependencies=[Depends(reader)], response_class=Response)
 def get_metrics(site: Here) -> Response:
     """In Prometheus's text format."""
-    with site.database.reading() as connection:
-        now = status(connection)
-        devices = device_statuses(connection, site.reports.incidents(connection), site.clock())
-    gauges = CollectorRegistry()
-    for name, meaning, value in (
-        ("devices", "Devices that the server knows", now.devices),
-        ("incidents", "Incidents that have paged", now.incidents),
-        ("open_incidents", "Incidents and patterns that have not ended", now.open_incidents),
-        ("late_windows", "Windows that were stored but came too late to be judged", now.late_windows),
-        ("waiting_messages", "Messages on their way between services", now.waiting_messages),
-        ("judged_until_seconds", "The fleet's event time", now.judged_until.timestamp() if now.judged_until else 0),
-        ("healthy", "1 while all services can work", site.trouble() is None),
-    ):
-        Gauge(f"fleetwhy_{name}", meaning, registry=gauges).set(value)
-    code = Gauge("fleetwhy_device_status", "Its NAMUR NE 107 code", ["device"], registry=gauges)
-    stale = Gauge("fleetwhy_device_stale", "1 while its latest window is overdue", ["device"], registry=gauges)
-    for name, device in devices.items():
-        code.labels(name).set(device.status_code)
-        stale.labels(name).set(device.stale)
-    return Response(generate_latest(gauges) + generate_latest(site.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(
+        generate_latest(_Gauges(site)) + generate_latest(site.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
+    )
+
+
+class _Gauges(Collector):
+    """No label holds an incident's id, so the number of series does not grow with time."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    def collect(self) -> Iterator[Metric]:
+        site = self._site
+        with site.database.reading() as connection:
+            now, incidents = status(connection), site.reports.open(connection)
+            devices = statuses(connection, incidents, site.clock())
+        for name, meaning, value in (
+            ("devices", "Devices that the server knows", now.devices),
+            ("incidents", "Incidents that have paged", now.incidents),
+            ("late_windows", "Windows that were stored but came too late to be judged", now.late_windows),
+            ("waiting_messages", "Messages on their way between services", now.waiting_messages),
+            ("judged_until_seconds", "The fleet's event time", now.judged_until.timestamp() if now.judged_until else 0),
+            ("healthy", "1 while all services can work", site.trouble() is None),
+        ):
+            yield _gauge(name, meaning, value)
+        yield from _of_incidents(incidents)
+        yield from _of_devices(devices)
+
+
+def _of_incidents(incidents: Sequence[IncidentSummary]) -> Iterator[Metric]:
+    yield _gauge("open_incidents", "Incidents and patterns that have not ended, without false alarms", len(incidents))
+    single = [each for each in incidents if not each.recurrence]
+    waiting = sum(each.acknowledged_by is None for each in single)
+    yield _gauge("unacknowledged_incidents", "Open incidents that nobody has acknowledged, without patterns", waiting)
+    loss = sum(each.no_action.cost_per_hour or 0 for each in single)
+    yield _gauge("open_incidents_cost", "What they lose in an hour, in the project's currency, without patterns", loss)
+    causes = Counter(dict(Counter(each.cause for each in incidents).most_common(MOST_CAUSES)))
+    causes += {_OTHER_CAUSES: len(incidents) - causes.total()}
+    yield _gauges("open_incidents_by_cause", "Open incidents and patterns of the commonest causes", "cause", causes)
+
+
+def _of_devices(devices: Mapping[str, DeviceStatus]) -> Iterator[Metric]:
+    codes, stale = {n: each.status_code for n, each in devices.items()}, {n: each.stale for n, each in devices.items()}
+    counts = Counter(codes.values())
+    yield _gauges("devices_by_status", "Devices in a NAMUR NE 107 status", "status", {c.text: counts[c] for c in Code})
+    yield _gauge("stale_devices", "Devices whose latest window is overdue", sum(stale.values()))
+    yield _gauges("device_status", "Its NAMUR NE 107 code", "device", codes)
+    yield _gauges("device_stale", "1 while its latest window is overdue", "device", stale)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"fleetwhy_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"fleetwhy_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,21 +1,25 @@
 """What programs read, and approvals."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, HTTPException
+from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from fleetwhy_explainer.api.access import approver, reader
-from fleetwhy_explainer.api.site import Here
+from fleetwhy_explainer.api.conventions import tag_headers, unchanged
+from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_explainer.live.approvals import Approval, record
-from fleetwhy_explainer.live.devices import DeviceStatus, device_statuses
+from fleetwhy_runtime.store.explained import incident_ids, incident_texts, latest_revision
 from fleetwhy_runtime.store.status import Status, status
 from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas.base import Event, utc
 from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.typed_names import listing
 
-router = APIRouter(prefix="/api/v1")
+router = APIRouter(prefix="/api/v1", tags=["server"])
+_AT_ONCE = 100
 _READ = [Depends(reader)]
 
 
@@ -25,18 +29,23 @@ class Decision(Event):
     reason: Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")] = ""
 
 
-@router.get("/report", dependencies=_READ)
-def get_report(site: Here) -> Report:
+@router.get("/report", dependencies=_READ, response_model=Report)
+def get_report(request: Request, site: Here) -> Response:
     """Every incident, explained: the same as `fleetwhy analyze --json` writes."""
     with site.database.reading() as connection:
-        return site.reports.report(connection)
+        revision, ids = latest_revision(connection), incident_ids(connection)
+        head = site.reports.head(connection).model_dump_json(exclude={"incidents"})
+    tagged = tag_headers(f"{head}{revision}{ids}".encode())
+    whole = StreamingResponse(_pieces(site, head, ids), headers=tagged, media_type="application/json")
+    return unchanged(request.headers, tagged) or whole
 
 
-@router.get("/devices", dependencies=_READ)
-def get_devices(site: Here) -> dict[str, DeviceStatus]:
-    """Each device's status, by its id."""
-    with site.database.reading() as connection:
-        return device_statuses(connection, site.reports.incidents(connection), site.clock())
+def _pieces(site: Site, head: str, ids: list[str]) -> Iterator[str]:
+    """A large fleet's report has dozens of megabytes, which are stored as the JSON that it needs."""
+    yield head.removesuffix("}") + ',"incidents":['
+    for first in range(0, len(ids), _AT_ONCE):
+        yield "," * bool(first) + ",".join(site.read(incident_texts, ids[first : first + _AT_ONCE]))
+    yield "]}"
 
 
 @router.get("/status", dependencies=_READ)

@@ -6,14 +6,17 @@ from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Depends, Request
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from pydantic_core import from_json
 from sqlalchemy import Connection
 
 from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_explainer.pages import templates
+from fleetwhy_runtime.incoming import check
 from fleetwhy_runtime.store.database import Database
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.wire import AnyEvent
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -24,7 +27,7 @@ class Site:
     project: Project
     database: Database
     clock: Callable[[], float]
-    accept: Callable[[Sequence[AnyEvent]], dict[int, str]]
+    accept: Callable[[Sequence[wire.AnyEvent]], dict[int, str]]
     """Returns once the events are safe, with the reasons for those that it refused, by their place."""
     trouble: Callable[[], str | None]
     """Why the services cannot work, if they cannot."""
@@ -43,6 +46,15 @@ class Site:
         with self.database.writing() as connection:
             Explanations(project).update(connection)
         self.project, self.reports, self.templates = project, Reports(project), templates(project)
+
+    def send(self, facts: Sequence[wire.Data]) -> None:
+        """Hand them to the monitor, as a device would. Raises an InputError for one that cannot be an event."""
+        try:
+            refused = self.accept([check(from_json(wire.encode(each, "fleetwhy"))) for each in facts])
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if refused:
+            raise InputError(next(iter(refused.values())))
 
     def read(self, what: Callable[Concatenate[Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
         with self.database.reading() as connection:
