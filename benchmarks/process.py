@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 FLEETWHY = Path(sys.executable).with_name("fleetwhy")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 
 class Cost(NamedTuple):
@@ -16,9 +18,9 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def run(*arguments: object) -> Cost:
+def run(*arguments: object, variables: Mapping[str, str] = {}) -> Cost:
     began = time.perf_counter()
-    child = subprocess.Popen([FLEETWHY, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    child = subprocess.Popen([FLEETWHY, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | variables)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
