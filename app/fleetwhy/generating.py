@@ -1,0 +1,86 @@
+"""`fleetwhy generate` and `fleetwhy rerank`."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+from rich.console import Console
+
+import fleetwhy_generator
+from fleetwhy.generating_terminal import print_ranking, steered
+from fleetwhy_explainer.choosing import render
+from fleetwhy_runtime import ranks
+from fleetwhy_runtime.files import check_writable, read_text, write_all
+from fleetwhy_runtime.project_file import load_project
+from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.ranking import Ranking, Request
+from fleetwhy_schemas.typed_names import quote
+
+RANKING, REPORT = "ranking.json", "report.html"
+_MOST_RANKING_BYTES = 64 << 20
+
+
+def generate(
+    data: Path,
+    target: str,
+    out: Path,
+    budget: str,
+    time: str | None,
+    project: Path | None,
+    ignore: Sequence[str],
+    to_come: Path | None,
+    cores: int | None,
+) -> None:
+    began = _process_start()
+    if cores is not None and cores < 1:
+        raise InputError("--cores: needs 1 or more")
+    request = Request(
+        target=target, time=time, ignore=tuple(ignore), budget=_seconds(budget), cores=cores, to_come=to_come
+    )
+    settings = load_project(project).project if project else Project(name=data.stem)
+    _check_folder(out)
+    with steered() as watch:
+        result = fleetwhy_generator.generate(data, request, settings, watch, began)
+    files = {f"{name}.onnx": model for name, model in result.models.items()}
+    files |= {f"{name}.reference.json": each.model_dump_json().encode() for name, each in result.references.items()}
+    _write(out, result.ranking, files)
+
+
+def rerank(folder: Path, project: Path) -> None:
+    path = folder / RANKING
+    try:
+        ranking = Ranking.model_validate_json(read_text(path, _MOST_RANKING_BYTES))
+    except ValidationError:
+        raise InputError(f"{path}: not a ranking as `fleetwhy generate` writes it") from None
+    _write(folder, ranks.rerank(ranking, load_project(project).project), {})
+
+
+def _process_start() -> float:
+    """The budget is the user's wait, so it includes the imports so far, which took at least their CPU time."""
+    return time.monotonic() - time.process_time()
+
+
+def _seconds(budget: str) -> float:
+    try:
+        span = Project.model_validate({"window": f"{budget}s" if budget.isdigit() else budget}).window
+    except ValidationError:
+        raise InputError(f"--budget: {quote(budget)} is not a time from 1s to 31d, such as 30s, 10m or 1h") from None
+    assert span
+    return span.total_seconds()
+
+
+def _check_folder(out: Path) -> None:
+    """Refuse before the long work, and create nothing for a run that may yet be refused."""
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{out}: cannot be a folder, since {nearest} is a file")
+    check_writable([out / RANKING, out / REPORT] if nearest == out else [nearest / f".{RANKING}"])
+
+
+def _write(out: Path, ranking: Ranking, files: Mapping[str, bytes]) -> None:
+    pages = {REPORT: render(ranking).encode(), RANKING: ranking.model_dump_json(indent=1).encode()}
+    out.mkdir(parents=True, exist_ok=True)
+    write_all({out / name: content for name, content in {**files, **pages}.items()})
+    print_ranking(ranking, out, [out / name for name in pages], Console())

@@ -1,0 +1,1 @@
+"""The training data: read, checked and split into folds."""

@@ -1,0 +1,1 @@
+"""Decides what the workers try, and when to finish."""

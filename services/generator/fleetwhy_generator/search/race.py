@@ -1,0 +1,119 @@
+"""Tries recipes fold by fold, drops those that fall behind, and varies those that lead."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fleetwhy_generator.data.dataset import Array
+from fleetwhy_generator.data.problem import Problem
+from fleetwhy_generator.jobs import Validate, Validated
+from fleetwhy_generator.recipes import Recipe, Space
+from fleetwhy_schemas.ranking import TrialState
+
+Handicap = Callable[[Mapping[str, float]], tuple[float, ...]]
+"""How far size and latency are from what the project asks; lower is better."""
+
+_BEHIND, _BEHIND_OVER_TIME, _NOISE = 0.1, 0.3, 0.005
+_NEXT_BEST = 0.6
+_DRAWS = 200
+
+
+@dataclass(eq=False)
+class Candidate:
+    id: str
+    recipe: Recipe
+    growth: float
+    """The rows of its final fit, for each row of its first fold."""
+    state: TrialState = "running"
+    reason: str = ""
+    predictions: Array = field(default_factory=lambda: np.zeros(0))
+    merits: list[float] = field(default_factory=list)
+    """After each fold, of all its folds so far."""
+    quality: float | None = None
+    costs: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0
+    """Of its first fold."""
+
+    @property
+    def finishing_seconds(self) -> float:
+        """The final fit, and the three of the learning curve."""
+        return self.seconds * (self.growth + 1.5)
+
+    def end(self, state: TrialState, reason: str) -> None:
+        self.state, self.reason, self.predictions = state, reason, np.zeros(0)
+
+
+class Race:
+    def __init__(self, problem: Problem, space: Space, handicap: Handicap, most: int) -> None:
+        self.candidates: dict[str, Candidate] = {}
+        self.handicap = handicap
+        self._problem, self._space, self._most = problem, space, most
+        self._openings, self._tried = space.openings(), set[Recipe]()
+        self._random = np.random.default_rng(0)
+
+    def leaders(self, kind: Callable[[Recipe], Hashable]) -> list[Candidate]:
+        """The best of each kind, best first."""
+        best: dict[Hashable, Candidate] = {}
+        for candidate in self._validated():
+            best.setdefault(kind(candidate.recipe), candidate)
+        return list(best.values())
+
+    def next_job(self, busy: Iterable[str], seconds: float) -> Validate | None:
+        """`seconds` are left for the search."""
+        taken = set(busy)
+        candidate = next((c for c in self.candidates.values() if c.state == "running" and c.id not in taken), None)
+        if not candidate and len(self.candidates) < self._most and (recipe := self._propose(seconds)):
+            self._tried.add(recipe)
+            every, first = np.arange(len(self._problem.data)), self._problem.folds[0].training
+            growth = len(recipe.chosen(self._problem, every)) / len(recipe.chosen(self._problem, first))
+            candidate = Candidate(f"c{len(self.candidates) + 1}", recipe, growth)
+            self.candidates[candidate.id] = candidate
+        return candidate and Validate(candidate.id, candidate.recipe, len(candidate.merits))
+
+    def take(self, job: Validate, outcome: Validated, seconds: float) -> None:
+        problem, candidate = self._problem, self.candidates[job.id]
+        if job.fold == 0:
+            candidate.costs, candidate.seconds, candidate.predictions = outcome.figures, seconds, outcome.predictions
+        else:
+            candidate.predictions = np.vstack([candidate.predictions, outcome.predictions])
+        candidate.merits.append(problem.merit(candidate.predictions))
+        candidate.quality = problem.figures(candidate.predictions)[problem.scorer.quality]
+        if len(candidate.merits) == len(problem.folds):
+            candidate.state = "validated"
+        elif rival := self._beaten_by(candidate, job.fold):
+            candidate.end("dropped", f"behind {rival.id}")
+
+    def _validated(self) -> list[Candidate]:
+        done = [each for each in self.candidates.values() if each.state == "validated"]
+        return sorted(done, key=lambda each: (self.handicap(each.costs), -each.merits[-1]))
+
+    def _beaten_by(self, candidate: Candidate, fold: int) -> Candidate | None:
+        """Only a model of its own kind counts: a weaker kind may still be the smallest, or improve a blend."""
+        rival = next((each for each in self._validated() if each.recipe.model == candidate.recipe.model), None)
+        if not rival:
+            return None
+        if (theirs := self.handicap(rival.costs)) != (ours := self.handicap(candidate.costs)):
+            return rival if theirs < ours else None
+        margin = (_BEHIND_OVER_TIME if self._problem.forward else _BEHIND) / (fold + 1)
+        return rival if 1 - candidate.merits[fold] > (1 - rival.merits[fold]) * (1 + margin) + _NOISE else None
+
+    def _propose(self, seconds: float) -> Recipe | None:
+        if opening := next((each for each in self._openings if each not in self._tried), None):
+            return opening
+        leaders, folds = self.leaders(lambda recipe: recipe.model), len(self._problem.folds)
+        for leader in leaders[:3]:
+            grown = self._space.grown(leader.recipe)
+            needed = (folds * leader.seconds + leader.finishing_seconds) * grown.rows / leader.recipe.rows
+            if grown not in self._tried and needed < seconds:
+                return grown
+        if not (leaders := [each for each in leaders if folds * each.seconds < seconds]):
+            return None
+        odds = _NEXT_BEST ** np.arange(len(leaders))
+        for place in self._random.choice(len(leaders), _DRAWS, p=odds / odds.sum()):
+            recipe = leaders[place].recipe
+            for _ in range(self._random.geometric(0.5)):
+                recipe = self._space.near(recipe, self._random)
+            if recipe not in self._tried:
+                return recipe
+        return None

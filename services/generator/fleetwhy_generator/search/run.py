@@ -1,0 +1,100 @@
+"""One run, from a file to ranked models."""
+
+import os
+import platform
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from fleetwhy_generator.data.preparing import prepare, profile_of
+from fleetwhy_generator.recipes import Space
+from fleetwhy_generator.search.describing import Describer
+from fleetwhy_generator.search.pool import Pool, warm_up
+from fleetwhy_generator.search.race import Race
+from fleetwhy_generator.search.search import Search
+from fleetwhy_runtime.ranks import rerank
+from fleetwhy_runtime.ranks.constraints import allowed_types, handicap
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.ranking import Ranking, Reference, Request, Wishes
+
+_MEMORY_MB = 2000
+_WATCH_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    ranking: Ranking
+    models: dict[str, bytes]
+    """The ONNX file of each combination by id, also of the excluded ones, which other constraints may let in."""
+    references: dict[str, Reference]
+
+
+def generate(
+    data: Path,
+    request: Request,
+    project: Project,
+    watch: Callable[[Ranking], Wishes] = lambda _: Wishes(),
+    began: float | None = None,
+) -> Result:
+    """Raises InputError for data that cannot be learnt from. `watch` gets interim ranks about every second.
+
+    The budget counts from `began` (of `time.monotonic`), or from now. It is overrun by at most a few seconds, unless
+    not even the first and simplest model is ready by then. An error raised by `watch` ends the run at once.
+    """
+    began, model_types = time.monotonic() if began is None else began, allowed_types(project)
+    warm_up()
+    problem, report = prepare(data, request, project)
+    describer = Describer(problem, profile_of(request.to_come, problem.data, project) if request.to_come else None)
+    race = Race(problem, Space(problem, model_types), partial(handicap, project), request.most_combinations)
+    memory_mb = project.constraints.development.max_memory_mb or _MEMORY_MB
+    with closing(Pool(problem, min(request.cores or _cores(), _cores()), memory_mb)) as pool:
+        frame = Ranking(
+            state="searching",
+            progress=0,
+            seconds=0,
+            budget=request.budget,
+            cores=pool.size,
+            machine=f"{platform.system()} on {platform.machine()}",
+            quality=problem.scorer.quality,
+            baseline=describer.baseline(),
+            data=report,
+            trials=(),
+            project=project,
+        )
+        search, due = Search(problem, race, pool, began, request.budget), 0.0
+        while True:
+            if search.seconds >= due:
+                search.obey(watch(_ranking(frame, search, describer, done=False)))
+                due = search.seconds + _WATCH_SECONDS
+            if not search.step(timeout=0.2):
+                break
+    examined = {name: outcome for name, (_, outcome) in search.finals.examined.items()}
+    ranking = _ranking(frame, search, describer, done=True)
+    offered = [each.id for each in (*ranking.combinations, *ranking.excluded)]
+    return Result(ranking, {n: examined[n].onnx for n in offered}, {n: examined[n].reference for n in offered})
+
+
+def _ranking(frame: Ranking, search: Search, describer: Describer, done: bool) -> Ranking:
+    examined, entries = search.finals.examined, search.entries()
+    if done:
+        # The first model was finished only in case no other would be.
+        kept = [name for name in examined if any(entry.id == name for entry in entries)]
+        names = kept if len(kept) == len(entries) else examined
+        combinations = [describer.combination(*examined[name]) for name in names]
+    else:
+        combinations = [describer.combination(*examined.get(entry.id, (entry, None))) for entry in entries]
+    state = {
+        "combinations": tuple(combinations),
+        "state": "done" if done else "finishing" if search.finishing else "searching",
+        "progress": 1.0 if done else min(search.seconds / frame.budget, 0.99),
+        "seconds": search.seconds,
+        "trials": tuple(describer.trials(search, {each.id for each in combinations if each.onnx})),
+    }
+    return rerank(frame.model_copy(update=state), frame.project)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

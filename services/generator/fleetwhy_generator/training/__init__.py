@@ -1,0 +1,1 @@
+"""What the workers do: fit, export and examine. Only they import scikit-learn."""
