@@ -17,6 +17,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Engine,
+    LargeBinary,
     Table,
     Text,
     cast,
@@ -139,7 +140,8 @@ def _insert_rows(
     connection: Connection, table: Table, rows: list[dict[str, Any]]
 ) -> tuple[sqlite.Insert | postgresql.Insert, list[dict[str, Any]] | None]:
     """PostgreSQL takes many rows several times faster as one JSON text."""
-    if connection.dialect.name == "sqlite" or len(rows) == 1:
+    has_bytes = any(isinstance(each.type, LargeBinary) for each in table.c)  # which JSON cannot carry
+    if connection.dialect.name == "sqlite" or len(rows) == 1 or has_bytes:
         return insert(connection, table), rows
     columns = [column(name, table.c[name].type) for name in rows[0]]
     records = func.json_to_recordset(cast(literal(to_json(rows).decode(), Text), postgresql.JSON))
