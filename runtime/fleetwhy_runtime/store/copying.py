@@ -1,6 +1,6 @@
 """Copying one database into another, of the same kind or not. A backup is such a copy, in SQLite."""
 
-from sqlalchemy import Connection, Table, delete, func, insert, select, text
+from sqlalchemy import Connection, Table, delete, func, select, text
 
 from fleetwhy_runtime.store.database import Database, add_new
 from fleetwhy_runtime.store.layout import all_tables
@@ -34,7 +34,7 @@ def _copy(table: Table, reading: Connection, writing: Connection) -> int:
     count = 0
     for part in found.mappings().partitions():
         rows, count = [dict(row) for row in part], count + len(part)
-        add_new(writing, table, rows) if is_plain else writing.execute(insert(table), rows)
+        add_new(writing, table, rows)
     if (number := table.autoincrement_column) is not None and count and writing.dialect.name != "sqlite":
         sequence = func.pg_get_serial_sequence(text(f"'{table.name}'"), number.name)
         writing.execute(select(func.setval(sequence, select(func.max(number)).scalar_subquery())))
