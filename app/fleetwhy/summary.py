@@ -8,9 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from fleetwhy_explainer import words as w
+from fleetwhy_explainer.chain import assumptions
 from fleetwhy_explainer.overview import Group, Overview
 from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.batch import Windows
+from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.report import ExplainedIncident, Report
 
@@ -87,12 +89,25 @@ def _facts(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
 
 
 def _advice(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
+    now = [("Now", w.listing([action.action for action in incident.immediate_actions]))]
     if not incident.actions:
-        return [("Do", incident.actions_method)]
+        return [*now, ("Do", incident.actions_method)]
     action = incident.actions[0]
-    if w.is_long_shot(action):
-        return [("Do", f"no repair on record is likely to help; the best is {action.action}{w.chance(action)}")]
-    return [("Do", action.action + w.chance(action)), ("", words.price(action))]
+    if all(map(w.is_long_shot, incident.actions)):
+        return [
+            *now,
+            ("Do", f"no known repair is likely to help; the first to try is {action.action}{w.chance(action)}"),
+        ]
+    nothing = "nothing, which is cheaper; or else " if incident.no_action.is_cheaper else ""
+    notes = (words.price(action), assumptions(action).lower(), _replay(action))
+    return [*now, ("Do", nothing + action.action + w.chance(action)), ("", "; ".join(filter(None, notes)))]
+
+
+def _replay(action: Action) -> str:
+    if action.simulation is None:
+        return ""
+    score, samples = action.simulation.scores[0], w.count(action.simulation.judged, "sample")
+    return f"simulated on {samples}: {score.metric} {w.number(score.before)} → {w.number(score.after)}"
 
 
 def _loss(incident: ExplainedIncident, words: Words) -> str:

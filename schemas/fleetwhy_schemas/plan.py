@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, Self
 
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.command import Instruction
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Attempt
+from fleetwhy_schemas.incident import Symptom
 from fleetwhy_schemas.simulation import Similarity, Simulation
 
 Figure = Literal["confidence", "cost", "downtime_minutes", "repair_minutes"]
@@ -52,11 +53,18 @@ class Projected(Event):
 
     metric: str
     now: float
+    """When the actions were ranked."""
     value: float
     """As simulated; or else, if the action works."""
     objective: float | None = None
     meets: bool | None = None
     """Whether `value` meets `objective`."""
+
+    @classmethod
+    def of(cls, symptom: Symptom, value: float) -> Self:
+        # The symptom moved the wrong way, so the sign of its shift tells which side of the objective is the good one.
+        meets = None if symptom.objective is None else (symptom.objective - value) * symptom.shift >= 0
+        return cls(metric=symptom.metric, now=symptom.observed, value=value, objective=symptom.objective, meets=meets)
 
 
 class Projection(Event):
@@ -76,7 +84,7 @@ class Loss(Event):
     waiting: float
     """What the incident costs during the rest of the repair."""
     failure: float
-    """What it costs if the action brings no relief. It counts `1 - relief` times."""
+    """What follows if the action is no fix. It counts `1 - confidence` times."""
     arithmetic: str
     """The sum, as sentences."""
 
@@ -119,9 +127,9 @@ class Action(Event):
     """What trying it costs, plus what a failure costs times its chance. Set where the ranking rests on it."""
     loss: Loss | None = None
     saving: float | None = None
-    """The expected loss of doing nothing, less its own. Below 0, doing nothing is cheaper."""
+    """What it should spare within the horizon, less its cost and downtime. Below 0, doing nothing is cheaper."""
     return_on_investment: float | None = None
-    """What it should spare within the horizon, less its cost and downtime, over those two: 1.5 is 150%."""
+    """`saving` over its cost and downtime: 1.5 is 150%."""
     payback_hours: float | None = None
     """How many hours of the incident it takes for its relief to earn its cost and downtime back."""
     instruction: Instruction | None = None
@@ -133,6 +141,8 @@ class NoAction(Event):
 
     cost_per_hour: float | None = None
     cost_so_far: float | None = None
+    ranked_per_hour: float | None = None
+    """The cost per hour that the expected losses rest on. It follows `cost_per_hour` only when that has moved far."""
     horizon_hours: float | None = None
     """For how many more hours the symptoms are assumed to be present, if they are left alone."""
     expected_loss: float | None = None
@@ -178,27 +188,33 @@ def repriced(
     Where the incident has no price, or an action no chance, the actions keep their order and get no loss.
     """
     stakes = _at_price(no_action, downtime_cost_per_hour)
-    rate, alone = stakes.cost_per_hour, stakes.expected_loss
-    if not rate or not alone or not actions or any(action.relief is None for action in actions):
+    rate, chances = stakes.ranked_per_hour, [action.confidence for action in actions if action.confidence is not None]
+    if not rate or not stakes.expected_loss or not actions or len(chances) < len(actions):
         return tuple(action.model_copy(update=dict.fromkeys(_PRICED)) for action in actions), stakes
     outlays = [_outlay(action, actions, stakes, rate) for action in actions]
-    relief, outlay = max((action.relief or 0, -sum(each)) for action, each in zip(actions, outlays, strict=True))
-    # After a failure the incident goes on, and the likeliest repair is paid for until one works; or people give up.
-    failure = min((rate * (stakes.retry_hours or 0) - outlay) / max(relief, _LEAST_LATER_CHANCE), alone)
-    priced = [_priced(action, each, failure, stakes) for action, each in zip(actions, outlays, strict=True)]
+    # After a failure the incident goes on, and the repair that costs least for each fix is paid for until one works.
+    wait, best = rate * (stakes.retry_hours or 0), max(chances)
+    later = [max(chance, _LEAST_LATER_CHANCE) if chance == best else chance for chance in chances]
+    sequels = [
+        ((wait + waiting) / chance, (cost + downtime) / chance)
+        for (cost, downtime, waiting), chance in zip(outlays, later, strict=True)
+        if chance
+    ]
+    priced = [_priced(*pair, min(sequels, key=sum), stakes) for pair in zip(actions, outlays, strict=True)]
     priced.sort(key=lambda action: action.expected_loss or 0)
-    return tuple(priced), _compared(stakes, priced[0])
+    return tuple(priced), _compared(stakes, priced)
 
 
 _PRICED = ("expected_loss", "loss", "saving", "return_on_investment", "payback_hours")
 
 
 def _at_price(stakes: NoAction, price: float | None) -> NoAction:
-    rate = stakes.cost_per_hour
+    rate = stakes.ranked_per_hour
     news: dict[str, object] = {"downtime_cost_per_hour": price, "is_cheaper": False, "comparison": ""}
     if stakes.is_downtime:
         rate = None if price is None else price * stakes.devices
-        news |= {"cost_per_hour": rate, "cost_so_far": None if rate is None else rate * stakes.hours_so_far}
+        so_far = None if rate is None else rate * stakes.hours_so_far
+        news |= {"cost_per_hour": rate, "ranked_per_hour": rate, "cost_so_far": so_far}
     alone = None if rate is None or stakes.horizon_hours is None else tidy(rate * stakes.horizon_hours)
     return stakes.model_copy(update=news | {"expected_loss": alone})
 
@@ -216,30 +232,42 @@ def _outlay(action: Action, listed: Sequence[Action], stakes: NoAction, rate: fl
     return figure("cost"), stopped * price * stakes.devices, max(figure("repair_minutes") / 60 - stopped, 0) * rate
 
 
-def _priced(action: Action, outlay: tuple[float, float, float], failure: float, stakes: NoAction) -> Action:
-    (cost, downtime, waiting), relief, money = outlay, action.relief or 0, stakes.money
-    total, invested, alone = sum(outlay) + (1 - relief) * failure, cost + downtime, stakes.expected_loss or 0
+def _priced(
+    action: Action, outlay: tuple[float, float, float], sequel: tuple[float, float], stakes: NoAction
+) -> Action:
+    """`sequel` is what the incident costs during further tries, and what those cost."""
+    (cost, downtime, waiting), money, alone = outlay, stakes.money, stakes.expected_loss or 0
+    chance = action.confidence or 0
+    relief = max(action.relief or 0, chance)
+    # Partial help lessens the harm, but the repair is still to come. And people can always give up.
+    harm = (1 - relief) / (1 - chance) if chance < 1 else 0
+    failure = min(harm * sequel[0] + sequel[1], harm * alone)
+    total, invested = sum(outlay) + (1 - chance) * failure, cost + downtime
     arithmetic = (
         f"{money(cost)} for the work + {money(downtime)} of downtime + {money(waiting)} of the incident meanwhile + "
-        f"{w.percent(1 - relief)} × {money(failure)} if it fails = {money(total)}."
+        f"{w.percent(1 - chance)} × {money(failure)} if it fails = {money(total)}."
     )
     if action.cost is None:
         arithmetic += f" Nothing prices the work, so it counts as {'the dearest listed' if cost else 'free'}."
+    saving = relief * max(alone - waiting, 0) - invested
     earns = action.cost is not None and invested > 0 and relief > 0
     terms = {"cost": cost, "downtime": downtime, "waiting": waiting, "failure": failure}
     news = (
         tidy(total),
         Loss(**{name: tidy(term) for name, term in terms.items()}, arithmetic=arithmetic),
-        tidy(alone - total),
-        tidy(relief * max(alone - waiting, 0) / invested - 1) if earns else None,
-        tidy(invested / (relief * (stakes.cost_per_hour or 1))) if earns else None,
+        tidy(saving),
+        tidy(saving / invested) if earns else None,
+        tidy(invested / (relief * (stakes.ranked_per_hour or 1))) if earns else None,
     )
     return action.model_copy(update=dict(zip(_PRICED, news, strict=True)))
 
 
-def _compared(stakes: NoAction, best: Action) -> NoAction:
-    is_cheaper, span = (best.saving or 0) < 0, w.duration(timedelta(hours=stakes.horizon_hours or 0))
-    alone = f"{stakes.money(stakes.expected_loss or 0)} if the symptoms are present for an assumed {span} more"
-    text = f"Doing nothing {'is cheaper' if is_cheaper else 'costs more'}: {alone}"
-    text += f", against {stakes.money(best.expected_loss or 0)} with “{best.action}”."
-    return stakes.model_copy(update={"is_cheaper": is_cheaper, "comparison": text})
+def _compared(stakes: NoAction, priced: list[Action]) -> NoAction:
+    paying = next((action for action in priced if (action.saving or 0) > 0), None)
+    span, money = w.duration(timedelta(hours=stakes.horizon_hours or 0)), stakes.money
+    alone = f"{money(stakes.expected_loss or 0)} over an assumed {span} more of the symptoms"
+    if paying:
+        text = f"Doing nothing costs {alone}. “{paying.action}” should save {money(paying.saving or 0)} of that."
+    else:
+        text = f"Doing nothing is cheaper than any listed repair: {alone}."
+    return stakes.model_copy(update={"is_cheaper": not paying, "comparison": text})

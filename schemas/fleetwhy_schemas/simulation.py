@@ -3,7 +3,7 @@
 from typing import Literal
 
 from fleetwhy_schemas.base import Event, Time
-from fleetwhy_schemas.command import Instruction
+from fleetwhy_schemas.command import Instruction, SwitchModel
 
 Remedy = Literal["previous_model", "stored_model", "threshold", "corrected_inputs", "retrained"]
 """The actions that can be simulated."""
@@ -27,6 +27,12 @@ class Score(Event):
     low: float
     high: float
     """`low` and `high` bound an 80% range for `after`, from the sampling error."""
+    healthy: float | None = None
+    """On the same devices' samples from before the incident, if there are enough."""
+
+    def gain(self, value: float) -> float:
+        """How much better than `before` a value is."""
+        return self.before - value if self.metric in ("mae", "rmse") else value - self.before
 
 
 class Example(Event):
@@ -73,3 +79,5 @@ class Simulated(Event):
     simulations: tuple[Simulation, ...] = ()
     obstacles: dict[Remedy, str] = {}
     """Why each of the other remedies could not be simulated, as a sentence."""
+    rollback: SwitchModel | None = None
+    """To the model from before the incident's change, if that is stored. It needs no samples."""

@@ -4,54 +4,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetwhy_actions import Actions
-from fleetwhy_schemas.diagnosis import CausalFactor, Diagnosis
+from fleetwhy_actions.live.plans import Plans
+from fleetwhy_runtime.messages import Revision
 from fleetwhy_schemas.fleet import Attempt
-from tests.rootcause.events import DARK, PROJECT, case, incident
-
-PRICED = PROJECT.model_copy(update={"downtime_cost_per_hour": 600, "currency": "EUR"})
-
-
-def fixed(action, **figures):
-    return Attempt(action=action, outcome="fixed", **figures)
-
-
-def failed(action, **figures):
-    return Attempt(action=action, outcome="not fixed", **figures)
-
-
-def cases(cause, *attempts, first=0):
-    """One case for each attempt, or tuple of them."""
-    return [case(first + n, cause, *(each if isinstance(each, tuple) else [each])) for n, each in enumerate(attempts)]
-
-
-def diagnosis(chances, *, per_hour=None, shifts=DARK, day=900, source="cases", own=()):
-    event = incident(day, shifts)
-    symptoms = [s.model_copy(update={"cost_per_hour": per_hour if s.worse else None}) for s in event.symptoms]
-    factors = [CausalFactor(cause=cause, confidence=chance, source=source) for cause, chance in chances.items()]
-    factors.append(CausalFactor(cause="unknown", confidence=1 - sum(chances.values()), source="unknown"))
-    event = event.model_copy(update={"symptoms": tuple(symptoms)})
-    return Diagnosis(incident=event, causal_factors=factors, method="By hand.", own_cases=own)
-
-
-def plan(*events, project=PROJECT):
-    return Actions(project).feed(events)[-1]
-
-
-def names(result):
-    return [action.action for action in result.actions]
+from fleetwhy_schemas.incident import Recurrence
+from fleetwhy_schemas.plan import repriced
+from tests.actions.events import PRICED, cases, diagnosis, failed, fixed, names, plan
+from tests.rootcause.events import PROJECT, at, case
 
 
 def test_with_no_history_it_says_so_and_invents_no_figure():
     result = plan(case(0, "lamp"), diagnosis({"lamp": 0.9}), project=PRICED)
     assert result.actions == ()
-    assert "no history" in result.method
+    assert result.method == "Nothing in the catalogue is likely to fix this."
     assert (result.no_action.cost_per_hour, result.no_action.cost_so_far) == (None, None)
 
 
-def test_a_suspect_change_can_be_undone_but_has_no_figures():
-    (undo,) = plan(diagnosis({"model 1 → 2": 0.8}, source="change")).actions
-    assert undo.action == "undo model 1 → 2"
-    assert (undo.confidence, undo.cost, undo.downtime_minutes, undo.repair_minutes) == (None,) * 4
+def test_a_suspect_change_can_be_undone_with_an_assumed_chance_and_no_figures():
+    (undo,) = plan(diagnosis({"speed 1 → 2": 0.8}, source="change")).actions
+    assert (undo.action, undo.assumed) == ("undo speed 1 → 2", ("confidence",))
+    assert (undo.cost, undo.downtime_minutes, undo.repair_minutes) == (None,) * 3
 
 
 def test_failed_tries_count():
@@ -59,6 +31,16 @@ def test_failed_tries_count():
     result = plan(*history, diagnosis({"lamp": 0.95}))
     assert names(result) == ["new lamp", "reboot"]
     assert result.actions[1].evidence == ("It fixed “lamp” (95% likely) in 2 of 6 tries.",)
+    tries = result.actions[1].history.tries
+    assert [(each.case, each.outcome) for each in tries[:3]] == [("T5", "fixed"), ("T4", "fixed"), ("T3", "not fixed")]
+
+
+def test_a_few_lucky_tries_do_not_outweigh_a_poor_record_on_other_causes():
+    lucky = cases("lamp", *[fixed("kick"), (failed("kick"), fixed("swap"))] * 3)
+    others = [each for n in range(1, 9) for each in cases(f"cause {n}", *[failed("kick")] * 4, first=10 * n)]
+    alone, among = (plan(*history, diagnosis({"lamp": 1})).actions for history in (lucky, lucky + others))
+    assert among[1].action == alone[1].action == "kick"
+    assert among[1].confidence < 0.35 < 0.5 < alone[1].confidence
 
 
 def test_two_out_of_two_is_weaker_than_eighteen_out_of_twenty():
@@ -69,9 +51,10 @@ def test_two_out_of_two_is_weaker_than_eighteen_out_of_twenty():
 
 
 def test_one_success_among_cases_that_never_tried_it_may_be_a_misfiled_case():
-    stray = plan(*cases("lamp", *[fixed("swap")] * 9, fixed("patch")), diagnosis({"lamp": 1})).actions[1]
+    history = [*cases("lamp", *[fixed("swap")] * 9, fixed("patch")), *cases("leak", *[fixed("patch")] * 3, first=20)]
+    stray = plan(*history, diagnosis({"lamp": 1})).actions[1]
     assert stray.action == "patch"
-    assert stray.confidence < 0.3
+    assert stray.confidence < 1 / 3
 
 
 def test_the_chance_is_taken_over_the_whole_ranking():
@@ -100,9 +83,56 @@ def test_a_cheap_repair_leads_only_while_failing_costs_little():
     assert names(grave) == names(unpriced) == ["swap", "wipe"]
     outlay = 4 * (900 + 300)
     swap = grave.actions[0]
-    failure = (8 * 9e4 + outlay) / swap.confidence
+    failure = (grave.no_action.retry_hours * 9e4 + outlay) / swap.confidence
+    assert grave.no_action.retry_hours == pytest.approx((8 * 4) ** 0.5, rel=1e-3)
     assert swap.expected_loss == pytest.approx(outlay + (1 - swap.confidence) * failure, rel=1e-3)
     assert unpriced.actions[0].expected_loss is None
+
+
+def test_return_and_payback_follow_from_the_figures_that_are_shown():
+    history = cases("lamp", *[fixed("swap", cost=100, downtime_minutes=10, repair_minutes=40)] * 5)
+    result = plan(*history, diagnosis({"lamp": 1}, per_hour=200), project=PRICED)
+    (swap,), alone = result.actions, result.no_action
+    assert (swap.loss.cost, swap.loss.downtime, swap.loss.waiting, alone.expected_loss) == (400, 400, 100, 200 * 168)
+    assert swap.saving == pytest.approx(swap.confidence * (200 * 168 - 100) - 800, rel=1e-3)
+    assert swap.return_on_investment == pytest.approx(swap.saving / 800, rel=1e-3)
+    assert swap.payback_hours == pytest.approx(800 / (swap.confidence * 200), rel=1e-3)
+    assert swap.loss.arithmetic.startswith("400 EUR for the work + 400 EUR of downtime + 100 EUR of the incident")
+    assert not alone.is_cheaper
+
+
+def test_doing_nothing_is_cheaper_where_a_pattern_is_seldom_present():
+    history = cases("lamp", *[fixed("swap", cost=100)] * 5)
+    weekly = {"recurrence": Recurrence(weekdays=["mon"], start="06:00", end="07:00"), "started_at": at(879)}
+    steady, seldom = (plan(*history, diagnosis({"lamp": 1}, per_hour=50, **fields)) for fields in ({}, weekly))
+    assert (steady.no_action.is_cheaper, seldom.no_action.is_cheaper) == (False, True)
+    assert seldom.no_action.horizon_hours == pytest.approx(1, rel=0.01)
+    assert seldom.no_action.comparison.startswith("Doing nothing is cheaper")
+
+
+@pytest.mark.parametrize("shifts", [{"recall": -4}, {}], ids=["worse", "silent"])
+@pytest.mark.parametrize("price", [None, 0, 60_000])
+def test_trying_another_price_gives_what_the_project_would_with_that_price(shifts, price):
+    quick, slow = fixed("wipe", cost=500, downtime_minutes=1), fixed("swap", cost=5, downtime_minutes=90)
+    events = [*cases("lamp", *[quick] * 4, *[slow] * 5), diagnosis({"lamp": 1}, per_hour=900, shifts=shifts)]
+    usual = plan(*events, project=PRICED)
+    other = plan(*events, project=PRICED.model_copy(update={"downtime_cost_per_hour": price}))
+    actions, no_action = repriced(usual.actions, usual.no_action, price)
+    assert (set(actions), no_action) == (set(other.actions), other.no_action)
+    if other.actions[0].loss:
+        assert (
+            names(other) == [action.action for action in actions] == (["wipe", "swap"] if price else ["swap", "wipe"])
+        )
+
+
+def test_the_ranking_follows_a_cost_that_has_moved_far_and_no_other():
+    plans = Plans(PRICED)
+    for event in cases("lamp", *[fixed("swap", cost=100)] * 5):
+        plans.feed(event)
+    (first,) = plans.feed(diagnosis({"lamp": 1}, per_hour=2))
+    (near,), (far,) = (plans.feed(Revision(diagnosis=diagnosis({"lamp": 1}, per_hour=x))) for x in (2.2, 90))
+    assert (near.actions, near.no_action.cost_per_hour) == (first.actions, 2.2)
+    assert (first.no_action.is_cheaper, far.no_action.is_cheaper) == (True, False)
 
 
 def test_a_repair_without_a_price_does_not_pass_for_free():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fleetwhy_explainer import words
 from fleetwhy_explainer.chain import STEP_NAMES
-from fleetwhy_schemas.plan import Action
+from fleetwhy_schemas.plan import Action, NoAction, Projected, Projection, Range
 from tests.explainer.events import PAGE, PATTERN, PROJECT, SILENCE, plan, report, symptom
 
 
@@ -39,7 +39,7 @@ def test_an_action_without_history_gets_no_figure():
 
 def test_a_long_shot_is_not_recommended():
     link = chain(actions=(Action(action="kick it", confidence=0.05),))["responsive_action"]
-    assert link.text.startswith("No repair on record is likely to help")
+    assert link.text.startswith("No known repair is likely to help")
     assert not link.known
 
 
@@ -97,3 +97,30 @@ def test_an_objective_that_was_never_met_is_not_told_as_the_normal():
 
 def test_a_fleet_of_one_is_not_counted():
     assert chain(devices=("cam-1",), fleet_size=1)["context"].text.startswith("It affects the only device: cam-1.")
+
+
+def links_of(**news):
+    return {link.step: link.text for link in report(plan(cost=100).model_copy(update=news)).incidents[0].chain}
+
+
+def test_containment_and_the_check_come_before_the_repair():
+    check = Action(action="check", confidence=None, addresses=("unknown",), description="Look at the lamp.")
+    links = links_of(immediate_actions=(Action(action="sort by hand", confidence=None), check))
+    assert links["immediate_action"] == "Until a repair holds: sort by hand. Look at the lamp."
+
+
+def test_assumptions_and_a_cheaper_nothing_are_told():
+    minutes = Range(low=1, expected=2, high=3)
+    guess = Action(action="wipe", confidence=0.6, downtime_minutes=minutes, assumed=("confidence", "downtime_minutes"))
+    text = links_of(actions=(guess,), no_action=NoAction(is_cheaper=True))["responsive_action"]
+    assert text.startswith("Doing nothing is cheaper")
+    assert "Its chance and downtime are assumed." in text
+
+
+def test_the_projection_is_that_of_the_best_repair_and_names_its_kind():
+    projection = Projection(kind="peers", text="From healthy peers.", objectives=[Projected.of(symptom(), 0.88)])
+    best = Action(action="wipe", confidence=0.6, projection=projection, payback_hours=2, disagreement="They differ.")
+    links = links_of(actions=(best,))
+    assert "about 0.88 (still short of the objective of 0.9). From healthy peers." in links["projected_objectives"]
+    assert "pay for itself in 2 h" in links["projected_objectives"]
+    assert "They differ." in links["responsive_action"]

@@ -3,41 +3,55 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from fleetwhy_actions.losses import by_expected_loss, doing_nothing
+from fleetwhy_actions.catalogue import Catalogue
+from fleetwhy_actions.combining import with_simulation
+from fleetwhy_actions.immediate import immediate_actions
+from fleetwhy_actions.losses import doing_nothing
+from fleetwhy_actions.options import Options
+from fleetwhy_actions.projections import projection
 from fleetwhy_actions.record import Record
-from fleetwhy_actions.repairs import from_cases, with_undoing
+from fleetwhy_actions.repairs import repair
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Case
-from fleetwhy_schemas.plan import Plan
+from fleetwhy_schemas.plan import Action, NoAction, Plan, repriced
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.simulation import Simulated
+
+_MOST_REPAIRS = 5
+_WORTH_LISTING = 0.04
+_WORTH_SWITCHING = 0.2
+"""The least relief for which a simulation alone puts an action on the list."""
 
 
 class Actions:
-    """Ranks repairs for diagnoses, and learns from cases.
+    """Ranks repairs for diagnoses, and learns from cases and simulations.
 
     Events come in event-time order, each case at the moment it became known. However they are cut into batches, the
     results are the same. A redelivered diagnosis gets the answer that it got before.
     """
 
     def __init__(self, project: Project) -> None:
-        self._project = project
-        self._record = Record()
+        self._project, self._record, self._catalogue = project, Record(), Catalogue(project)
+        self._options = Options(self._record, self._catalogue)
         self._cases: dict[str, Case] = {}
         self._answers: dict[tuple[str, float], list[Plan]] = {}
+        self._diagnoses: dict[str, Diagnosis] = {}
+        self._simulated: dict[str, Simulated] = {}
 
-    def feed(self, events: Iterable[Diagnosis | Case]) -> list[Plan]:
-        """One plan for each diagnosis, in order."""
+    def feed(self, events: Iterable[Diagnosis | Case | Simulated]) -> list[Plan]:
+        """One plan for each diagnosis, and for each new simulation of a diagnosed incident, in order."""
         plans = []
         for event in events:
-            if isinstance(event, Case):
-                self._close(event)
-                continue
-            answers = self._answers.setdefault((event.incident.id, event.incident.as_of.timestamp()), [])
-            answer = next((answer for answer in answers if answer.diagnosis == event), None)
-            if answer is None:
-                answers.append(answer := self._answer(event))
-            plans.append(answer)
+            match event:
+                case Case():
+                    self._close(event)
+                case Diagnosis():
+                    plans.append(self._answer(event))
+                case Simulated(incident=key):
+                    if key not in self._simulated or event.serial > self._simulated[key].serial:
+                        self._simulated[key] = event
+                        plans += [self._plan(self._diagnoses[key])] if key in self._diagnoses else []
         return plans
 
     def _close(self, case: Case) -> None:
@@ -49,39 +63,68 @@ class Actions:
             self._record.count(earlier, -1)
         self._cases[case.id] = case
         self._record.count(case, 1)
+        self._options.learn(case)
 
     def _answer(self, diagnosis: Diagnosis) -> Plan:
-        own = [self._cases[key] for key in diagnosis.own_cases if key in self._cases]
-        for case in own:
-            self._record.count(case, -1)
-        plan = self._plan(diagnosis)
-        for case in own:
-            self._record.count(case, 1)
-        return plan
+        answers = self._answers.setdefault((diagnosis.incident.id, diagnosis.incident.as_of.timestamp()), [])
+        answer = next((answer for answer in answers if answer.diagnosis == diagnosis), None)
+        if answer is None:
+            self._diagnoses[diagnosis.incident.id] = diagnosis
+            answers.append(answer := self._plan(diagnosis))
+        return answer
 
     def _plan(self, diagnosis: Diagnosis) -> Plan:
-        record, incident = self._record, diagnosis.incident
-        repairs = from_cases(diagnosis, record)
-        priced = by_expected_loss(repairs, incident, self._project, record.usual_hours)
-        return Plan(
+        record, project = self._record, self._project
+        own = [self._cases[key] for key in diagnosis.own_cases if key in self._cases]
+        for case in own:
+            record.count(case, -1)
+        stakes = doing_nothing(diagnosis.incident, project, record.usual_wait)
+        repairs, futile = self._repairs(diagnosis)
+        actions, stakes = repriced(repairs, stakes, project.downtime_cost_per_hour)
+        plan = Plan(
             diagnosis=diagnosis,
-            actions=tuple(with_undoing(priced or repairs, diagnosis)),
-            no_action=doing_nothing(incident, self._project),
-            method=self._method(any(repair.confidence is not None for repair in repairs), bool(repairs), bool(priced)),
+            actions=actions,
+            immediate_actions=immediate_actions(diagnosis, self._catalogue, record),
+            no_action=stakes,
+            method=self._method(actions, stakes)
+            + (f" Simulated, with little gain: {w.listing(futile)}." if futile else ""),
         )
+        for case in own:
+            record.count(case, 1)
+        return plan
 
-    def _method(self, has_outcomes: bool, has_repairs: bool, is_priced: bool) -> str:
-        cases, hours = self._record.sizes.total(), self._record.usual_hours
-        history = w.count(cases, "closed case")
-        if not cases:
-            return "No closed case names an action yet, so there is no history to give a chance, cost or downtime."
-        if not has_repairs:
-            return f"Nothing that was tried in {history} is likely to fix this."
-        if not has_outcomes:
-            return f"Ranked by how often each was tried on the likely causes, in {history}; no outcome is on record."
-        if is_priced and hours:
-            return (
-                f"Ranked by expected loss, from {history}: what a try costs, plus the chance that it fails times the "
-                f"cost of {w.duration(timedelta(hours=hours))} more of the incident (a usual case) and further tries."
-            )
-        return f"Ranked by the chance of a fix over all causal factors, from {history}; not all costs are known."
+    def _repairs(self, diagnosis: Diagnosis) -> tuple[list[Action], list[str]]:
+        """Likeliest first; and the names of those that nothing proposes and whose simulation shows no gain."""
+        incident, simulated = diagnosis.incident, self._simulated.get(diagnosis.incident.id)
+        replayed = {each.remedy for each in simulated.simulations} if simulated else set()
+        options = sorted(self._options.of(diagnosis, replayed), key=lambda option: (-option.chance, option.name))
+        ranked, futile = [], []
+        for place, option in enumerate(options):
+            is_proposed = place < _MOST_REPAIRS and option.chance >= _WORTH_LISTING
+            if is_proposed or option.remedy in replayed:
+                action = with_simulation(repair(option, diagnosis, self._record), option.remedy, simulated, incident)
+                if is_proposed or (action.relief or 0) >= _WORTH_SWITCHING:
+                    action = action.model_copy(update={"projection": projection(action, incident)})
+                    ranked.append((option.chance if action.confidence is None else action.confidence, action))
+                else:
+                    futile.append(f"“{action.action}”")
+        return [action for _, action in sorted(ranked, key=lambda pair: -pair[0])], futile
+
+    def _method(self, actions: tuple[Action, ...], stakes: NoAction) -> str:
+        cases = self._record.sizes.total()
+        sources = [w.count(cases, "closed case")] if cases else []
+        if not actions:
+            return f"Nothing in {' or '.join([*sources, 'the catalogue'])} is likely to fix this."
+        sources += ["simulations"] if any(action.simulation for action in actions) else []
+        sources += ["the catalogue's assumptions"] if any(action.assumed for action in actions) else []
+        basis = w.listing(sources or ["the catalogue"])
+        if any(action.confidence is None for action in actions):
+            return f"Ranked from {basis}. Where no outcome is on record, by how often each was tried on these causes."
+        if actions[0].expected_loss is None:
+            return f"Ranked by the chance of a fix over all causal factors, from {basis}; the incident has no price."
+        wait = w.duration(timedelta(hours=stakes.retry_hours or 0))
+        return (
+            f"Ranked by expected loss, from {basis}: what a try costs, plus the chance that it fails times the cost of "
+            f"further tries, each after {wait} more of the incident"
+            + (", as in past cases." if self._record.usual_wait else ", which is an assumption.")
+        )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from fleetwhy_schemas.plan import Range
+from fleetwhy_schemas.plan import Range, tidy
 
 _ASSUMED_VARIANCE, _ASSUMED_TRIES = 0.5**2, 2
 """The variance of logarithms until the plant's cases show their own, and how many tries that assumption weighs."""
@@ -79,5 +79,7 @@ class Figures:
         return math.exp(sums.logs / sums.count + min(t * math.sqrt(variance * (1 + 1 / sums.count)), _WIDEST))
 
 
-def tidy(value: float) -> float:
-    return float(f"{value:.4g}")
+def assumed_range(expected: float) -> Range:
+    """Around a figure of the catalogue, with the spread that is assumed until cases show their own."""
+    median, reach = expected * math.exp(-_ASSUMED_VARIANCE / 2), NormalDist().inv_cdf(0.9) * _ASSUMED_VARIANCE**0.5
+    return Range(low=tidy(median * math.exp(-reach)), expected=tidy(expected), high=tidy(median * math.exp(reach)))

@@ -1,20 +1,23 @@
 """What was tried in closed cases, and how it went."""
 
+import heapq
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from fleetwhy_actions.figures import Figures
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import Attempt, Case
 from fleetwhy_schemas.names import Spellings, fold
 
-_PRIOR_TRIES = 3
-_RARE_CHANCE, _USUAL_CHANCE = 0.1, 0.6
+_PRIOR_TRIES, _MOST_BORROWED_TRIES = 3, 8
+_RARE_CHANCE, _USUAL_CHANCE = 0.35, 0.7
 """Before outcomes are counted: the chance of an action that people rarely try on a cause, and of one that they
 always try."""
-_STRAY_MISFILED = 0.4
-"""The chance that a case is misfiled, given that no other case of its cause names its action."""
+_MISFILED, _MISFILED_WITHOUT_HOME = 0.6, 0.3
+"""The chance that a case is misfiled, given that no other case of its cause names its action: where that action is a
+known repair of another cause, and where it is not."""
+_SHORTEST_WAIT = 0.25
 
 
 @dataclass
@@ -23,8 +26,12 @@ class Tally:
 
     fixed: int = 0
     failed: int = 0
-    cases: dict[str, None] = field(default_factory=dict)
-    """Ids, latest last."""
+    cases: dict[str, Case] = field(default_factory=dict)
+    """By id, latest last."""
+
+    @property
+    def tries(self) -> int:
+        return self.fixed + self.failed
 
 
 class Record:
@@ -32,64 +39,87 @@ class Record:
 
     def __init__(self) -> None:
         self.spellings = Spellings()
-        self.tallies: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
-        """By cause and action."""
+        self.by_cause: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
+        self.by_action: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
+        """The same tallies, by action and cause."""
         self.sizes: Counter[str] = Counter()
         """By cause: the number of cases that name an action."""
         self.cost, self.downtime, self.repair = Figures(), Figures(), Figures()
-        self._log_hours, self._timed = 0.0, 0
-        self._elsewhere: dict[str, float] | None = None
+        self._log_waits, self._timed = 0.0, 0
+        self._spare_rates: dict[str, float] = {}
+        self._stale: dict[str, None] = {}
 
     def count(self, case: Case, sign: int) -> None:
         """A `sign` of -1 takes a case back."""
         attempts = [attempt for attempt in case.attempts if attempt.action.strip()]
         if not attempts:
             return
-        cause, self._elsewhere = fold(case.cause), None
+        cause = fold(case.cause)
         self.sizes[cause] += sign
+        if not self.sizes[cause]:
+            del self.sizes[cause]
         if case.end and case.end > case.start:
-            self._log_hours += sign * math.log((case.end - case.start) / timedelta(hours=1))
+            work = sum(attempt.repair_minutes or 0 for attempt in attempts) / 60
+            wait = ((case.end - case.start) / timedelta(hours=1) - work) / len(attempts)
+            self._log_waits += sign * math.log(max(wait, _SHORTEST_WAIT))
             self._timed += sign
         for attempt in attempts:
-            action = fold(attempt.action)
-            self.spellings.count(attempt.action, sign)
-            self.cost.count(action, attempt.cost, sign)
-            self.downtime.count(action, attempt.downtime_minutes, sign)
-            self.repair.count(action, attempt.repair_minutes, sign)
-            tally = self.tallies[cause].setdefault(action, Tally())
-            tally.fixed += sign * (attempt.outcome == "fixed")
-            tally.failed += sign * (attempt.outcome == "not fixed")
-            if sign > 0:
-                tally.cases[case.id] = None
-            else:
-                tally.cases.pop(case.id, None)
-            if not tally.cases:
-                del self.tallies[cause][action]
+            self._count_try(case, cause, attempt, sign)
+
+    def _count_try(self, case: Case, cause: str, attempt: Attempt, sign: int) -> None:
+        action = fold(attempt.action)
+        self.spellings.count(attempt.action, sign)
+        self.cost.count(action, attempt.cost, sign)
+        self.downtime.count(action, attempt.downtime_minutes, sign)
+        self.repair.count(action, attempt.repair_minutes, sign)
+        tally = self.by_action[action][cause] = self.by_cause[cause].setdefault(action, Tally())
+        tally.fixed += sign * (attempt.outcome == "fixed")
+        tally.failed += sign * (attempt.outcome == "not fixed")
+        if sign > 0:
+            tally.cases[case.id] = case
+        else:
+            tally.cases.pop(case.id, None)
+        if not tally.cases and not tally.tries:
+            del self.by_cause[cause][action], self.by_action[action][cause]
+        self._stale[action] = None
 
     def chance(self, cause: str, action: str) -> float:
-        """That the action fixes the cause, on which it has been tried."""
-        tally = self.tallies[cause][action]
-        cases, size = len(tally.cases), self.sizes[cause]
-        prior = _RARE_CHANCE + (_USUAL_CHANCE - _RARE_CHANCE) * cases / (size + 1)
-        misfiled = _STRAY_MISFILED**cases * (1 - cases / size)
-        return (1 - misfiled) * (tally.fixed + _PRIOR_TRIES * prior) / (tally.fixed + tally.failed + _PRIOR_TRIES)
+        """That the action fixes the cause, on which it has been tried.
 
-    def elsewhere(self) -> dict[str, float]:
-        """By action, best first: the chance that it fixes a cause on which it has not been tried.
+        Its record on other causes is the starting point, so that three lucky restarts do not make a repair.
+        """
+        tally = self.by_cause[cause][action]
+        others = [each for each in self.by_action[action].values() if each is not tally and each.tries]
+        cases, size = len(tally.cases), self.sizes[cause]
+        usual = _RARE_CHANCE + (_USUAL_CHANCE - _RARE_CHANCE) * cases / (size + 1)
+        prior = (sum(each.fixed / each.tries for each in others) + 2 * usual) / (len(others) + 2)
+        weight = _PRIOR_TRIES + min(len(others), _MOST_BORROWED_TRIES)
+        has_home = any(each.fixed > tally.fixed for each in others)
+        misfiled = (_MISFILED if has_home else _MISFILED_WITHOUT_HOME) ** cases * (1 - cases / size)
+        return (1 - misfiled) * (tally.fixed + weight * prior) / (tally.tries + weight)
+
+    def elsewhere(self, action: str) -> float:
+        """The chance that it fixes a cause on which it has not been tried.
 
         That is how it does on all causes but the one that it suits best, so only a general remedy scores.
         """
-        if self._elsewhere is None:
-            rates: defaultdict[str, list[float]] = defaultdict(list)
-            for tallies in self.tallies.values():
-                for action, tally in tallies.items():
-                    rates[action].append(tally.fixed / (tally.fixed + tally.failed + 1))
-            causes = len(+self.sizes)
-            chances = {action: (sum(each) - max(each)) / causes for action, each in rates.items() if len(each) > 1}
-            self._elsewhere = dict(sorted(chances.items(), key=lambda item: -item[1]))
-        return self._elsewhere
+        return self._rates().get(action, 0) / max(len(self.sizes), 1)
+
+    def general_remedies(self, most: int) -> list[str]:
+        rates = self._rates()
+        return heapq.nsmallest(most, rates, key=lambda action: (-rates[action], action))
+
+    def _rates(self) -> dict[str, float]:
+        for action in self._stale:
+            rates = [tally.fixed / (tally.tries + 1) for tally in self.by_action[action].values()]
+            if len(rates) > 1:
+                self._spare_rates[action] = math.fsum(rates) - max(rates)
+            else:
+                self._spare_rates.pop(action, None)
+        self._stale.clear()
+        return self._spare_rates
 
     @property
-    def usual_hours(self) -> float | None:
-        """How long a case lasts."""
-        return math.exp(self._log_hours / self._timed) if self._timed else None
+    def usual_wait(self) -> float | None:
+        """The hours that a case lasts for each try, besides the work itself."""
+        return math.exp(self._log_waits / self._timed) if self._timed else None

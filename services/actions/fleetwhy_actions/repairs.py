@@ -1,79 +1,68 @@
-"""The repairs that could answer a diagnosis, each with its chance."""
+"""An option as the action that a plan lists: history first, and the catalogue where history is silent."""
 
-from itertools import islice
-
-from fleetwhy_actions.record import Record, Tally
+from fleetwhy_actions.figures import assumed_range
+from fleetwhy_actions.history import history_of
+from fleetwhy_actions.options import Option
+from fleetwhy_actions.record import Record
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import CausalFactor, Diagnosis
+from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.names import fold
-from fleetwhy_schemas.plan import Action
+from fleetwhy_schemas.plan import Action, Figure, Range
+from fleetwhy_schemas.project import ActionSettings
 
-_MOST_REPAIRS, _MOST_CASES = 5, 5
-_WORTH_LISTING = 0.04
 _WORTH_TELLING = 0.1
 """The least share of a repair's chance that a causal factor must give, to be named."""
-_WORTH_UNDOING = 0.2
 
 
-def from_cases(diagnosis: Diagnosis, record: Record) -> list[Action]:
-    """Likeliest first."""
-    factors = [(fold(factor.cause), factor) for factor in diagnosis.causal_factors if factor.source == "cases"]
-    elsewhere = record.elsewhere()
-    parts: dict[str, dict[str, float]] = {action: {} for action in islice(elsewhere, _MOST_REPAIRS)}
-    untried: dict[str, float] = {}
-    for cause, factor in factors:
-        for action in record.tallies[cause]:
-            parts.setdefault(action, {})[cause] = factor.confidence * record.chance(cause, action)
-            untried[action] = untried.get(action, 1) - factor.confidence
-    chances = {a: sum(own.values()) + untried.get(a, 1) * elsewhere.get(a, 0) for a, own in parts.items()}
-    best = sorted((a for a in chances if chances[a] >= _WORTH_LISTING), key=lambda action: -chances[action])
-    repairs = []
-    for action in best[:_MOST_REPAIRS]:
-        told = [(c, factor) for c, factor in factors if parts[action].get(c, 0) >= _WORTH_TELLING * chances[action]]
-        told.sort(key=lambda pair: -parts[action][pair[0]])
-        tallies = [(factor, record.tallies[cause][action]) for cause, factor in told]
-        repairs.append(_repair(action, chances[action], tallies, record, len(diagnosis.incident.devices)))
-    return repairs
-
-
-def _repair(action: str, chance: float, tallies: list[tuple[CausalFactor, Tally]], record: Record, n: int) -> Action:
-    evidence = [_outcomes(factor, tally) for factor, tally in tallies]
-    behind = [tally for _, tally in tallies]
-    if not tallies:
-        behind = [own[action] for own in record.tallies.values() if action in own]
-        fixed, failed = sum(tally.fixed for tally in behind), sum(tally.failed for tally in behind)
-        evidence = [f"A general remedy: it fixed {fixed:,} of {_tries(fixed + failed)} on {len(behind):,} causes."]
-    cases = (case for tally in behind for case in islice(reversed(tally.cases), _MOST_CASES))
+def repair(option: Option, diagnosis: Diagnosis, record: Record) -> Action:
+    parts, chance, entry = option.on_record | option.assumed, option.chance, option.entry or ActionSettings()
+    told = [each for each in diagnosis.causal_factors if parts.get(each.cause, 0) > _WORTH_TELLING * chance]
+    told.sort(key=lambda each: -parts[each.cause])
+    history, evidence = history_of(option, told, record)
+    guesses = [_guess(factor, option.assumed[factor.cause]) for factor in told if factor.cause in option.assumed]
+    has_chance = bool(guesses) or history is None or history.chance is not None
+    figures, assumed = figures_of(option.name, entry, len(diagnosis.incident.devices), record)
+    hit = (component for factor in told for component in factor.components[:1])
     return Action(
-        action=record.spellings.usual(action),
-        confidence=round(chance, 3) if any(tally.fixed + tally.failed for tally in behind) else None,
-        cost=record.cost.predict(action, n),
-        downtime_minutes=record.downtime.predict(action),
-        repair_minutes=record.repair.predict(action),
-        addresses=tuple(factor.cause for factor, _ in tallies),
-        evidence=tuple(evidence),
-        cases=tuple(islice(cases, _MOST_CASES)),
+        action=option.name,
+        confidence=round(chance, 3) if has_chance else None,
+        relief=round(chance, 3) if has_chance else None,
+        source="cases" if history else "change" if option.is_undoing else "catalogue",
+        description=entry.description,
+        assumed=("confidence", *assumed) if guesses else assumed,
+        addresses=tuple(factor.cause for factor in told),
+        symptoms=harmed(diagnosis.incident),
+        components=entry.components or tuple(dict.fromkeys(hit)),
+        reversible=option.is_undoing or entry.reversible,
+        evidence=(*evidence, *guesses),
+        cases=tuple(dict.fromkeys(each.case for each in history.tries)) if history else (),
+        history=history,
+    ).model_copy(update=figures)
+
+
+def harmed(incident: Incident) -> tuple[str, ...]:
+    return tuple(symptom.metric for symptom in incident.symptoms if symptom.worse)
+
+
+def figures_of(
+    name: str, entry: ActionSettings, devices: int, record: Record
+) -> tuple[dict[str, Range | None], tuple[Figure, ...]]:
+    """Cost and times, and which of them are assumed."""
+    is_priced = entry.cost is not None or entry.cost_once is not None
+    cost = (entry.cost or 0) * devices + (entry.cost_once or 0) if is_priced else None
+    sources: dict[Figure, tuple[Range | None, float | None]] = {
+        "cost": (record.cost.predict(fold(name), devices), cost),
+        "downtime_minutes": (record.downtime.predict(fold(name)), entry.downtime_minutes),
+        "repair_minutes": (record.repair.predict(fold(name)), entry.repair_minutes),
+    }
+    assumed = {key: assumed_range(guess) for key, (seen, guess) in sources.items() if not seen and guess is not None}
+    return {key: seen or assumed.get(key) for key, (seen, _) in sources.items()}, tuple(assumed)
+
+
+def _guess(factor: CausalFactor, part: float) -> str:
+    chance = w.percent(part / factor.confidence if factor.confidence else 0)
+    cause = "an unknown cause" if factor.source == "unknown" else f"“{factor.cause}”"
+    return (
+        f"It is assumed to fix {cause} ({w.percent(factor.confidence)} likely) {chance} of the time; no case shows it."
     )
-
-
-def _outcomes(factor: CausalFactor, tally: Tally) -> str:
-    cause = f"“{factor.cause}” ({w.percent(factor.confidence)} likely)"
-    if not tally.fixed + tally.failed:
-        return f"It was tried on {cause} in {w.count(len(tally.cases), 'case')}, with no outcome on record."
-    return f"It fixed {cause} in {tally.fixed:,} of {_tries(tally.fixed + tally.failed)}."
-
-
-def _tries(n: int) -> str:
-    return "1 try" if n == 1 else f"{n:,} tries"
-
-
-def with_undoing(repairs: list[Action], diagnosis: Diagnosis) -> list[Action]:
-    """Adds the undoing of each suspect change, ahead of the repairs that are less likely than the change is guilty."""
-    ranked = [(repair.confidence or 0, repair) for repair in repairs]
-    for factor in diagnosis.causal_factors:
-        if factor.source == "change" and factor.confidence >= _WORTH_UNDOING:
-            why = f"The change is {w.percent(factor.confidence)} likely to be the cause. No case prices undoing it."
-            undo = Action(action=f"undo {factor.cause}", confidence=None, addresses=(factor.cause,), evidence=(why,))
-            place = next((i for i, (chance, _) in enumerate(ranked) if chance < factor.confidence), len(ranked))
-            ranked.insert(place, (factor.confidence, undo))
-    return [action for _, action in ranked]

@@ -3,11 +3,14 @@
 Every sentence restates something that an earlier stage measured. Where there is nothing, the link says so.
 """
 
+from collections.abc import Callable
+from datetime import timedelta
+
 from fleetwhy_explainer import words as w
 from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.diagnosis import UNKNOWN, CausalFactor, Diagnosis
 from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
-from fleetwhy_schemas.plan import Action, Plan
+from fleetwhy_schemas.plan import Action, Figure, Plan, Projected
 from fleetwhy_schemas.report import Link, Step
 
 STEP_NAMES: dict[Step, str] = {
@@ -19,6 +22,7 @@ STEP_NAMES: dict[Step, str] = {
     "projected_objectives": "Projected objectives",
 }
 UNPRICED = "The project prices nothing that it touches"
+_FIGURES: dict[Figure, str] = {"confidence": "chance", "cost": "cost", "downtime_minutes": "downtime"}
 
 
 def title(incident: Incident) -> str:
@@ -116,27 +120,36 @@ def _factor(factor: CausalFactor) -> str:
 
 
 def _immediate_action(plan: Plan, words: Words) -> Link:
+    if plan.diagnosis.incident.ended_at:
+        return _link("immediate_action", "It is over, so there is nothing to contain")
     if not plan.immediate_actions:
         return _link("immediate_action", "No containment is known for this incident", known=False)
-    action = plan.immediate_actions[0]
-    return _link("immediate_action", f"Until a repair holds: {action.action}", _price(action, words))
+    containments = [action for action in plan.immediate_actions if UNKNOWN not in action.addresses]
+    told = [text for each in containments[:1] for text in (f"Until a repair holds: {each.action}", _price(each, words))]
+    told += [each.description for each in plan.immediate_actions if each not in containments]
+    return _link("immediate_action", *told)
 
 
 def _responsive_action(plan: Plan, words: Words) -> Link:
     if not plan.actions:
         return _link("responsive_action", "No repair can be recommended", plan.method, known=False)
     best, *rest = plan.actions
+    is_doubtful = all(map(w.is_long_shot, plan.actions))
     advice = f"Try “{best.action}” first"
-    if w.is_long_shot(best):
-        advice = f"No repair on record is likely to help. The best is “{best.action}”"
+    if is_doubtful:
+        advice = f"No known repair is likely to help. The first to try is “{best.action}”"
     elif plan.diagnosis.incident.ended_at:
-        advice = f"The best repair on record is “{best.action}”"
+        advice = f"The best known repair is “{best.action}”"
+    elif plan.no_action.is_cheaper:
+        advice = f"Doing nothing is cheaper than any known repair. The best is “{best.action}”"
     return _link(
         "responsive_action",
         advice + w.chance(best),
         _price(best, words) or "No case says what it costs",
+        assumptions(best),
+        *(action.disagreement and f"On “{action.action}”: {action.disagreement}" for action in plan.actions),
         *(f"Next best is “{action.action}”{w.chance(action)}" for action in rest[:1]),
-        known=not w.is_long_shot(best),
+        known=not is_doubtful,
     )
 
 
@@ -145,27 +158,58 @@ def _price(action: Action, words: Words) -> str:
     return price and f"Expect {'a cost of ' if action.cost else ''}{price}"
 
 
+def assumptions(action: Action) -> str:
+    """Which of the figures that a sentence gives are assumed."""
+    names = [_FIGURES[figure] for figure in action.assumed if figure in _FIGURES]
+    return f"Its {w.listing(names)} {'is' if len(names) == 1 else 'are'} assumed" if names else ""
+
+
 def _projected_objectives(plan: Plan, words: Words) -> Link:
     incident, loss = plan.diagnosis.incident, plan.no_action
     so_far = "" if loss.cost_so_far is None else words.money(loss.cost_so_far)
     if incident.ended_at is not None:
         cost = f"It cost about {so_far}" if so_far else UNPRICED
         return _link("projected_objectives", f"It ended on {words.time(incident.ended_at)}", cost)
-    normals = [_recovery(symptom) for symptom in incident.symptoms if symptom.worse]
-    hope = f"If a repair restores the normal, {w.listing(normals, 3)}" if normals else "No objective can be projected"
+    hopes = _projection(plan.actions[0], incident) if plan.actions else []
+    hopes = hopes or _recoveries(incident)
+    told = hopes or ["No objective can be projected"]
     if loss.cost_per_hour is None:
-        return _link("projected_objectives", hope, UNPRICED, known=bool(normals))
+        return _link("projected_objectives", *told, UNPRICED, known=bool(hopes))
     cost = f"Doing nothing costs {words.money(loss.cost_per_hour)} for each hour that it is present"
-    return _link("projected_objectives", hope, cost + (f", {so_far} so far" if so_far else ""))
+    payback = plan.actions[0].payback_hours if plan.actions else None
+    return _link(
+        "projected_objectives",
+        *told,
+        cost + (f", {so_far} so far" if so_far else ""),
+        "" if payback is None else f"The repair should pay for itself in {w.duration(timedelta(hours=payback))}",
+    )
 
 
-def _recovery(symptom: Symptom) -> str:
-    value = w.reading(symptom)
-    text = f"{symptom.metric} returns to about {value(symptom.expected)}"
-    if symptom.against != "normal":
-        return f"{symptom.metric} is still short of the {symptom.against} of {value(symptom.expected)}"
-    if symptom.objective is None:
+def _projection(action: Action, incident: Incident) -> list[str]:
+    if action.projection is None:
+        return []
+    readings = {symptom.metric: w.reading(symptom) for symptom in incident.symptoms}
+    values = [_reaching(each, readings.get(each.metric, w.number)) for each in action.projection.objectives]
+    condition = f"With “{action.action}”" if action.simulation else f"If “{action.action}” works"
+    return [f"{condition}, {w.listing(values, 3)}", action.projection.text]
+
+
+def _recoveries(incident: Incident) -> list[str]:
+    """For want of a repair with a projection."""
+    values = [
+        _reaching(Projected.of(each, each.expected), w.reading(each))
+        if each.against == "normal"
+        else f"{each.metric} is still short of the {each.against} of {w.reading(each)(each.expected)}"
+        for each in incident.symptoms
+        if each.worse
+    ]
+    return [f"If a repair restores the normal, {w.listing(values, 3)}"] if values else []
+
+
+def _reaching(projected: Projected, value: Callable[[float], str]) -> str:
+    text = f"{projected.metric} comes to about {value(projected.value)}"
+    if projected.objective is None:
         return text
-    # The symptom moved the wrong way, so the sign of its shift tells which side of the objective is the good one.
-    met = (symptom.objective - symptom.expected) * symptom.shift >= 0
-    return f"{text} ({'meeting' if met else 'still short of'} the objective of {value(symptom.objective)})"
+    return (
+        f"{text} ({'meeting' if projected.meets else 'still short of'} the objective of {value(projected.objective)})"
+    )

@@ -1,0 +1,68 @@
+"""What closed cases say of one repair."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from fleetwhy_actions.options import Option
+from fleetwhy_actions.record import Record, Tally
+from fleetwhy_schemas import wording as w
+from fleetwhy_schemas.diagnosis import CausalFactor
+from fleetwhy_schemas.names import fold
+from fleetwhy_schemas.plan import History, PastTry
+from fleetwhy_schemas.simulation import Similarity
+
+_MOST_CASES = 5
+
+
+def history_of(option: Option, told: Iterable[CausalFactor], record: Record) -> tuple[History | None, list[str]]:
+    """With its evidence. Without a try on the `told` factors, its record on all causes stands in."""
+    action = fold(option.name)
+    tallies = record.by_action.get(action, {})
+    own = [(factor, tallies[fold(factor.cause)]) for factor in told if factor.cause in option.on_record]
+    if not (behind := [tally for _, tally in own] or list(tallies.values())):
+        return None, []
+    fixed, failed = sum(tally.fixed for tally in behind), sum(tally.failed for tally in behind)
+    evidence = [_outcomes(factor, tally) for factor, tally in own]
+    if not own and fixed + failed:
+        evidence = [f"On {w.count(len(behind), 'other cause')}, it fixed {fixed:,} of {_tries(fixed + failed)}."]
+    cases = (case for tally in behind for case in islice(reversed(tally.cases.values()), _MOST_CASES))
+    tries = (
+        PastTry(**dict(attempt), case=case.id, start=case.start, cause=case.cause, devices=len(case.devices))
+        for case in islice(cases, _MOST_CASES)
+        for attempt in case.attempts
+        if fold(attempt.action) == action
+    )
+    chance = sum(option.on_record.values()) + option.elsewhere
+    speaks = fixed + failed and (own or not option.assumed)
+    history = History(
+        chance=round(chance, 3) if speaks else None,
+        fixed=fixed,
+        failed=failed,
+        tries=tuple(islice(tries, 2 * _MOST_CASES)),
+        similarity=_similarity(own),
+    )
+    return history, evidence
+
+
+def _similarity(own: list[tuple[CausalFactor, Tally]]) -> Similarity | None:
+    """Rootcause has compared the nearest cases of each cause. Those in which this was tried count, if there are any."""
+    near = [(case, tally) for factor, tally in own for case in factor.deployments]
+    scores = {case.id: score for case, _ in near if (score := getattr(case, "similarity", None)) is not None}
+    tried = [case.id for case, tally in near if case.id in tally.cases and case.id in scores]
+    if not (compared := tried or list(scores)):
+        return None
+    score = sum(scores[key] for key in compared) / len(compared)
+    which = "in which it was tried" if tried else "of the causes that it addresses"
+    text = f"The symptoms are {w.percent(score)} like those of the nearest cases {which}: {w.listing(compared)}."
+    return Similarity(score=round(score, 3), text=text)
+
+
+def _outcomes(factor: CausalFactor, tally: Tally) -> str:
+    cause = f"“{factor.cause}” ({w.percent(factor.confidence)} likely)"
+    if not tally.tries:
+        return f"It was tried on {cause} in {w.count(len(tally.cases), 'case')}, with no outcome on record."
+    return f"It fixed {cause} in {tally.fixed:,} of {_tries(tally.tries)}."
+
+
+def _tries(n: int) -> str:
+    return "1 try" if n == 1 else f"{n:,} tries"
