@@ -80,7 +80,9 @@ def windows(scratch: Path, seed: int) -> bool:
 
 def inferences(scratch: Path, seed: int) -> bool:
     size, cost = measure(scratch / "log", log, seed, 10_000_000)
-    rates = peers.ask("nannyml", ("nannyml",), scratch / "log/inferences.parquet", 1_000_000, 10 * ROWS_A_WINDOW)
+    rates = peers.ask(
+        "nannyml", ("nannyml", "statsmodels"), scratch / "log/inferences.parquet", 1_000_000, 10 * ROWS_A_WINDOW
+    )
     return beside("inferences", size, cost, rates, least=5)
 
 
