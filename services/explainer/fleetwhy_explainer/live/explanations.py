@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, insert, select
 from fleetwhy_explainer import chain, explainer, timeline, words
 from fleetwhy_explainer.explainer import Explainer
 from fleetwhy_runtime.store.decisions import decisions_of, record
-from fleetwhy_runtime.store.explained import explained_by, hold_explained, put_explained
+from fleetwhy_runtime.store.explained import explained_by, explained_incident, hold_explained, put_explained
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.store.tables import plans
 from fleetwhy_schemas import diagnosis, incident, plan, report, wording
@@ -46,7 +46,8 @@ class Explanations:
             connection.execute(insert(explained_by).values(fingerprint=fingerprint))
             incidents = connection.scalars(select(plans.c.incident).distinct()).all()
         for each in incidents:
-            put_explained(connection, _decided(connection, self._explain(connection, project, each)))
+            explained = _decided(connection, self._explain(connection, project, each))
+            put_explained(connection, _unless_spread(connection, explained) if explained.false_alarm else explained)
 
     def _explain(self, connection: Connection, project: Project, key: str) -> ExplainedIncident:
         stage, seen = self._open.pop(key, None) or (Explainer(project), 0)
@@ -65,6 +66,16 @@ def decide(connection: Connection, explained: ExplainedIncident, decision: Decis
     record(connection, decision)
     put_explained(connection, explained := _decided(connection, explained))
     return explained
+
+
+def _unless_spread(connection: Connection, dismissed: ExplainedIncident) -> ExplainedIncident:
+    """Whoever called it a false alarm had not seen the devices that have joined since."""
+    before = explained_incident(connection, dismissed.id) or dismissed
+    if not (new := sorted(set(dismissed.devices) - set(before.devices))):
+        return dismissed
+    text = f"No longer counts as a false alarm, because it has spread to {words.listing(new)}."
+    record(connection, Decision(incident=dismissed.id, time=dismissed.as_of, kind="reinstated", by="", text=text))
+    return _decided(connection, dismissed)
 
 
 def _decided(connection: Connection, explained: ExplainedIncident) -> ExplainedIncident:
