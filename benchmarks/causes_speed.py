@@ -20,35 +20,38 @@ from tests.rootcause.events import PROJECT, at, case, incident
 from tests.server.support import HOUR, START, Shell
 
 CASES, CAUSES, METRICS, MISFILED, OPEN = 10_000, 50, 30, 0.08, 20
+RANKED = 320
+"""The weights are learnt from the rankings of the latest cases. Ranking the others only makes the set-up longer."""
 
 
 def measure(row) -> None:
-    row("With 10,000 cases", "Median", "Slowest")
-    row(*["---"] * 3)
     for name, seconds in (*_in_process(), _over_http()):
         row(name, *(f"{1000 * each(seconds):,.0f} ms" for each in (statistics.median, max)))
 
 
 def _in_process():
-    """Every case has an incident with symptoms. The time is the processor's."""
+    """Every case has an incident with symptoms and their onsets. The time is the processor's."""
     rng, stage = np.random.default_rng(0), Diagnoses(PROJECT)
     looks = rng.normal(0, 4, (CAUSES, METRICS)) * (rng.random((CAUSES, METRICS)) < 0.15)
+    lags = rng.integers(3, size=looks.shape)
 
     def fault(day, cause, **fields):
         shifts = looks[cause] * rng.lognormal(0, 0.3) + rng.normal(0, 0.4, METRICS)
         signature = {f"m{index}": shift for index, shift in enumerate(shifts.tolist())}
         moved = {metric: shift for metric, shift in signature.items() if abs(shift) > 1}
-        return incident(day, moved, signature=signature, shape="step", **fields)
+        onsets = {metric: (lags[cause, int(metric[1:])] / 2, 10) for metric in moved}
+        return incident(day, moved, onsets=onsets, signature=signature, shape="step", **fields)
 
     def timed(event):
         start = time.process_time()
         stage.feed(event)
         return time.process_time() - start
 
-    history = stage._history  # a diagnosis of each past incident would only make the set-up longer
+    history = stage._history
     for day, cause in enumerate(rng.integers(CAUSES, size=CASES).tolist()):
-        history.observe(fault(day, cause, ended_at=at(day, 3)))
+        (history.observe if day < CASES - RANKED else stage.feed)(fault(day, cause, ended_at=at(day, 3)))
         history.close(case(day, f"cause {rng.integers(CAUSES) if rng.random() < MISFILED else cause}"))
+    history.refiled()
     first = CASES + 10
     yield "One diagnosis", [timed(fault(first + n, n % CAUSES, ended_at=at(first + n, 3))) for n in range(100)]
     days = range(first + 200, first + 200 + OPEN)

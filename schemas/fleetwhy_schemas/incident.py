@@ -14,6 +14,23 @@ SETTLE_WINDOWS = 4
 """The first diagnosis is the one that stands this many windows after the page."""
 
 
+class Onset(Event):
+    """When one metric began to move."""
+
+    time: Time
+    error_minutes: float
+    """The standard error of `time`."""
+
+
+class MovedInput(Event):
+    """A model input whose level moved."""
+
+    name: str
+    way: Literal["up", "down"]
+    remark: str
+    """The commonest remark on it."""
+
+
 class Symptom(Event):
     """One metric's deviation, averaged over the incident's devices and windows."""
 
@@ -34,6 +51,10 @@ class Symptom(Event):
     cost_per_hour: float | None = None
     """What this worsening costs each hour on all the devices together, where the project prices it."""
     remarks: tuple[str, ...] = ()
+    inputs: tuple[MovedInput, ...] = ()
+    """The inputs behind a drift, the most often named first."""
+    onset: Onset | None = None
+    """None where the windows show no clear beginning, and for a pattern."""
 
 
 class RecentChange(Event):

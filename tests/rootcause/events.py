@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from fleetwhy_schemas.fleet import Case
-from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
+from fleetwhy_schemas.incident import Incident, Onset, RecentChange, Symptom
 from fleetwhy_schemas.project import Project
 
 METRICS = ("recall", "lag", "light", "blur", "heat", "heap", "ping", "speed")
@@ -17,12 +17,18 @@ def at(day, hours=0):
     return datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=day, hours=hours)
 
 
-def incident(day, shifts, *, age=2, devices=LINE, **fields):
-    """Starts on `day`, pages an hour later, and is seen `age` hours after that. Normal is 100 ± 2."""
+def incident(day, shifts, *, age=2, devices=LINE, onsets=None, **fields):
+    """Starts on `day`, pages an hour later, and is seen `age` hours after that. Normal is 100 ± 2.
+
+    `onsets` are by metric: the hours after the start, and their error in minutes.
+    """
     symptoms = [
         Symptom(metric=m, observed=100 + 2 * s, expected=100, low=96, high=104, shift=s, worse=m in METRICS[:2])
         for m, s in shifts.items()
     ]
+    if onsets:
+        timed = {m: Onset(time=at(day, hours), error_minutes=error) for m, (hours, error) in onsets.items()}
+        symptoms = [symptom.model_copy(update={"onset": timed[symptom.metric]}) for symptom in symptoms]
     usual = {
         "id": f"i{day}",
         "as_of": at(day, 1 + age),

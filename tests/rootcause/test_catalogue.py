@@ -52,9 +52,9 @@ def test_a_rollout_is_one_suspect_with_its_kind_however_it_is_recorded():
     assert (best.cause, best.kind, unknown.cause) == ("model 1 → 2", "bad model rollout", "unknown")
 
 
-def test_an_input_that_is_only_remarked_on_counts():
+def test_an_input_counts_where_no_metric_has_its_role():
     seen = incident(0, {"recall": -5, "input_drift": 8}).model_dump()
-    seen["symptoms"][1]["remarks"] = ["input 'image.brightness' is about 0.2 below its usual 0.3"]
+    seen["symptoms"][1]["inputs"] = [{"name": "image.brightness", "way": "down", "remark": "It is darker."}]
     seen["signature"].pop("light")
     assert factors(type(incident(0, {}))(**seen))[0].cause == "dim lighting"
 

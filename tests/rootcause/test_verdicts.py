@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from fleetwhy.pipeline import Diagnoses, Explainer, Plans
-from fleetwhy_schemas.fleet import Verdict
+from fleetwhy_schemas.fleet import Attempt, Case, Verdict
 from tests.rootcause.events import DARK, HOT, PROJECT, at, case, incident
 
 FAR = ("w", "x", "y", "z")
@@ -40,6 +40,27 @@ def test_a_persons_word_overrules_the_ticket(ticket_first):
     report = explained(incident(0, DARK), *cases, incident(9, DARK))
     assert report["i0"].closed_as == "lamp"
     assert [factor.cause for factor in report["i9"].causal_factors] == ["lamp", "unknown"]
+
+
+@pytest.mark.parametrize("ticket_first", [True, False])
+def test_an_overruled_tickets_repairs_count_under_the_corrected_cause(ticket_first):
+    ticket = case(0, "fan", Attempt(action="swap the bulb", outcome="fixed"))
+    cases = [ticket, verdict(0, "lamp", at(0, 8))][:: 1 if ticket_first else -1]
+    best, wanted = (
+        explained(incident(0, DARK), *own, incident(9, DARK))["i9"].actions[0]
+        for own in (cases, [ticket.model_copy(update={"cause": "lamp"})])
+    )
+    assert (best.action, best.confidence) == ("swap the bulb", wanted.confidence)
+
+
+def test_each_correction_of_a_ticket_is_passed_on_once_and_differs_from_all_before():
+    """The journal of the next service drops a message that it has seen before."""
+    words = [verdict(0, cause, at(day)) for day, cause in enumerate(["lamp", "fan", "lamp"], 1)]
+    events = incident(0, DARK), case(0, "fan"), *words, incident(0, DARK, age=99), case(0, "fan")
+    stage = Diagnoses(PROJECT)
+    sent = [each for event in events for each in stage.feed(event) if isinstance(each, Case) and each.id == "T0"]
+    assert [each.cause for each in sent] == ["fan", "lamp", "fan", "lamp"]
+    assert len({each.model_dump_json() for each in sent}) == len(sent)
 
 
 def test_only_a_person_closes_a_pattern():

@@ -7,7 +7,7 @@ from itertools import islice
 from fleetwhy_rootcause.catalogue import Guess
 from fleetwhy_rootcause.features import Features
 from fleetwhy_rootcause.history import History
-from fleetwhy_rootcause.library import Likeness
+from fleetwhy_rootcause.likeness import Likeness
 from fleetwhy_rootcause.ranking import Ranking, rank
 from fleetwhy_rootcause.telling.comparison import Comparison
 from fleetwhy_rootcause.telling.facts import AGAINST, about_change, sentences
@@ -38,7 +38,7 @@ class Candidate:
 def candidates(features: Features, history: History) -> list[Candidate]:
     """Best first. Their chances are rounded down, so that the sum stays within 1."""
     library = history.library(features.incident)
-    likeness = library.match(features)
+    likeness = library.weigh(features)
     ranking = rank(features, likeness, library, history)
     causes = [
         _from_cases(cause, features, history, likeness, ranking)

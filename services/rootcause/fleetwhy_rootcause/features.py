@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetwhy_rootcause.catalogue import Catalogue, Guess
+from fleetwhy_rootcause.order import Pair, orders
 from fleetwhy_rootcause.suspects import suspicion
 from fleetwhy_schemas.incident import Incident
 
@@ -32,6 +33,7 @@ class Features:
     """The variance of one shift."""
     traits: dict[Trait, float]
     """How far each trait holds. The values of one aspect add up to 1."""
+    orders: dict[Pair, Floats]
     suspicion: list[float]
     guesses: list[Guess]
 
@@ -46,17 +48,18 @@ class Vocabulary:
 
     def __init__(self, window: timedelta, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._window_hours = window / timedelta(hours=1)
+        self._window = window
         self.metrics: dict[str, int] = {}
 
     def describe(self, incident: Incident) -> Features:
         columns = [self.metrics.setdefault(metric, len(self.metrics)) for metric in incident.signature]
         signature = np.full(len(self.metrics), np.nan)
         signature[columns] = _KNEE * np.arcsinh(np.array(list(incident.signature.values())) / _KNEE)
-        windows = max(incident.active_hours / self._window_hours, 1)
+        windows = max(timedelta(hours=incident.active_hours) / self._window, 1)
         noise = _SHARED_NOISE + (_SLOW_NOISE + (1 - _SLOW_NOISE) / windows) / len(incident.devices)
         suspects, guesses = suspicion(incident), self._catalogue.guesses(incident)
-        return Features(incident, signature, noise, _traits(incident, suspects), suspects, guesses)
+        traits = _traits(incident, suspects)
+        return Features(incident, signature, noise, traits, orders(incident, self._window), suspects, guesses)
 
 
 def _traits(incident: Incident, suspects: list[float]) -> dict[Trait, float]:

@@ -46,6 +46,9 @@ class History:
         """By incident: the ids of the cases that it gave its features to."""
         self._verdicts: dict[str, str] = {}
         """By incident: the id of the case that holds a person's word on it."""
+        self._overruled: dict[str, str] = {}
+        """By ticket: the same."""
+        self._refiled: dict[str, None] = {}
 
     def library(self, incident: Incident) -> Library:
         return self._early if self.is_early(incident) else self._late
@@ -108,12 +111,21 @@ class History:
             "own_cases": tuple(case.id for case in own),
         }
 
+    def refiled(self) -> list[Case]:
+        """The cases that were filed since the last call. An overruled ticket has the cause that the person named."""
+        keys, self._refiled = self._refiled, {}
+        words = ((self.cases[key], self.cases[self._overruled.get(key, key)]) for key in keys)
+        return [case.model_copy(update={"cause": word.cause, "verdict": word.verdict}) for case, word in words]
+
     def file(self, case: Case) -> None:
+        self._refiled[case.id] = None
+        self._overruled.pop(case.id, None)
         near = [self._incidents[key] for key in self.incidents_near(case)]
         best = max(near, key=lambda snapshots: fit(case, snapshots.latest.incident), default=None)
         if best and fit(case, best.latest.incident):
             self._matches.setdefault(best.latest.incident.id, {})[case.id] = None
-            if self._verdicts.get(best.latest.incident.id, case.id) != case.id:
+            if (word := self._verdicts.get(best.latest.incident.id, case.id)) != case.id:
+                self._overruled[case.id] = word
                 return
         else:
             best = None

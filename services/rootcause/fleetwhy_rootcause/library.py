@@ -1,11 +1,14 @@
 """What each cause has looked like."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
+from fleetwhy_rootcause import order
 from fleetwhy_rootcause.features import Features, Floats, Trait
+from fleetwhy_rootcause.learning import Learning
+from fleetwhy_rootcause.likeness import IMPOSSIBLE, Likeness, Profile
 from fleetwhy_rootcause.signatures import compare
 
 _ASPECT_WEIGHTS = {"shape": 0.8, "size": 0.6, "shared": 0.6, "change": 1.0}
@@ -22,37 +25,15 @@ _STRAY_CASES, _LEAST_STRAYING = 5, 1e-6
 """A metric starts as if it had kept in line in this many cases."""
 _OTHER_KIND = -5.0
 """For a profile whose cases the catalogue took for something else. It knows which metrics tell faults apart."""
-_IMPOSSIBLE = -1e3
-
-
-@dataclass
-class Profile:
-    """Cases of one cause that look alike. A cause that shows in two ways has two, and a misfiled case its own."""
-
-    cause: str
-    row: int
-    cases: dict[str, Features] = field(default_factory=dict)
-    """By id, latest last."""
-    kinds: Counter[str | None] = field(default_factory=Counter)
-    """What the catalogue took its cases for."""
-
-
-@dataclass(frozen=True)
-class Likeness:
-    """Log likelihood ratios of an incident against a cause never seen. Arrays are by profile."""
-
-    profiles: list[Profile]
-    weights: Floats
-    """How many cases each profile counts for."""
-    total: Floats
-    by_metric: Floats
-    by_aspect: dict[str, Floats]
+_NEW_CAUSES, _NEW_SHARE = 1.0, 0.1
+"""A cause never seen weighs as much as this many cases, plus this share of all that there are."""
 
 
 class Library:
-    """Profiles as running sums, so that a case is filed or taken out without refitting anything."""
+    """Profiles as running sums, so that a case counts as soon as it is filed."""
 
     def __init__(self) -> None:
+        self.learning = Learning()
         self._profiles: list[Profile] = []
         self._by_cause: dict[str, list[Profile]] = {}
         self._homes: dict[str, Profile] = {}
@@ -63,7 +44,7 @@ class Library:
         self._strayed: dict[str, int] = {}
         """By case: the one metric that kept it from looking like its cause."""
         self._strays: Counter[int] = Counter()
-        self._columns: dict[Trait, int] = {}
+        self._columns: dict[Trait | tuple[order.Pair, str], int] = {}
         self._traits = np.zeros((0, 0))
         self._signatures = np.zeros((0, 0, 2))
         """By profile and metric: the sum of shifts weighted by precision, and the sum of precisions."""
@@ -80,8 +61,10 @@ class Library:
         self._homes[case] = profile
         profile.cases[case] = features
         self._count(profile, features, 1)
+        self.learning.label(case, features.incident.id, cause)
 
     def discard(self, case: str) -> None:
+        self.learning.forget(case)
         if profile := self._homes.pop(case, None):
             self._count(profile, profile.cases.pop(case), -1)
         if case in self._strayed:
@@ -100,14 +83,25 @@ class Library:
         strays = strays / (len(self) + _STRAY_CASES) + _LEAST_STRAYING
         total, by_metric = compare(features.signature, features.noise, strays, means, precisions, cases)
         by_aspect = self._compare_traits(features, rows, cases)
+        by_pair = self._compare_orders(features, rows)
+        by_aspect["order"] = by_pair.sum(axis=1)
         clash = [features.kind and not p.kinds[features.kind] and not p.kinds[None] for p in profiles]
         by_aspect["kind"] = _OTHER_KIND * np.array(clash, bool)
         # Silence has no signature that could contradict another's, so it is kept apart by rule.
         silent = features.incident.shape == "silence"
         apart = [(next(iter(p.cases.values())).incident.shape == "silence") != silent for p in profiles]
-        total = np.where(apart, _IMPOSSIBLE, total + sum(by_aspect.values()))
+        total = np.where(apart, IMPOSSIBLE, total + sum(by_aspect.values()))
         share = cases / np.array([self.sizes[profile.cause] for profile in profiles])
-        return Likeness(profiles, cases - _LONE_DISCOUNT * (1 - share), total, by_metric, by_aspect)
+        weights, new_weight = cases - _LONE_DISCOUNT * (1 - share), _NEW_CAUSES + _NEW_SHARE * len(self)
+        falls_short = np.abs(features.signature) < np.abs(means)
+        return Likeness(profiles, weights, new_weight, total, by_metric, falls_short, by_pair, by_aspect)
+
+    def weigh(self, features: Features) -> Likeness:
+        """Against every profile, by the weights that this plant's cases have taught. It is kept to learn from."""
+        likeness, factors = self.match(features), self.learning.factors()
+        if not features.incident.occurrences:  # A pattern is compared with the tickets for its own occurrences.
+            self.learning.note(features.incident.id, likeness)
+        return likeness.scaled(factors)
 
     def typical_shift(self, profile: Profile, column: int) -> float:
         total, precision = self._signatures[profile.row, column]
@@ -124,10 +118,21 @@ class Library:
         logs = np.log(holds @ ratios.T)
         return {aspect: weight * log for (aspect, weight), log in zip(_ASPECT_WEIGHTS.items(), logs, strict=True)}
 
+    def _compare_orders(self, features: Features, rows: list[int]) -> Floats:
+        pairs = features.orders
+        columns = [self._columns[pair, way] for pair in pairs for way in order.WAYS]
+        fits = np.array(list(pairs.values())).reshape(len(pairs), len(order.WAYS))
+        counts = self._traits[np.ix_(rows, columns)].clip(0).reshape(len(rows), *fits.shape)
+        chances = (counts + _BORROWED_CASES * order.USUAL) / (counts.sum(axis=2, keepdims=True) + _BORROWED_CASES)
+        # Pairs repeat each other: n metrics have only n - 1 gaps between them.
+        share = 2 / max(len({metric for pair in pairs for metric in pair}), 2)
+        ratios: Floats = share * np.log((chances * fits).sum(axis=2) / (fits @ order.USUAL))
+        return ratios
+
     def _home(self, cause: str, features: Features, likeness: Likeness) -> Profile:
         """The cause's profile that the case resembles, or else an empty one."""
         scores = likeness.total + np.log(likeness.weights)
-        if scores.max(initial=_IMPOSSIBLE) > _JOIN_MARGIN:
+        if scores.max(initial=IMPOSSIBLE) > _JOIN_MARGIN:
             return likeness.profiles[scores.argmax()]
         own = self._by_cause.setdefault(cause, [])
         profile = next((profile for profile in own if not profile.cases), None)
@@ -147,10 +152,14 @@ class Library:
         self._signatures[profile.row, columns, 1] += sign / features.noise
         for trait, holds in features.traits.items():
             self._traits[profile.row, self._columns[trait]] += sign * holds
+        for pair, fits in features.orders.items():
+            self._traits[profile.row, [self._columns[pair, way] for way in order.WAYS]] += sign * order.lesson(fits)
 
     def _make_room(self, features: Features) -> None:
         for trait in features.traits:
             self._columns.setdefault(trait, len(self._columns))
+        for pair_and_way in product(features.orders, order.WAYS):
+            self._columns.setdefault(pair_and_way, len(self._columns))
         self._traits = _grown(self._traits, len(self._profiles), len(self._columns))
         self._signatures = _grown(self._signatures, len(self._profiles), len(features.signature))
 

@@ -7,13 +7,11 @@ import numpy as np
 from fleetwhy_rootcause.catalogue import Guess
 from fleetwhy_rootcause.features import Features, Floats
 from fleetwhy_rootcause.history import History
-from fleetwhy_rootcause.library import Library, Likeness
+from fleetwhy_rootcause.learning import TEMPER
+from fleetwhy_rootcause.library import Library
+from fleetwhy_rootcause.likeness import Likeness
 from fleetwhy_schemas.names import fold
 
-_TEMPER = 0.7
-"""Metrics are treated as independent and are not, so likelihood ratios are taken to this power."""
-_NEW_CAUSES, _NEW_SHARE = 1.0, 0.1
-"""A cause never seen weighs as much as this many cases, plus this share of all that there are."""
 _NEW_LOOKS = 0.2
 """Of what resembles no case, the share that is a known cause all the same."""
 _MISFILED = 0.1
@@ -67,8 +65,8 @@ def _wordings(kind: str, library: Library, history: History) -> dict[str, float]
 
 
 def _from_cases(likeness: Likeness, library: Library, history: History) -> tuple[dict[str, float], dict[str, int]]:
-    new = np.logaddexp.reduce([np.log(_NEW_CAUSES + _NEW_SHARE * len(library)), *_siblings(likeness, library)])
-    scores = np.append(np.log(likeness.weights) + _TEMPER * likeness.total, new)
+    new = np.logaddexp.reduce([np.log(likeness.new_weight), *_siblings(likeness, library)])
+    scores = np.append(np.log(likeness.weights) + TEMPER * likeness.total, new)
     *chances, unlike_any = np.exp(scores - np.logaddexp.reduce(scores)).tolist()
 
     causes = _new_looks(likeness, history, unlike_any)
@@ -90,7 +88,7 @@ def _siblings(likeness: Likeness, library: Library) -> Floats:
     Most faults hurt the same objectives. With few cases, agreeing on those says little about which fault it is.
     """
     worst = np.column_stack([likeness.by_metric, *likeness.by_aspect.values()]).min(axis=1, initial=0)
-    weights: Floats = np.log(_SIBLINGS / max(len(library), 1)) + _TEMPER * (likeness.total - worst)
+    weights: Floats = np.log(_SIBLINGS / max(len(library), 1)) + TEMPER * (likeness.total - worst)
     return weights
 
 

@@ -90,7 +90,8 @@ class Rootcause:
         )
 
     def _method(self, incident: Incident) -> str:
-        cases, compared = self.history.sizes.total(), len(self.history.library(incident))
+        library = self.history.library(incident)
+        cases, compared, taught = self.history.sizes.total(), len(library), len(library.learning.examples)
         basis = "how well each recent change fits its start and its devices, and on the catalogue of common faults"
         if not cases:
             return f"No closed case names a cause yet, so the ranking rests only on {basis}."
@@ -100,9 +101,9 @@ class Rootcause:
                 f"{w.count(cases, 'case')}, on {basis}."
             )
         return (
-            "Ranked by how often each cause occurred, and how well its metrics, shape, devices and changes match "
-            f"this incident, in {w.count(compared, 'closed case')} with symptoms on record (of {cases:,})."
-        )
+            "Ranked by how often each cause occurred, and how well its metrics, order, shape, devices and changes "
+            f"match this incident, in {w.count(compared, 'closed case')} with symptoms on record (of {cases:,})."
+        ) + (f" A logistic regression on {taught:,} of them sets how much each of these counts." if taught else "")
 
 
 def _cite_occurrences(ranked: list[Candidate], tickets: list[Case]) -> None:

@@ -1,7 +1,7 @@
 """From the monitor's working state to the event that other stages read."""
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
@@ -14,13 +14,14 @@ from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.groups import shared_values
 from fleetwhy_monitor.incidents.problem import Deviation, Problem
+from fleetwhy_monitor.incidents.remarks import Remarks
 from fleetwhy_monitor.quiet import OFF_DUTY
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.base import content_id, utc
 from fleetwhy_schemas.batch import Metric, Remark
 from fleetwhy_schemas.fleet import Change
-from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
+from fleetwhy_schemas.incident import Incident, Onset, RecentChange, Symptom
 from fleetwhy_schemas.wording import count, number
 
 _SPAN = 96
@@ -33,12 +34,10 @@ _MOST_CHANGES = 20
 class Describer:
     def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist) -> None:
         self._trail, self._fleet, self._watchlist = trail, fleet, watchlist
-        self._remarks: deque[Remark] = deque()
+        self._remarks = Remarks()
 
     def note(self, remarks: Iterable[Remark]) -> None:
-        self._remarks.extend(remarks)
-        while self._remarks and self._remarks[0].time < self._trail.time(self._trail.first):
-            self._remarks.popleft()
+        self._remarks.note(remarks, kept_from=self._trail.time(self._trail.first))
 
     def id(self, now: int, devices: Ints, kind: str) -> str:
         return content_id(kind, self._trail.time(now), *sorted(self._fleet.names[device] for device in devices))
@@ -123,8 +122,7 @@ class Describer:
         shown = (np.abs(shifts) >= _NOTABLE) & ((np.abs(finding.clear) >= _NOTABLE) | (harm > 0))
         shown[harm.argmax()] |= harm.max() > 0
         symptoms = self.symptoms(members, observed, expected, spread, shown)
-        remarks = self._remarks_on(incident.devices, trail.time(since), trail.time(end))
-        symptoms = [s.model_copy(update={"remarks": remarks[s.metric]}) if s.metric in remarks else s for s in symptoms]
+        symptoms = self._remarks.added_to(symptoms, incident.devices, trail.time(since), trail.time(end))
         lead = next((symptom for symptom in symptoms if symptom.worse), None)
         if end == problem.opened and not problem.reason:
             problem.reason = _reason(lead, problem.kind, end - since, len(members))
@@ -135,24 +133,28 @@ class Describer:
         delay = age if late and all(late) else 0
         lead_delay = age if self._watchlist.metrics[int(harm.argmax())].from_labels else 0
         lead_delay = min(lead_delay, delay + (end - problem.start - 1) * window)
+        onsets = self._onsets(problem, age)
         return incident.model_copy(
             update={
                 "started_at": incident.started_at - timedelta(seconds=delay),
                 "ended_at": incident.ended_at and incident.ended_at - timedelta(seconds=lead_delay),
                 "shape": "ramp" if finding.is_ramp else "step",
                 "reason": problem.reason,
-                "symptoms": tuple(symptoms),
+                "symptoms": tuple(each.model_copy(update={"onset": onsets.get(each.metric)}) for each in symptoms),
                 "signature": self.signature(finding.signature),
             }
         )
 
-    def _remarks_on(self, devices: tuple[str, ...], start: int, end: int) -> dict[str, tuple[str, ...]]:
-        counts: dict[str, Counter[str]] = defaultdict(Counter)
-        members = set(devices)
-        for remark in self._remarks:
-            if start <= remark.time < end and remark.device in members:
-                counts[remark.metric][remark.text] += 1
-        return {metric: tuple(text for text, _ in texts.most_common(3)) for metric, texts in counts.items()}
+    def _onsets(self, problem: Deviation, label_age: int) -> dict[str, Onset]:
+        trail, metrics = self._trail, self._watchlist.metrics
+        return {
+            metrics[at].name: Onset(
+                time=utc(trail.time(window) - label_age * metrics[at].from_labels),
+                # Labels are not all of one age.
+                error_minutes=round((error * trail.clock.window + label_age * metrics[at].from_labels / 2) / 60, 1),
+            )
+            for at, (window, error) in problem.onsets.items()
+        }
 
     def _recent_changes(self, problem: Problem, now: int) -> list[RecentChange]:
         """What reached a member between a day before the start and the moment at which it was counted in."""

@@ -11,8 +11,10 @@ from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.finding import Finder, Finding
 from fleetwhy_monitor.incidents.kinship import belongs
+from fleetwhy_monitor.incidents.onsets import onsets
 from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
 from fleetwhy_monitor.incidents.recovery import Recovery
+from fleetwhy_monitor.incidents.strangers import are_strangers
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.trail import LOOKBACK, Trail
 from fleetwhy_monitor.watchlist import Watchlist
@@ -95,6 +97,7 @@ class Deviations:
         problem.quiet_until, problem.explains = now + self._quiet, np.inf
         if is_news:
             self._describer.add_context(problem, now)
+            problem.onsets = onsets(self._trail, self._noise, problem, now)
         return [problem] if is_news else []
 
     def review(self, now: int) -> list[Deviation]:
@@ -109,6 +112,8 @@ class Deviations:
             if now >= problem.quiet_until:
                 problem.explains = self._size_of(problem, now)
             problem.end = self._recovery.end_of(problem, now)
+            if problem.end is None:
+                problem.onsets = onsets(self._trail, self._noise, problem, now)
             if is_news or problem.end is not None:
                 news.append(problem)
         return news
@@ -149,7 +154,10 @@ class Deviations:
         clock, now = self._trail.clock, alarm.now
         self._ended = [old for old in self._ended if old.end and now - old.end <= clock.windows(_REOPEN)]
         for problem in self.open if alarm.kind == "burst" else [*self.open, *self._ended]:
-            if belongs(finding, problem, self._fleet, clock):
+            is_elsewhere = np.isin(finding.members, problem.members).mean() <= 0.5
+            if belongs(finding, problem, self._fleet, clock) and not (
+                is_elsewhere and are_strangers(problem, finding.members, self._fleet.codes)
+            ):
                 return problem
         key = self._describer.id(now, finding.members, f"deviation {len(self.open)}")
         return Deviation(id=key, opened=now, start=finding.start, finding=finding, paged=alarm.shifts, kind=alarm.kind)
@@ -181,6 +189,8 @@ class Deviations:
             problem.finding, problem.start = finding, min(finding.start, problem.opened - 1)
         if now - problem.start > SETTLE_WINDOWS:
             members = np.union1d(members, finder.reached(problem.finding))
+        if np.isin(members, before).any() and are_strangers(problem, members, self._fleet.codes):
+            members = np.intersect1d(members, before)
         problem.finding = replace(problem.finding, members=members)
         if np.array_equal(before, members):
             return False

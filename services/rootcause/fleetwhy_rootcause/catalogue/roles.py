@@ -15,8 +15,6 @@ from fleetwhy_schemas.typed_names import fold
 
 _ROLES = frozenset(get_args(Role))
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])")
-_INPUT = re.compile(r"input '(?P<name>.+)' is .*?\b(?:(?P<down>below|lower)|above|higher)\b")
-"""The monitor names the inputs that moved only in its remarks."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Roles:
             found.append(
                 Movement(metric, self.of(metric), way, size, symptom.worse, f"{metric} {reading(incident, metric)}")
             )
-            for remark in symptom.remarks:
-                if (named := _INPUT.match(remark)) and (role := self.of(named["name"])) not in measured:
-                    found.append(Movement(named["name"], role, "down" if named["down"] else "up", size, False, remark))
+            for moved in symptom.inputs:
+                if (role := self.of(moved.name)) not in measured:
+                    found.append(Movement(moved.name, role, moved.way, size, False, moved.remark))
         return sorted(found, key=lambda movement: -movement.size)

@@ -21,6 +21,7 @@ class Diagnoses:
         self._history = self._stage.history
         self._latest: dict[str, Diagnosis] = {}
         self._open: dict[str, None] = {}
+        self._passed_on: dict[str, Case] = {}
 
     def feed(self, message: Message) -> list[Message]:
         """What actions needs to hear."""
@@ -31,7 +32,7 @@ class Diagnoses:
                 self._open[message.id] = None
                 if message.ended_at:
                     del self._open[message.id]
-                return [diagnosis]
+                return [*self._cases(), diagnosis]
             case Figures(incident=incident) if incident.id in self._latest:
                 before = self._latest[incident.id]
                 # Causal factors point into the changes.
@@ -39,8 +40,15 @@ class Diagnoses:
             case Case():
                 self._stage.feed([message])
                 closed = [each for key in self._history.incidents_near(message) for each in self._close(key, message)]
-                return [message, *closed, *(each for key in self._open for each in self._rank_again(key, message))]
+                ranked = [each for key in self._open for each in self._rank_again(key, message)]
+                return [*self._cases(), *closed, *ranked]
         return []
+
+    def _cases(self) -> list[Message]:
+        """New cases, and tickets whose cause has been corrected, so that their repairs count under the right one."""
+        news = {case.id: case for case in self._history.refiled() if self._passed_on.get(case.id) != case}
+        self._passed_on |= news
+        return list(news.values())
 
     def _close(self, key: str, case: Case) -> list[Message]:
         before = self._latest[key]

@@ -6,8 +6,19 @@ from itertools import islice
 import numpy as np
 
 from fleetwhy_rootcause.features import Features, Floats
-from fleetwhy_rootcause.library import Library, Likeness, Profile
-from fleetwhy_rootcause.telling.facts import AGAINST, SHAPES, WORTH_TELLING, extent, reading, stillness, timing
+from fleetwhy_rootcause.library import Library
+from fleetwhy_rootcause.likeness import Likeness, Profile
+from fleetwhy_rootcause.order import WAYS
+from fleetwhy_rootcause.telling.facts import (
+    AGAINST,
+    SHAPES,
+    WORTH_TELLING,
+    extent,
+    reading,
+    sequence,
+    stillness,
+    timing,
+)
 from fleetwhy_schemas import wording as w
 
 _FOR, _AGAINST = 4, 2
@@ -28,6 +39,7 @@ class Comparison:
         self._profile = profile = likeness.profiles[index]
         self._columns = {metric: column for column, metric in enumerate(metrics[: len(features.signature)])}
         self._topics = [*(f"metric {metric}" for metric in self._columns), *likeness.by_aspect]
+        self._pairs = dict(zip(features.orders, likeness.by_pair[index].tolist(), strict=True))
         self.ratios = self._ratios(likeness, index)
         rivals = [row for row, other in enumerate(likeness.profiles) if other.cause != profile.cause]
         self._rivals = [self._ratios(likeness, row) for row in nlargest(_RIVALS, rivals, likeness.total.__getitem__)]
@@ -80,6 +92,8 @@ class Comparison:
         return self._library.typical_shift(self._profile, self._columns[metric])
 
     def _tell(self, topic: str, agrees: bool) -> str | None:
+        if topic == "order":
+            return self._order(agrees)
         metric = topic.removeprefix("metric ")
         return self._aspect(topic) if metric == topic else self._metric(metric, agrees)
 
@@ -101,6 +115,14 @@ class Comparison:
         example = next((f": in case {case} it {text}" for case, text in readings if text), f", by {abs(typical):.1f}σ")
         how = "" if not alike else " too" if agrees else " in another proportion to the other metrics"
         return f"{metric} {here}; it {'rose' if typical > 0 else 'fell'}{how} in {self._cases()}{example}."
+
+    def _order(self, agrees: bool) -> str:
+        """For the pair of metrics that speaks most for, or against, the profile."""
+        pair = (max if agrees else min)(self._pairs, key=self._pairs.__getitem__)
+        way = int(self._features.orders[pair].argmax())
+        ways = [int(case.orders[pair].argmax()) for case in self._profile.cases.values() if pair in case.orders]
+        alike = f"{ways.count(way)} of {w.count(len(ways), 'comparable case')} with both onsets"
+        return f"{sequence(self._incident, pair, WAYS[way])}; the same held in {alike}."
 
     def _aspect(self, aspect: str) -> str:
         if aspect == "kind":

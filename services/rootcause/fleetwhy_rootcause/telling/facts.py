@@ -22,7 +22,7 @@ class Term(NamedTuple):
     """One piece of evidence."""
 
     topic: str
-    """`metric NAME`, or an aspect: shape, size, shared, change or kind."""
+    """`metric NAME`, or an aspect: shape, size, shared, change, order or kind."""
     ratio: float
     """The log likelihood ratio against a cause never seen."""
     sentence: str
@@ -50,6 +50,14 @@ def extent(incident: Incident) -> str:
     return f"It affects {w.count(len(incident.devices), 'device')}"
 
 
+def sequence(incident: Incident, pair: tuple[str, str], way: str) -> str:
+    if way == "with":
+        return f"{pair[0]} and {pair[1]} began to move at about the same time"
+    onsets = {each.metric: each.onset.time for each in incident.symptoms if each.onset}
+    first, second = sorted(pair, key=onsets.__getitem__)
+    return f"{first} began to move {w.duration(onsets[second] - onsets[first])} before {second}"
+
+
 def timing(incident: Incident, change: RecentChange) -> str:
     lead = incident.started_at - change.time
     side = "before" if lead > timedelta(0) else "after"
@@ -72,6 +80,8 @@ def fact(incident: Incident, topic: str) -> str:
     """What the incident shows on a topic, as the subject of a sentence."""
     if topic == "change":
         return "what was changed before it" if incident.changes else "that no change came before it"
+    if topic == "order":
+        return "the order in which its metrics moved"
     if topic == "kind":
         return "which signs from the catalogue it shows"
     if topic == "shared":
