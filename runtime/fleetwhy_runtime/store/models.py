@@ -26,9 +26,9 @@ def find(connection: Connection, digits: str) -> StoredModel | None:
     return StoredModel.model_validate_json(found[0]) if len(found) == 1 else None
 
 
-def stored(connection: Connection) -> list[StoredModel]:
+def stored(connection: Connection, limit: int | None = None) -> list[StoredModel]:
     """Latest first."""
-    query = select(models.c.data).order_by(models.c.time.desc(), models.c.hash)
+    query = select(models.c.data).order_by(models.c.time.desc(), models.c.hash).limit(limit)
     return [StoredModel.model_validate_json(data) for data in connection.scalars(query)]
 
 

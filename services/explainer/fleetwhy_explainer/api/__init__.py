@@ -11,10 +11,12 @@ from fleetwhy_explainer.api import (
     facts,
     health,
     incidents,
+    jobs,
     labels,
     models,
     objectives,
     pages,
+    pages_models,
     rest,
     sign_in,
 )
@@ -34,6 +36,7 @@ def create_app(site: Site) -> FastAPI:
     )
     app.state.site, app.state.project_file = site, site.project  # the site's follows the edits
     apply_conventions(app, site)
-    for part in (devices, incidents, facts, labels, sign_in, events, rest, causes, models, objectives, health, pages):
+    for_programs = (devices, incidents, facts, labels, events, rest, causes, models, jobs, objectives, health)
+    for part in (*for_programs, sign_in, pages, pages_models):
         app.include_router(part.router)
     return app

@@ -12,7 +12,6 @@ from fleetwhy_runtime.model_file import describe
 from fleetwhy_runtime.store import models
 from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.model import MAX_MODEL_BYTES, MODELS_PATH, Origin, StoredModel
 from fleetwhy_schemas.ranking import Reference
 from fleetwhy_schemas.wire import MAX_NAME_LENGTH
@@ -55,10 +54,7 @@ def describe_model(hash: str, site: Here) -> StoredModel:
 def store(
     site: Site, content: bytes, name: str, origin: Origin, holder: Holder | None, reference: Reference | None = None
 ) -> StoredModel:
-    try:
-        model = describe(content, name, origin, holder.name if holder else "", utc(site.clock()), reference)
-    except InputError as error:
-        raise HTTPException(400, str(error)) from None
+    model = describe(content, name, origin, holder.name if holder else "", utc(site.clock()), reference)
     with site.database.writing() as connection:
         return models.add(connection, model, content)
 

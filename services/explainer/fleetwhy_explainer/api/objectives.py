@@ -50,7 +50,7 @@ def put_objectives(wanted: Revised, site: Here, file: _File, holder: Annotated[H
     """Replace them. Every service follows within seconds, and the monitor learns again from the stored windows."""
     with site.database.writing() as connection:
         take_turn(connection, "objectives")
-        if wanted == (before := _revised(connection, file)):
+        if dict(wanted) == dict(before := _revised(connection, file)):
             return before
         if wanted.revision != before.revision:
             raise HTTPException(409, "somebody has edited the objectives meanwhile; read them again")
@@ -61,7 +61,7 @@ def put_objectives(wanted: Revised, site: Here, file: _File, holder: Annotated[H
         return _revised(connection, file)
 
 
-@router.get("/objectives/project.yaml", dependencies=[Depends(reader)], response_class=Response)
+@router.get("/objectives/project.yaml", dependencies=[Depends(reader)], include_in_schema=False)
 def download_project(site: Here, file: _File) -> Response:
     """The project file with the edits in it."""
     with site.database.reading() as connection:
@@ -73,7 +73,7 @@ def download_project(site: Here, file: _File) -> Response:
     return Response(text, media_type="application/yaml", headers={"Content-Disposition": "attachment"})
 
 
-@router.get("/objectives", response_class=HTMLResponse)
+@router.get("/objectives", include_in_schema=False)
 def show_objectives(page: Page, file: _File) -> HTMLResponse:
     with page.site.database.reading() as connection:
         project, columns = edits.in_force(connection, file), sorted(known_columns(connection))
