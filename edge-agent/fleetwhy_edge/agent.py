@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fleetwhy_edge import TELEMETRY_WAS_ON
 from fleetwhy_edge.delivery.sender import Sender
 from fleetwhy_edge.delivery.spool import Spool
-from fleetwhy_edge.delivery.transports import open_transport
+from fleetwhy_edge.delivery.transports import Http, Transport, open_transport
 from fleetwhy_edge.events import Events
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.keeper import Found, Keeper
@@ -28,6 +28,9 @@ from fleetwhy_edge.system import SystemMetrics, operating_system
 from fleetwhy_edge.windows import Windows
 from fleetwhy_edge.workers import Workers
 from fleetwhy_schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from fleetwhy_edge.commands.listener import Listener
 
 _open: set["Agent"] = set()
 
@@ -60,6 +63,8 @@ class Agent(Reporter):
         spool_days: float = 30,
         spool_mb: float = 2000,
         samples_per_hour: float = 0,
+        command_key: str | None = None,
+        models_url: str | None = None,
         metrics_port: int | None = None,
         metrics_host: str = "127.0.0.1",
         system_metrics: bool = True,
@@ -73,7 +78,7 @@ class Agent(Reporter):
         )
         device, self._attributes, self._problems = settings.device, settings.attributes, Problems(settings.device)
         intake = Intake(Windows(settings.seconds, settings.ranges, self._problems), self._problems, clock)
-        transport = open_transport(url, device, token, ca_file, kafka)
+        transport, models = _ways_out(url, models_url, device, token, ca_file, kafka)
         events, path = Events(device, settings.seconds), settings.spool.expanduser().absolute()
         with ExitStack() as opened:
             self._spool = Spool(path, settings.spool_seconds, settings.spool_mb * 1e6, self._problems)
@@ -81,6 +86,12 @@ class Agent(Reporter):
             self._spool.claim(device)
             keeper = Keeper(intake, self._spool, events, SystemMetrics(path.parent) if system_metrics else None)
             sender = Sender(self._spool, transport, events, self._problems)
+            self._listener: Listener | None = None
+            if command_key is not None:
+                from fleetwhy_edge.commands import listener, signature, sources
+
+                verifier, source = signature.Verifier(command_key, device), sources.open_source(transport, device)
+                self._listener = listener.Listener(verifier, source, models, self._spool, intake, keeper)
             if metrics_port is not None:
                 from fleetwhy_edge.exporter import Exporter
 
@@ -93,7 +104,7 @@ class Agent(Reporter):
         rate = settings.samples_per_hour
         self._sampler = Sampler(self.device, rate, clock, keeper.samples.add) if rate else None
         self._keeper.note(Found(clock(), {"os": operating_system()} | self._attributes))
-        self._workers = Workers(self._intake, self._keeper, sender, background)
+        self._workers = Workers(self._intake, self._keeper, sender, self._listener, background)
         _open.add(self)
 
     def load(
@@ -118,14 +129,26 @@ class Agent(Reporter):
             raise InputError("classes needs a list of different names, and answer a function")
         if TELEMETRY_WAS_ON:
             log.warning("onnxruntime was imported first, and may send telemetry; import fleetwhy_edge before it")
-        session = onnxruntime.InferenceSession(model, *session_arguments, **session_options)
-        inputs, digits = read_inputs(session.get_inputs(), features), _hash(model)
-        watched = wrapping(type(session))(session, self._intake, inputs, names, answer, self._sampler, digits)
-        with self._problems.guard("changes"):
-            name = spell(version) or self._attributes.get("model")
-            found = {"model": name, "model_hash": digits} if name else {"model": digits}
+
+        def open_model(source: str | Path | bytes) -> Any:
+            return onnxruntime.InferenceSession(source, *session_arguments, **session_options)
+
+        def report(running: str, stored_as: str) -> None:
+            name = own_name and (own_name if running == own else spell(stored_as) or running[:12])
+            found = {"model": name, "model_hash": running[:12]} if name else {"model": running[:12]}
             runtime = self._attributes.get("runtime", f"onnxruntime {onnxruntime.__version__}")
             self._keeper.note(Found(self._clock(), found | {"runtime": runtime}))
+
+        session, own, own_name = open_model(model), _hash(model), spell(version) or self._attributes.get("model")
+        inputs = read_inputs(session.get_inputs(), features)
+        watched = wrapping(type(session))(session, self._intake, inputs, names, answer, self._sampler, own[:12])
+        with self._problems.guard("changes"):
+            if self._listener:
+                from fleetwhy_edge.commands.steering import Loaded
+
+                self._listener.steering.adopt(Loaded(watched, session, own, names, open_model, report))
+            else:
+                report(own, "")
         return watched
 
     def pause_samples(self, paused: bool = True) -> None:
@@ -139,7 +162,7 @@ class Agent(Reporter):
         return dict(self._problems.counts)
 
     def flush(self) -> bool:
-        """Spool the windows that have ended, and send all that waits. Says whether nothing is left to send."""
+        """Take any command, spool the windows that have ended, and send all that waits. Says whether all is sent."""
         return self in _open and self._workers.flush()
 
     def close(self) -> None:
@@ -162,11 +185,30 @@ class Agent(Reporter):
         self.close()
 
 
+def _ways_out(
+    url: str,
+    models_url: str | None,
+    device: str,
+    token: str | None,
+    ca_file: str | Path | None,
+    kafka: Mapping[str, Any] | None,
+) -> tuple[Transport, Http | None]:
+    """Where events go, and where models come from."""
+    if models_url is None:
+        transport = open_transport(url, device, token, ca_file, kafka)
+        return transport, transport if isinstance(transport, Http) else None
+    if not (str(url).startswith("kafka:") and str(models_url).startswith(("http:", "https:"))):
+        raise InputError("models_url is the server's http:// or https:// address, for an agent with a kafka:// url")
+    models = open_transport(models_url, device, token, ca_file if models_url.startswith("https:") else None, None)
+    assert isinstance(models, Http)
+    return open_transport(url, device, None, ca_file, kafka), models
+
+
 def _hash(model: str | Path | bytes) -> str:
     if isinstance(model, bytes):
-        return hashlib.sha256(model).hexdigest()[:12]
+        return hashlib.sha256(model).hexdigest()
     with Path(model).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @atexit.register

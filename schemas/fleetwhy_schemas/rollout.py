@@ -1,6 +1,8 @@
 """An action that a person has decided on, from the approval to the outcome."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 
@@ -68,8 +70,6 @@ class Approval(Event):
     """The name of the token."""
     time: Time
     reason: str
-    rollout: str | None = None
-    """The id of the rollout that it started."""
 
 
 class Target(Event):
@@ -82,10 +82,10 @@ class Target(Event):
     """By the device's clock."""
     reason: str = ""
     """Why it refused."""
-    serials: tuple[int, ...] = ()
-    """Of the commands that asked for the present state."""
     expires: Time | None = None
-    """That of its latest command."""
+    """That of its latest command. None if it was never sent one."""
+    undone_from: int | None = None
+    """The serial of the first command to undo."""
 
 
 class Step(Event):
@@ -131,6 +131,8 @@ class Rollout(Event):
     is_immediate: bool = False
     state: State
     is_open: bool = True
+    reason: str = ""
+    """Why the person decided so."""
     steps: tuple[Step, ...]
     """Oldest first. The first is the approval or the rejection, and the last says how things stand."""
     devices: dict[str, Target]
@@ -147,5 +149,41 @@ class Rollout(Event):
     """Of the webhook, where there is one."""
     closes_as: ClosedState | None = None
     """While it is being undone."""
+    judged_until: Time | None = None
+    """The fleet's time, up to which the windows have been looked at."""
     watched_from: Time | None = None
     """The fleet's time when it got to this state."""
+
+    def stepped(self, state: State, text: str, time: datetime, by: str = "", **news: object) -> Self:
+        """A step that only repeats the last one is left out."""
+        step, last = Step(time=time, state=state, by=by, text=text), self.steps[-1]
+        if (state, text) != (last.state, last.text):
+            news["steps"] = (*self.steps, step)
+        if state != self.state:
+            news |= {"state": state, "is_open": state in get_args(OpenState), "watched_from": None}
+        return self.model_copy(update=news)
+
+    def having(self, *states: DeviceState) -> list[str]:
+        return [name for name, target in self.devices.items() if target.state in states]
+
+    def with_targets(self, devices: Iterable[str], **news: object) -> Self:
+        changed = {name: self.devices[name].model_copy(update=news) for name in devices}
+        return self.model_copy(update={"devices": self.devices | changed})
+
+
+class WorkOrder(Event):
+    """What the webhook is sent. It may come twice, with the same `id`."""
+
+    id: str
+    """The rollout's."""
+    incident: str
+    title: str
+    action: str
+    description: str
+    instruction: Instruction | None
+    """Set where the server could not command the devices itself."""
+    devices: tuple[str, ...]
+    approval: Step
+    page: str
+    done: str
+    """Where an approver's token posts that the work is done."""

@@ -182,7 +182,7 @@ def test_any_values_make_a_valid_summary(x):
 
     problems, session = Problems("ipc-1"), open_session(echo(None, 3), threads=1)
     intake = Intake(Windows(60, {}, problems), problems, lambda: 0)
-    Model(session, intake, read_inputs(session.get_inputs()), (), None, None).run(None, {"x": x})
+    Model(session, intake, read_inputs(session.get_inputs()), (), None, None, "").run(None, {"x": x})
     intake.digest()
     (totals,) = intake.windows.at(0).inferences.values()
     assert totals.summary().numbers.count == tuple(np.isfinite(x).sum(axis=0))

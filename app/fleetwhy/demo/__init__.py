@@ -5,6 +5,7 @@ import fleetwhy_edge  # noqa: F401  # isort: skip (it turns onnxruntime's teleme
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,7 @@ from typing import Protocol
 import numpy as np
 
 from fleetwhy.demo import scenario
+from fleetwhy.demo.approver import Approver
 from fleetwhy.demo.fleet import Plant, Station
 from fleetwhy.demo.tickets import tickets
 from fleetwhy.errors import ServerError
@@ -33,25 +35,46 @@ class Receiver(Protocol):
     def settle(self) -> object: ...
 
 
-def run_fleet(server: Receiver, progress: Callable[[float], None], seed: int = 0) -> None:
-    """Returns once a server has explained it all. `progress` is told the share of the work that is done."""
-    rng, now, size = np.random.default_rng(seed), scenario.START, len(scenario.DEVICES)
+def run_fleet(
+    server: Receiver,
+    progress: Callable[[float], None],
+    seed: int = 0,
+    clock: scenario.Clock | None = None,
+    approver: Approver | None = None,
+) -> None:
+    """Returns once a server has explained it all. `progress` is told the share of the work that is done.
+
+    Without an `approver` the agents take no commands, and the last bad model stays.
+    """
+    rng, clock, size = np.random.default_rng(seed), clock or scenario.Clock(), len(scenario.DEVICES)
     plant, hours = Plant(rng), (scenario.END - scenario.START) // _HOUR
+    if approver:
+        for version, model in plant.models.items():
+            approver.store(version, model)
     # Weeks pass in seconds, so the server is told how far they have got, as in a replay.
-    server.send([Progress(until=now, devices=size), *tickets(rng)])
+    server.send([Progress(until=clock.now, devices=size), *tickets(rng)])
     with TemporaryDirectory(prefix="fleetwhy-spools-") as spools, ExitStack() as agents:
         stations = []
         for device in scenario.DEVICES:
-            stations.append(Station(device, plant, server.address, Path(spools), lambda: now.timestamp()))
+            key = approver.command_key if approver else None
+            stations.append(Station(device, plant, server.address, Path(spools), clock, key))
             agents.enter_context(stations[-1].agent)
         for hour in range(hours):
-            now = scenario.START + hour * _HOUR
-            if hour % _HOURS_BETWEEN_DELIVERIES == 0:
-                if not all(station.agent.flush() for station in stations):
-                    raise ServerError("the demo's agents could not deliver their windows")
-                server.send([Progress(until=now, devices=size)])
+            clock.now = scenario.START + hour * _HOUR
+            is_attended = approver is not None and approver.is_busy(clock.now)
+            if is_attended or hour % _HOURS_BETWEEN_DELIVERIES == 0:
+                _flush(stations)
+                server.send([Progress(until=clock.now, devices=size)])
+            if approver and is_attended:
+                approver.attend(clock.now, partial(_flush, stations))
             for station in stations:
-                station.work_an_hour(now)
+                station.work_an_hour(clock.now)
             progress((hour + 1) / hours)
+        clock.now = scenario.END
     server.send([Progress(until=scenario.END, devices=size, done=True)])
     server.settle()
+
+
+def _flush(stations: list[Station]) -> None:
+    if not all(station.agent.flush() for station in stations):
+        raise ServerError("the demo's agents could not deliver their windows")

@@ -16,6 +16,7 @@ from fleetwhy_schemas.fleet import Device
 PARTS_AN_HOUR = 100
 INSPECTED = 0.6
 """The share of parts whose true digit becomes known."""
+SAMPLES_AN_HOUR = 60
 _ONE_THREAD = SessionOptions()
 _ONE_THREAD.intra_op_num_threads = 1
 
@@ -34,13 +35,17 @@ class Plant:
 class Station:
     """The program on one device: a camera, a model, and a real agent on a simulated clock."""
 
-    def __init__(self, device: Device, plant: Plant, url: str, spools: Path, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, device: Device, plant: Plant, url: str, spools: Path, clock: Callable[[], float], key: str | None
+    ) -> None:
         self.agent = Agent(
             device.device,
             url,
             spools / f"{device.device}.db",
             window="1h",
             attributes=device.attributes,
+            samples_per_hour=SAMPLES_AN_HOUR,
+            command_key=key,
             system_metrics=False,  # they would be those of the machine that runs the simulation
             clock=clock,
             background=False,
@@ -58,9 +63,16 @@ class Station:
             else:
                 self.agent.change(change.component, change.new, domain=change.domain)
         parts = self._photograph(time)
-        predictions, _ = self._model.run(None, {INPUT: parts.images[:, None]})
+        is_sampled = time >= scenario.SAMPLED_FROM
+        self.agent.pause_samples(not is_sampled)
+        # A sample finds its label by the part's id. Without samples, the quicker way will do.
+        ids = int(time.timestamp()) + np.arange(PARTS_AN_HOUR) if is_sampled else None
+        predictions, _ = self._model.run(None, {INPUT: parts.images[:, None]}, ids=ids)
         inspected = self._plant.rng.random(PARTS_AN_HOUR) < INSPECTED
-        self.agent.label(parts.labels[inspected], prediction=predictions[inspected])
+        if ids is None:
+            self.agent.label(parts.labels[inspected], prediction=predictions[inspected])
+        else:
+            self.agent.label(parts.labels[inspected], ids[inspected])
         for metric, values in describe(parts.images).items():
             self.agent.record(metric, float(values.mean()))
 

@@ -21,13 +21,21 @@ DEVICES = tuple(
 Cause = Literal["dim lighting", "dirty lens", "bad model rollout"]
 
 
+@dataclass
+class Clock:
+    now: datetime = START
+
+    def __call__(self) -> float:
+        return self.now.timestamp()
+
+
 @dataclass(frozen=True)
 class Fault:
     cause: Cause
     devices: tuple[str, ...]
     start: datetime
     end: datetime | None
-    """None if it outlasts the simulation."""
+    """None if nobody in the plant mends it."""
     strength: float
     """The share of light lost, the blur's radius in pixels, or how far off the training images were cropped."""
     tries: tuple[str, ...] = ()
@@ -62,6 +70,11 @@ FAULTS = (
     Fault("bad model rollout", _cams(2, 7, 8), _at(19, 23), None, -0.9, model="v6"),
     Fault("dim lighting", L3, _at(20, 6), None, 0.62),
 )
+
+SAMPLED_FROM = _at(19, 20)
+"""Before that the agents' sampling is paused, to keep the demo quick."""
+APPROVED_AT = _at(20, 4)
+"""When the demo's approver looks at what is open, which is the last bad model."""
 
 _EVERY = _cams(*range(1, 13))
 _HARMLESS = (

@@ -22,7 +22,7 @@ class Spool:
     """Once it is open, no method raises for want of a disk. Threads take turns through `lock`."""
 
     def __init__(self, path: Path, most_seconds: float, most_bytes: float, problems: Problems) -> None:
-        self._path, self._most_seconds, self._most_bytes, self._problems = path, most_seconds, most_bytes, problems
+        self.path, self._most_seconds, self._most_bytes, self._problems = path, most_seconds, most_bytes, problems
         self.lock = threading.RLock()
         self.state: dict[str, Any] = {}
         """Saved with every write. Under `gap` stands what was dropped and is not reported yet: start, end, events."""
@@ -41,7 +41,7 @@ class Spool:
         if self._closed:
             raise OSError("the spool is closed")
         if self._file is None:
-            self._file = SpoolFile(self._path, self._most_seconds, self._most_bytes)
+            self._file = SpoolFile(self.path, self._most_seconds, self._most_bytes)
             gap = self._file.saved.pop("gap", None)
             self.state.update(self._file.saved | self.state)
             if gap:
@@ -51,10 +51,10 @@ class Spool:
     def claim(self, device: str) -> None:
         """A spool that came with a copied disk image would send another device's events, and its past."""
         if (owner := self.state.setdefault("device", device)) != device:
-            raise InputError(f"the spool {str(self._path)!r} belongs to the device {owner!r}; name a new file")
+            raise InputError(f"the spool {str(self.path)!r} belongs to the device {owner!r}; name a new file")
 
     def _trouble(self, error: Exception) -> None:
-        self._problems.note("spool", f"cannot use the spool {str(self._path)!r}, so events wait in memory", error)
+        self._problems.note("spool", f"cannot use the spool {str(self.path)!r}, so events wait in memory", error)
 
     @contextmanager
     def _tolerant(self) -> Iterator[None]:

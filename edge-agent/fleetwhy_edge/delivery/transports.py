@@ -59,22 +59,24 @@ def open_transport(
     return Http(parts, token and token.strip(), context)
 
 
+def trouble(status: int) -> str:
+    return f"the server answered with status {status}{_HINTS.get(status, '')}"
+
+
 class Http:
     """It follows no redirect and uses no proxy, so events and the token go only where the user said."""
 
     def __init__(self, url: SplitResult, token: str | None, context: ssl.SSLContext | None) -> None:
         self._host, self._context = url.netloc, context
-        self._path = quote(url.path.rstrip("/"), safe="/%") + wire.EVENTS_PATH
-        self._headers = {"Content-Type": wire.BATCH_CONTENT_TYPE} | (
-            {"Authorization": f"Bearer {token}"} if token else {}
-        )
+        self._root = quote(url.path.rstrip("/"), safe="/%")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def send(self, events: Sequence[bytes]) -> dict[int, str]:
-        status, body = self._post(wire.batch(events))
+        status, body = self._ask("POST", wire.EVENTS_PATH, wire.batch(events), wire.MAX_BATCH_BYTES)
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             raise TooLarge
         if status != HTTPStatus.OK:
-            raise OSError(f"the server answered with status {status}{_HINTS.get(status, '')}")
+            raise OSError(trouble(status))
         with suppress(ValidationError):
             receipt = wire.Receipt.model_validate_json(body)
             refused = {each.index: each.reason for each in receipt.refused if 0 <= each.index < len(events)}
@@ -82,7 +84,11 @@ class Http:
                 return refused
         raise OSError("the answer is no receipt for the events; is this a fleetwhy server?")
 
-    def _post(self, body: bytes) -> tuple[int, bytes]:
+    def get(self, path: str, most_bytes: int) -> tuple[int, bytes]:
+        return self._ask("GET", path, None, most_bytes)
+
+    def _ask(self, method: str, path: str, body: bytes | None, most_bytes: int) -> tuple[int, bytes]:
+        headers = self._headers | ({"Content-Type": wire.BATCH_CONTENT_TYPE} if body else {})
         with closing(
             HTTPSConnection(self._host, timeout=_TIMEOUT, context=self._context)
             if self._context
@@ -90,9 +96,12 @@ class Http:
         ) as connection:
             connection.connect()
             with suppress(ConnectionError):  # a server may answer and hang up before it has read the body
-                connection.request("POST", self._path, body, self._headers)
+                connection.request(method, self._root + path, body, headers)
             with connection.getresponse() as response:
-                return response.status, response.read(wire.MAX_BATCH_BYTES)
+                content = response.read(most_bytes)
+                if response.length and len(content) < most_bytes:
+                    raise OSError("the answer was cut short")
+                return response.status, content
 
     def close(self) -> None:
         pass
@@ -108,10 +117,14 @@ class Kafka:
         secure = "SASL_SSL" if "sasl_mechanism" in settings else "SSL"
         tls = {"ssl_cafile": str(ca_file), "security_protocol": secure} if ca_file else {}
         defaults = timeouts | tls | {"delivery_timeout_ms": _TIMEOUT * 1000, "linger_ms": 5, "metrics_enabled": False}
-        self._settings = defaults | dict(settings) | {"bootstrap_servers": url.netloc.split(","), "acks": "all"}
+        self.settings = defaults | dict(settings) | {"bootstrap_servers": url.netloc.split(","), "acks": "all"}
         self._key = device.encode()
-        self._topic = wire.EVENTS_TOPIC.replace("fleetwhy", url.path.strip("/") or "fleetwhy")
+        self._prefix = url.path.strip("/") or "fleetwhy"
+        self._topic = self.named(wire.EVENTS_TOPIC)
         self._producer: Any = None
+
+    def named(self, topic: str) -> str:
+        return topic.replace("fleetwhy", self._prefix)
 
     def send(self, events: Sequence[bytes]) -> dict[int, str]:
         try:
@@ -140,10 +153,10 @@ class Kafka:
 
         log.addFilter(note)
         try:
-            return KafkaProducer(**self._settings)
+            return KafkaProducer(**self.settings)
         except KafkaTimeoutError as error:
             # A broker hangs up on a wrong password, and kafka-python can notice that before it reads the reason.
-            hint = _SASL_HINT if "sasl_mechanism" in self._settings else ""
+            hint = _SASL_HINT if "sasl_mechanism" in self.settings else ""
             raise OSError(f"cannot connect to Kafka: {causes[0] if causes else error}{hint}") from None
         finally:
             log.removeFilter(note)

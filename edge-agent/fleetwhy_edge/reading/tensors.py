@@ -72,13 +72,18 @@ class Input:
         return np.atleast_1d(tensor) if self.batched else tensor[None]
 
 
+def dtype_of(declared: Any) -> np.dtype[Any] | None:
+    """None for an input that is no tensor of a type that numpy has."""
+    kind = declared.type.removeprefix("tensor(").removesuffix(")")
+    return np.dtype(_TYPES.get(kind, kind)) if kind in _KNOWN else None
+
+
 def read_inputs(declared: Sequence[Any], features: Sequence[str] | None = None) -> list[Input]:
     """`declared` is what a session's `get_inputs` gives. `features` renames the columns, in order."""
     inputs: list[Input] = []
     for each in declared:
-        kind = each.type.removeprefix("tensor(").removesuffix(")")
         room = MOST_INPUTS - sum(len(other.columns) for other in inputs)
-        if kind in _KNOWN and (found := _input(each.name, np.dtype(_TYPES.get(kind, kind)), each.shape, room)):
+        if (dtype := dtype_of(each)) is not None and (found := _input(each.name, dtype, each.shape, room)):
             inputs.append(found)
     if features is None:
         return inputs

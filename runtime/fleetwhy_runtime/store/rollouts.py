@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import BigInteger, Boolean, Connection, Double, func, select, update
+from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, func, select, update
 
 from fleetwhy_runtime.store.database import add_new, insert, take_turn
 from fleetwhy_runtime.store.decisions import record
@@ -25,6 +25,7 @@ commands = table(
     "commands",
     key("device"),
     key("serial", BigInteger),
+    Index(None, "serial"),
     has("rollout", index=True),
     has("expires", Double),
     has("waiting", Boolean, index=True),  # to be put on Kafka
@@ -88,6 +89,11 @@ def settle(connection: Connection, rollout: Rollout) -> None:
 def next_serial(connection: Connection, now: float) -> int:
     """It follows the clock, so that devices still take commands after the database was restored from a backup."""
     return max(int(now * 1000), (connection.scalar(select(func.max(commands.c.serial))) or 0) + 1)
+
+
+def is_unused(connection: Connection, serial: int) -> bool:
+    """Whether it is still above all that have gone out."""
+    return next_serial(connection, 0) <= serial
 
 
 def add_commands(connection: Connection, issued: Sequence[tuple[Command, Signed]]) -> None:

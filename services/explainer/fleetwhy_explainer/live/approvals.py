@@ -1,27 +1,145 @@
-"""Who approved which action, when and why."""
+"""What people decide about actions. A decision only changes the stored rollout; the actions service carries it out."""
+
+from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from fleetwhy_runtime.store import rollouts as store
 from fleetwhy_runtime.store.database import add_new
 from fleetwhy_runtime.store.tables import approvals
-from fleetwhy_schemas.base import Event, Time, utc
+from fleetwhy_schemas.base import content_id, utc
+from fleetwhy_schemas.command import instructed
+from fleetwhy_schemas.plan import Action
+from fleetwhy_schemas.report import ExplainedIncident
+from fleetwhy_schemas.rollout import STATES, Approval, Choice, Rollout, Step, Target, Work
+from fleetwhy_schemas.typed_names import listing, quote
 
 
-class Approval(Event):
-    incident: str
-    action: str
-    approver: str
-    """The name of the token."""
-    time: Time
-    reason: str
+class Conflict(Exception):
+    """The decision does not fit how things stand, and has changed nothing. The message says why."""
 
 
-def record(connection: Connection, approval: Approval) -> Approval:
-    """Returns the approval that stands: of one action on one incident, the first."""
+def approve(connection: Connection, incident: ExplainedIncident, choice: Choice, by: str, now: datetime) -> Approval:
+    """Returns the approval that stands, which for a repeated one is the first. Call `hold_rollouts` before."""
+    rollout = _decide(connection, incident, choice, Step(time=now, state="approved", by=by, text=""))
+    first = rollout.steps[0]
+    if first.state == "rejected":
+        raise Conflict(f"{first.by} has rejected it; to approve it all the same, give `again`: {rollout.id}")
+    approval = Approval(
+        incident=incident.id, action=rollout.action.action, approver=first.by, time=first.time, reason=rollout.reason
+    )
     add_new(connection, approvals, [approval.model_dump() | {"time": approval.time.timestamp()}])
-    return next(each for each in approvals_of(connection, approval.incident) if each.action == approval.action)
+    return approval
+
+
+def reject(connection: Connection, incident: ExplainedIncident, choice: Choice, by: str, now: datetime) -> Rollout:
+    rollout = _decide(connection, incident, choice, Step(time=now, state="rejected", by=by, text=""))
+    if rollout.state != "rejected":
+        raise Conflict(f"{rollout.steps[0].by} has approved it; its rollout is {rollout.id}")
+    return rollout
 
 
 def approvals_of(connection: Connection, incident: str) -> list[Approval]:
+    """Of each action, the first."""
     rows = connection.execute(select(approvals).filter_by(incident=incident).order_by(approvals.c.time)).mappings()
     return [Approval(**{**row, "time": utc(row["time"])}) for row in rows]
+
+
+def _decide(connection: Connection, incident: ExplainedIncident, choice: Choice, step: Step) -> Rollout:
+    """The rollout that this decision has made, now or before."""
+    earlier = store.rollouts_of(connection, incident.id)
+    # The best action may be another by the time that a request which names none is repeated.
+    if choice.action is None and not choice.again and (repairs := [each for each in earlier if not each.is_immediate]):
+        return repairs[0]
+    if incident.ended_at or incident.false_alarm:
+        raise Conflict("the incident is over")
+    action = _chosen(incident, choice)
+    alike = [
+        each for each in earlier if (each.action.action, each.action.instruction) == (action.action, action.instruction)
+    ]
+    place = _place(alike, choice.again)
+    if place < len(alike):
+        return alike[place]
+    what = f"“{action.action}”" + (f" ({instructed(action.instruction)})" if action.instruction else "")
+    step = step.model_copy(update={"text": _said(f"{step.state.capitalize()} {what}", choice.reason)})
+    rollout = Rollout(
+        id=content_id(incident.id, len(earlier), step.time.isoformat()),
+        incident=incident.id,
+        action=action,
+        is_immediate=action not in incident.actions,
+        state=step.state,
+        is_open=step.state == "approved",
+        reason=choice.reason,
+        steps=(step,),
+        devices=dict.fromkeys(incident.devices, Target()),
+    )
+    if rollout.is_open and (other := next((o for o in store.due_rollouts(connection) if _clash(rollout, o)), None)):
+        raise Conflict(f"{quote(other.action.action)} is under way there; wait for rollout {other.id}, or cancel it")
+    store.save(connection, rollout, None)
+    return rollout
+
+
+def _chosen(incident: ExplainedIncident, choice: Choice) -> Action:
+    if not (actions := [*incident.actions, *incident.immediate_actions]):
+        raise Conflict("the incident has no action to decide on")
+    named = [each for each in actions if each.action == choice.action] if choice.action is not None else actions[:1]
+    if not named:
+        raise Conflict(f"the incident's actions are {listing(each.action for each in actions)}")
+    seen = [
+        each for each in named if "instruction" not in choice.model_fields_set or each.instruction == choice.instruction
+    ]
+    if not seen:
+        now = f"to {instructed(named[0].instruction)}" if named[0].instruction else "manual work"
+        raise Conflict(f"the action has changed since you saw it: it is now {now}")
+    return seen[0]
+
+
+def _place(alike: list[Rollout], again: str | None) -> int:
+    """Among the rollouts of one action."""
+    if again is None:
+        return 0
+    closed = {each.id: at for at, each in enumerate(alike) if not each.is_open}
+    if again not in closed:
+        raise Conflict("`again` takes the id of a closed rollout of this action")
+    return closed[again] + 1
+
+
+def _clash(new: Rollout, other: Rollout) -> bool:
+    """Of two repairs at once, nobody could say which one worked; and a device can undo only its last command."""
+    if not other.is_open:
+        return False
+    is_undoing = other.state == "undoing"
+    held = {name for name, target in other.devices.items() if target.changed_at or not is_undoing}
+    if new.action.instruction and other.action.instruction and held & new.devices.keys():
+        return True
+    return other.incident == new.incident and not (is_undoing or new.is_immediate or other.is_immediate)
+
+
+def mark_done(rollout: Rollout, work: Work, by: str, now: datetime) -> Rollout:
+    """Also for an instruction that a person has carried out on the devices which take no commands."""
+    if rollout.work:
+        return rollout
+    _require(rollout, "approved", "work_order", "canary", "unclear", "spreading")
+    done = rollout.with_targets(rollout.having("waiting", "sent", "refused"), state="changed", changed_at=now)
+    return done.stepped("verifying", _said("Marked done", work.reason), now, by, work=work)
+
+
+def proceed(rollout: Rollout, reason: str, by: str, now: datetime) -> Rollout:
+    _require(rollout, "unclear")
+    return rollout.stepped("spreading", _said("Released for the other devices", reason), now, by)
+
+
+def cancel(rollout: Rollout, reason: str, by: str, now: datetime) -> Rollout:
+    if rollout.state in ("undoing", "cancelled"):
+        return rollout
+    _require(rollout, "approved", "work_order", "canary", "unclear", "spreading", "verifying")
+    return rollout.stepped("undoing", _said("Cancelled", reason), now, by, closes_as="cancelled")
+
+
+def _require(rollout: Rollout, *states: str) -> None:
+    if rollout.state not in states:
+        raise Conflict(f"the rollout's state does not allow that: {STATES[rollout.state]}")
+
+
+def _said(what: str, reason: str) -> str:
+    return f"{what}: {reason}" if reason else f"{what}."

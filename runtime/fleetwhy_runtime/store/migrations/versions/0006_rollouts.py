@@ -39,7 +39,7 @@ def upgrade() -> None:
         sa.Column("data", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("device", "serial", "id", name="pk_replies"),
     )
-    for table, columns in {"rollouts": ("incident", "is_due"), "commands": ("rollout", "waiting")}.items():
+    for table, columns in {"rollouts": ("incident", "is_due"), "commands": ("serial", "rollout", "waiting")}.items():
         for column in columns:
             op.create_index(f"ix_{table}_{column}", table, [column])
     _record_approvals()

@@ -1,0 +1,95 @@
+"""Deciding on actions, following their rollouts, and giving devices their commands."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Depends, HTTPException, Query, Response
+from sqlalchemy import Connection
+
+from fleetwhy_explainer.api.access import approver, reader, sender
+from fleetwhy_explainer.api.incidents import existing
+from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.live import approvals
+from fleetwhy_runtime.store import rollouts as store
+from fleetwhy_runtime.tokens import Holder
+from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.command import Signed
+from fleetwhy_schemas.rollout import Approval, Choice, Remark, Rollout, Work
+from fleetwhy_schemas.typed_names import quote
+from fleetwhy_schemas.wire import MAX_NAME_LENGTH
+
+router = APIRouter(prefix="/api/v1", tags=["rollouts"])
+_Approver = Annotated[Holder, Depends(approver)]
+_Choice, _Remark = Annotated[Choice | None, Body()], Annotated[Remark | None, Body()]
+_Device = Annotated[str, Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
+
+
+@router.post("/incidents/{id}/approve")
+def approve(id: str, site: Here, holder: _Approver, choice: _Choice = None) -> Approval:
+    """Approve an action, which starts its rollout. Approving it again changes nothing."""
+    with _deciding(site) as (connection, now):
+        return approvals.approve(connection, existing(connection, id), choice or Choice(), holder.name, now)
+
+
+@router.post("/incidents/{id}/reject")
+def reject(id: str, site: Here, holder: _Approver, choice: _Choice = None) -> Rollout:
+    """Reject an action. An approval from someone who has not seen that then does nothing."""
+    with _deciding(site) as (connection, now):
+        return approvals.reject(connection, existing(connection, id), choice or Choice(), holder.name, now)
+
+
+@router.get("/incidents/{id}/rollouts", dependencies=[Depends(reader)])
+def list_rollouts(id: str, site: Here) -> list[Rollout]:
+    """One for each approval or rejection, oldest first."""
+    with site.database.reading() as connection:
+        return store.rollouts_of(connection, existing(connection, id).id)
+
+
+@router.post("/rollouts/{id}/done")
+def mark_done(id: str, site: Here, holder: _Approver, work: Annotated[Work | None, Body()] = None) -> Rollout:
+    """Say that the work was done by hand. The monitor then verifies it."""
+    return _change(site, id, lambda rollout, now: approvals.mark_done(rollout, work or Work(), holder.name, now))
+
+
+@router.post("/rollouts/{id}/proceed")
+def proceed(id: str, site: Here, holder: _Approver, remark: _Remark = None) -> Rollout:
+    """Send it to the other devices although the trial is unclear."""
+    reason = remark.reason if remark else ""
+    return _change(site, id, lambda rollout, now: approvals.proceed(rollout, reason, holder.name, now))
+
+
+@router.post("/rollouts/{id}/cancel")
+def cancel(id: str, site: Here, holder: _Approver, remark: _Remark = None) -> Rollout:
+    """Stop it, and undo it on the devices that were told to carry it out."""
+    reason = remark.reason if remark else ""
+    return _change(site, id, lambda rollout, now: approvals.cancel(rollout, reason, holder.name, now))
+
+
+@router.get("/commands", response_model=Signed, responses={204: {"description": "There is none."}})
+def get_command(device: _Device, site: Here, holder: Annotated[Holder | None, Depends(sender)]) -> Signed | Response:
+    """A device's latest command, while it lasts. Agents that have opted in ask for it."""
+    if holder and holder.device and holder.device != device:
+        raise HTTPException(403, f"this token speaks only for {quote(holder.device)}")
+    with site.database.reading() as connection:
+        return store.command_for(connection, device, site.clock()) or Response(status_code=204)
+
+
+@contextmanager
+def _deciding(site: Site) -> Iterator[tuple[Connection, datetime]]:
+    try:
+        with site.database.writing() as connection:
+            store.hold_rollouts(connection)
+            yield connection, utc(site.clock())
+    except approvals.Conflict as error:
+        raise HTTPException(409, str(error)) from None
+
+
+def _change(site: Site, id: str, change: Callable[[Rollout, datetime], Rollout]) -> Rollout:
+    with _deciding(site) as (connection, now):
+        if (before := store.find_rollout(connection, id)) is None:
+            raise HTTPException(404, "there is no such rollout")
+        if (rollout := change(before, now)) != before:
+            store.save(connection, rollout, before)
+        return rollout
