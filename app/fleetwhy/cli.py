@@ -57,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     _file_commands(commands)
     _model_commands(commands)
     _server_commands(commands)
+    _rollout_commands(commands)
     _kafka_commands(commands)
     _token_commands(commands)
     _backup_commands(commands)
@@ -137,9 +138,40 @@ def _server_commands(commands: "_Commands") -> None:
     cause = _command(commands, "cause", "verdicts.name_cause", "confirm, correct or name an incident's cause")
     cause.add_argument("incident", metavar="INCIDENT", help="its id")
     cause.add_argument("cause", nargs="?", metavar="CAUSE", help="default: confirm the leading causal factor")
+    _for_an_approver(cause)
+
+
+def _for_an_approver(command: argparse.ArgumentParser) -> None:
     server = "default: http://127.0.0.1:8700; an approver's token is read from FLEETWHY_TOKEN"
-    cause.add_argument("--to", default="http://127.0.0.1:8700", metavar="URL", help=server)
-    cause.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM)")
+    command.add_argument("--to", default="http://127.0.0.1:8700", metavar="URL", help=server)
+    command.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate (PEM)")
+
+
+def _rollout_commands(commands: "_Commands") -> None:
+    proposals = _command(commands, "proposals", "approving.proposals", "list the actions that wait for a decision")
+    proposals.add_argument("incident", nargs="?", metavar="INCIDENT", help="its id (default: all that are open)")
+    approve = _command(commands, "approve", "approving.approve", "approve an action, which starts its rollout")
+    reject = _command(commands, "reject", "approving.reject", "reject an action")
+    follow = _command(commands, "follow", "approving.follow", "show the steps of an incident's rollouts")
+    follow.add_argument("--wait", action="store_true", help="go on until all are closed")
+    for each in (approve, reject, follow):
+        each.add_argument("incident", metavar="INCIDENT", help="its id")
+    for each in (approve, reject):
+        each.add_argument("proposal", metavar="PROPOSAL", help="its code, from: fleetwhy proposals")
+        each.add_argument("--again", metavar="ROLLOUT", help="decide anew, after this closed rollout of the action")
+    done = _command(commands, "done", "approving.done", "mark a rollout's work as done by hand")
+    for figure in ("--cost", "--repair-minutes", "--downtime-minutes"):
+        done.add_argument(figure, type=float, metavar="N", help="per device")
+    proceed = _command(commands, "proceed", "approving.proceed", "go on with a rollout whose trial is unclear")
+    cancel = _command(commands, "cancel", "approving.cancel", "stop a rollout, and undo it on the devices")
+    for each in (done, proceed, cancel):
+        each.add_argument("rollout", metavar="ROLLOUT", help="its id")
+    for each in (approve, reject, done, proceed, cancel):
+        each.add_argument("--reason", default="", metavar="TEXT", help="for the record")
+    for each in (proposals, approve, reject, follow, done, proceed, cancel):
+        _for_an_approver(each)
+    summary = "print the public key with which agents opt in to commands; the first time, make the signing key"
+    _command(commands, "key", "approving.print_key", summary)
 
 
 def _kafka_commands(commands: "_Commands") -> None:

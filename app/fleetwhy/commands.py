@@ -95,9 +95,9 @@ def _replay_to_kafka(folder: Path, to: str, ca: Path | None) -> None:
 
 
 def demo(out: Path | None, serve: bool, port: int) -> None:
-    from fleetwhy.demo import PROJECT_FILE, run_fleet
-    from fleetwhy.replay import connect
-    from fleetwhy.server import Address, running
+    from fleetwhy.approving import print_rollout
+    from fleetwhy.demo import PROJECT_FILE
+    from fleetwhy.demo.embedded import demo_server
     from fleetwhy.serving import until_stopped
 
     folder = out or Path(tempfile.mkdtemp(prefix="fleetwhy-demo-"))
@@ -107,14 +107,17 @@ def demo(out: Path | None, serve: bool, port: int) -> None:
     except OSError as error:
         raise InputError(f"{data}: {error.strerror}. Choose another folder with --out.") from error
     project = load_project(PROJECT_FILE).project
-    with running(project, data, Address(port=port)) as url:
-        with _working("Running the fleet") as progress, connect(url) as server:
-            run_fleet(server, progress)
-            report = server.report()
+    with demo_server(project, data, port) as server:
+        with _working("Running the fleet") as progress:
+            report, rollout = server.play(progress)
+        if rollout:
+            print_rollout(rollout)
+            print()
         _present(report, project, _stored_windows(project, data), json, html)
         if serve:
             with until_stopped() as stopped:
-                print(f"Serving on {url} until you press Ctrl-C", flush=True)
+                print(f"To decide on what is still open, sign in with the token {server.token}")
+                print(f"Serving on {server.url} until you press Ctrl-C", flush=True)
                 stopped.wait()
 
 

@@ -60,6 +60,13 @@ class Client:
             raise InputError(f"{quote(incident)}: {_NOT_NAMED[response.status_code]}")
         return Case(**self._read(response, "an approver's"))
 
+    def about(self, method: str, path: str, **request: Any) -> Any:
+        """A request on a thing that the user has named, which may be missing or in no state for it."""
+        response = self._http.request(method, path, **request)
+        if response.status_code in (404, 409) and response.headers.get("content-type") == "application/problem+json":
+            raise InputError(str(response.json().get("detail"))[:1000])
+        return self._read(response, "an approver's")
+
     def _ask(self, method: str, path: str, **request: Any) -> Any:
         return self._read(self._http.request(method, path, **request), "a writer's")
 

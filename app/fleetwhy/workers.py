@@ -10,7 +10,10 @@ from fleetwhy_runtime.worker import Surroundings, Worker
 _WORKERS: dict[str, dict[str, str]] = {
     "monitor": {"retention": "fleetwhy_runtime.store.retention:Retention"},
     "rootcause": {},
-    "actions": {},
+    "actions": {
+        "rollouts": "fleetwhy_actions.rollout.worker:Rollouts",
+        "work_orders": "fleetwhy_actions.rollout.work_orders:WorkOrders",
+    },
     "generator": {"jobs": "fleetwhy_generator.live.trainer:Trainer"},
     "explainer": {"notifications": "fleetwhy_explainer.notify.notifier:Notifier"},
 }

@@ -18,6 +18,7 @@ from fleetwhy_explainer.api import (
     pages,
     pages_models,
     rest,
+    rollouts,
     sign_in,
 )
 from fleetwhy_explainer.api.conventions import apply_conventions
@@ -36,7 +37,7 @@ def create_app(site: Site) -> FastAPI:
     )
     app.state.site, app.state.project_file = site, site.project  # the site's follows the edits
     apply_conventions(app, site)
-    for_programs = (devices, incidents, facts, labels, events, rest, causes, models, jobs, objectives, health)
+    for_programs = (devices, incidents, rollouts, facts, labels, events, rest, causes, models, jobs, objectives, health)
     for part in (*for_programs, sign_in, pages, pages_models):
         app.include_router(part.router)
     return app
