@@ -78,6 +78,6 @@ class Simulated(Event):
     serial: int
     simulations: tuple[Simulation, ...] = ()
     obstacles: dict[Remedy, str] = {}
-    """Why each of the other remedies could not be simulated, as a sentence."""
+    """Why each of the other remedies could not be simulated."""
     rollback: SwitchModel | None = None
     """To the model from before the incident's change, if that is stored. It needs no samples."""

@@ -8,8 +8,8 @@ from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.simulation import Remedy, Score, Simulated, Simulation
 
-NO_SAMPLES = "No labelled samples have come from these devices, so there is nothing to replay."
-_MANUAL = "It changes something other than the model, so replaying samples cannot show what it does."
+_NO_SAMPLES = "no labelled samples have come from these devices"
+_MANUAL = "it changes something other than the model, so replaying samples cannot show what it does"
 _FIX = 0.75
 """An action counts as a fix if it wins back this share of what the objective has lost."""
 _MOST_TRUST, _HALF_TRUST_SAMPLES = 0.95, 20
@@ -21,9 +21,10 @@ _DISAGREEMENT = 0.5
 def with_simulation(action: Action, remedy: Remedy | None, simulated: Simulated | None, incident: Incident) -> Action:
     found = next((each for each in simulated.simulations if each.remedy == remedy), None) if simulated else None
     if remedy is None or simulated is None or found is None:
-        why = _MANUAL if remedy is None else simulated.obstacles.get(remedy, NO_SAMPLES) if simulated else NO_SAMPLES
+        why = simulated.obstacles.get(remedy, _NO_SAMPLES) if simulated and remedy else _NO_SAMPLES
+        told = f"Not simulated: {(why if remedy else _MANUAL).rstrip('.')}."
         instruction = simulated.rollback if simulated and remedy == "previous_model" else None
-        return action.model_copy(update={"not_simulated": why, "instruction": instruction})
+        return action.model_copy(update={"not_simulated": told, "instruction": instruction})
     news: dict[str, object] = {"simulation": found, "instruction": found.instruction}
     if action.source == "catalogue" and not action.addresses:
         news["source"] = "simulation"
