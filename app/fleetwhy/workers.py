@@ -11,6 +11,7 @@ _WORKERS: dict[str, dict[str, str]] = {
     "monitor": {"retention": "fleetwhy_runtime.store.retention:Retention"},
     "rootcause": {},
     "actions": {
+        "simulations": "fleetwhy_actions.live.simulator:Simulator",
         "rollouts": "fleetwhy_actions.rollout.worker:Rollouts",
         "work_orders": "fleetwhy_actions.rollout.work_orders:WorkOrders",
     },

@@ -188,7 +188,7 @@ class ActionSettings(Section):
     components: tuple[str, ...] = ()
     reversible: bool | None = None
     wordings: tuple[str, ...] = ()
-    """A ticket's action is this one if it has all the words of one of these."""
+    """A ticket's action is this one if it has just the words of its name or of one of these, in any order."""
 
 
 MetricsColumn = Literal["time", "device", "metric", "value"]
