@@ -65,9 +65,9 @@ class IncidentSummary(Event):
     shared: dict[str, str]
     fleet_size: int
     metrics: tuple[str, ...]
-    recurrence: Recurrence | None
+    recurrence: Recurrence | None = None
     occurrences: tuple[Time, ...]
-    next_occurrence: Time | None
+    next_occurrence: Time | None = None
     beyond_objective: bool
     """Whether the mean of a metric is beyond its `objective`."""
     cause: str

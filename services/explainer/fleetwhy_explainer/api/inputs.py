@@ -11,6 +11,8 @@ from fleetwhy_runtime.incoming import YEARS
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 
+PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
+"""No control character, spelt so that the regular expressions of any client can read it."""
 _LOST_PLUS = re.compile(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")
 """In a query, the + of an offset arrives as a space."""
 
@@ -23,7 +25,7 @@ def _spelt_out(value: object) -> str:
 
 
 Clock = Annotated[datetime, BeforeValidator(_spelt_out), Field(description="Without an offset, it is plant time.")]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=r"^\P{Cc}*$")]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=PRINTABLE)]
 Name = Annotated[Text, StringConstraints(min_length=1)]
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=r"^[^\x00]*$")]

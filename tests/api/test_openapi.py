@@ -1,0 +1,84 @@
+"""Schemathesis on every route, also on the pages, which the description leaves out."""
+
+import jsonschema
+import pytest
+import schemathesis
+from fastapi.routing import APIRoute, iter_route_contexts
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance
+
+from fleetwhy_explainer.api import Site, create_app
+from fleetwhy_runtime.store.database import open_folder
+from fleetwhy_schemas import wire
+from tests.api.support import Plant
+from tests.explainer.events import PATTERN, PROJECT, SILENCE, plan
+
+KNOWN = {"incidents/{id}": ["a1", "pattern", "silence"], "devices/{id}": ["cam-1"], "lines/{name}": ["L1"]}
+"""Without these, a route would only ever say that there is no such thing."""
+
+
+def described():
+    app = create_app(Site(PROJECT, None, None, None, None, False, None))
+    for route in list(iter_route_contexts(app.routes)):
+        if isinstance(route.original_route, APIRoute) and not route.include_in_schema:
+            app.add_api_route(route.path, route.endpoint, methods=route.methods, response_class=route.response_class)
+    return app.openapi()
+
+
+DOCUMENT = described()
+SCHEMA = schemathesis.openapi.from_dict(DOCUMENT)
+OPERATIONS = {each.ok().label: each.ok() for each in SCHEMA.get_all_operations()}
+
+
+@pytest.fixture(scope="module")
+def plant(tmp_path_factory):
+    with open_folder(tmp_path_factory.mktemp("data")) as database, Plant(database).serving() as plant:
+        plant.described().tell(plan(), plan(id="pattern", **PATTERN), plan(id="silence", **SILENCE))
+        plant.keys = {role: plant.bearer(role) for role in ("writer", "approver")}
+        yield plant
+
+
+def cases(operation):
+    strategies = [operation.as_strategy(mode) for mode in GenerationMode]
+    for part, values in KNOWN.items():
+        if part in operation.path:
+            name = part.partition("{")[2].removesuffix("}")
+            strategies += [operation.as_strategy(path_parameters={name: value}) for value in values]
+    return st.one_of(*strategies, *operation.get_strategies_from_examples())
+
+
+@pytest.mark.parametrize("label", OPERATIONS)
+def test_no_request_makes_the_server_fail_or_depart_from_its_description(plant, label):
+    operation = OPERATIONS[label]
+    headers = plant.keys["writer" if operation.path in (wire.EVENTS_PATH, "/api/v1/commands") else "approver"]
+
+    @settings(max_examples=20, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+    @given(cases(operation))
+    def ask(case):
+        answer = case.call(plant.url, headers=headers | {"Origin": plant.url}, allow_redirects=False)
+        case.validate_response(answer, checks=[not_a_server_error, response_schema_conformance])
+
+    ask()
+
+
+@pytest.mark.parametrize("path", ["changes", "stops", "labels", "tickets"])
+def test_the_example_of_a_body_is_taken(plant, path):
+    body = DOCUMENT["paths"][f"/api/v1/{path}"]["post"]["requestBody"]["content"]["application/json"]["schema"]
+    [example] = DOCUMENT["components"]["schemas"][body["$ref"].rpartition("/")[2]]["examples"]
+    plant.store(wire.Window(device="ipc-004", start="2026-10-20T07:00:00Z", seconds=3600))
+    assert plant.post(path, **example).json() == {"stored": 1}
+
+
+def test_every_example_fits_its_schema():
+    components = {"components": DOCUMENT["components"]}
+    examples = [
+        (name, example)
+        for name, schema in DOCUMENT["components"]["schemas"].items()
+        for example in schema.get("examples", ())
+    ]
+    assert len(examples) > 5
+    for name, example in examples:
+        jsonschema.validate(example, components | {"$ref": f"#/components/schemas/{name}"})
