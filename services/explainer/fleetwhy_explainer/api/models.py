@@ -7,6 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection
 
 from fleetwhy_explainer.api.access import anyone, contributor, reader
+from fleetwhy_explainer.api.inputs import PRINTABLE
 from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_runtime.model_file import describe
 from fleetwhy_runtime.store import models
@@ -19,7 +20,7 @@ from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 router = APIRouter(prefix=MODELS_PATH, tags=["models"])
 BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 FILE_BODY = {"requestBody": {"required": True, "content": BYTES}}
-ONE_LINE = Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^\P{Cc}*$")
+ONE_LINE = Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=PRINTABLE)
 Contributor = Annotated[Holder | None, Depends(contributor)]
 
 
