@@ -1,3 +1,3 @@
-from tests.server.conftest import database, shell
+from tests.server.conftest import database, serve, shell
 
-__all__ = ["database", "shell"]
+__all__ = ["database", "serve", "shell"]
