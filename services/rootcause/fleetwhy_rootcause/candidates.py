@@ -34,6 +34,11 @@ class Candidate:
     """Log likelihood ratios against a cause never seen, by topic."""
     comparison: Comparison | None = None
 
+    @property
+    def is_unlike(self) -> bool:
+        """Whether its cases' metrics speak against it, and the catalogue does not speak for it."""
+        return self.kind is None and sum(r for topic, r in self.ratios.items() if topic.startswith("metric ")) < 0
+
 
 def candidates(features: Features, history: History) -> list[Candidate]:
     """Best first. Their chances are rounded down, so that the sum stays within 1."""
@@ -52,7 +57,12 @@ def candidates(features: Features, history: History) -> list[Candidate]:
     ]
     others += [_from_catalogue(guess, chance) for guess, chance in ranking.guesses if chance >= _WORTH_GUESSING]
     rest = max(1 - sum(ranking.causes.values()) - sum(other.chance for other in others), 0)
-    found = [*causes, *others, _unknown(rest, causes, others, features)]
+    nearest = causes[0] if causes else None
+    if nearest and rest >= nearest.chance and likeness.profiles:
+        # The likeliest of unlikely causes may owe that to being common, and look nothing like the incident.
+        likest = likeness.profiles[likeness.total.argmax()].cause
+        nearest = _from_cases(likest, features, history, likeness, ranking)
+    found = [*causes, *others, _unknown(rest, nearest, [*causes, *others], features)]
     for candidate in found:
         candidate.chance = math.floor(candidate.chance * 10_000) / 10_000
     return sorted(found, key=lambda candidate: -candidate.chance)
@@ -75,10 +85,10 @@ def _from_cases(cause: str, features: Features, history: History, likeness: Like
         found.evidence, found.kind = (signs, *found.evidence), guess.kind
     elif cause in history.catalogue.entries:
         found.kind = cause
+    elif found.change is not None and (kind := history.catalogue.kind_of(features.incident.changes[found.change])):
+        found.kind = kind
     elif guess and guess.kind == features.kind and found.chance >= _PLAUSIBLE:
         found.kind = guess.kind
-    elif found.change is not None:
-        found.kind = history.catalogue.kind_of(features.incident.changes[found.change])
     return found
 
 
@@ -94,18 +104,19 @@ def _from_catalogue(guess: Guess, chance: float) -> Candidate:
     return Candidate(guess.kind, chance, "catalogue", evidence, guess.kind, ratios=ratios)
 
 
-def _unknown(chance: float, causes: list[Candidate], others: list[Candidate], features: Features) -> Candidate:
+def _unknown(chance: float, nearest: Candidate | None, rivals: list[Candidate], features: Features) -> Candidate:
     """With the nearest cases, how this differs from them, and the change that fits best."""
-    unknown = Candidate(UNKNOWN, chance, "unknown", (), cases=causes[0].cases if causes else ())
-    if not causes:
-        told = ["No closed case names a cause yet, and most changes are harmless."]
-    elif chance < causes[0].chance:
+    unknown = Candidate(UNKNOWN, chance, "unknown", (), cases=nearest.cases if nearest else ())
+    if not nearest:
+        doubt = "most changes are harmless" if features.suspicion else "no change came before it"
+        told = [f"No closed case names a cause yet, and {doubt}."]
+    elif chance < nearest.chance:
         told = ["A new cause can look like a known one, and a ticket can name the wrong cause."]
     else:
-        nearest = f"“{causes[0].cause}”"
-        told = [f"No closed case resembles it closely. The nearest cause is {nearest}."]
-        told += [f"Unlike {nearest}: {t.removeprefix(AGAINST)}" for t in causes[0].evidence if t.startswith(AGAINST)]
-    if features.suspicion and all(chance >= each.chance for each in (*causes, *others)):
+        name = f"“{nearest.cause}”"
+        told = [f"No closed case resembles it closely. The nearest cause is {name}."]
+        told += [f"Unlike {name}: {t.removeprefix(AGAINST)}" for t in nearest.evidence if t.startswith(AGAINST)]
+    if features.suspicion and all(chance >= each.chance for each in rivals):
         suspects = sorted(range(len(features.suspicion)), key=lambda index: -features.suspicion[index])
         for index in suspects[:2]:
             first, second = about_change(features.incident, features.incident.changes[index])

@@ -42,6 +42,10 @@ class Features:
         """What the catalogue takes it for, if that is clear."""
         return self.guesses[0].kind if self.guesses and self.guesses[0].chance >= _CLEAR_KIND else None
 
+    def value(self, aspect: str) -> str:
+        """The value of the aspect that holds most."""
+        return max((holds, value) for (name, value), holds in self.traits.items() if name == aspect)[1]
+
 
 class Vocabulary:
     """Gives each metric a column as it turns up."""

@@ -107,9 +107,6 @@ class Library:
         total, precision = self._signatures[profile.row, column]
         return float(total / max(precision, 1e-6))
 
-    def cases_with(self, profile: Profile, trait: Trait) -> int:
-        return round(float(self._traits[profile.row, self._columns[trait]]))
-
     def _compare_traits(self, features: Features, rows: list[int], cases: Floats) -> dict[str, Floats]:
         counts = self._traits[:, [self._columns[trait] for trait in features.traits]].clip(0)
         usual = (counts.sum(axis=0) + 0.5) / (len(self) + 2)

@@ -95,7 +95,7 @@ def _siblings(likeness: Likeness, library: Library) -> Floats:
 def _new_looks(likeness: Likeness, history: History, chance: float) -> dict[str, float]:
     """Shared out mostly among cases without metrics, which could have looked like anything; then by context alone."""
     counts = {cause: float(len(history.unmatched.get(cause, ()))) for cause, n in history.sizes.items() if n}
-    context = likeness.weights * np.exp(sum(likeness.by_aspect.values()))
+    context = likeness.weights * np.exp(TEMPER * sum(likeness.by_aspect.values()))
     for profile, weight in zip(likeness.profiles, context.tolist(), strict=True):
         counts[profile.cause] += 0.1 * weight
     total = sum(counts.values()) + 1

@@ -114,7 +114,9 @@ class Deviations:
             problem.end = self._recovery.end_of(problem, now)
             if problem.end is None:
                 problem.onsets = onsets(self._trail, self._noise, problem, now)
-            if is_news or problem.end is not None:
+            # The signature has had its last correction, so the causes are worth ranking again.
+            is_grown = age <= YOUNG < problem.review_at - problem.opened
+            if is_news or is_grown or problem.end is not None:
                 news.append(problem)
         return news
 

@@ -21,7 +21,7 @@ from fleetwhy_rootcause.telling.facts import (
 )
 from fleetwhy_schemas import wording as w
 
-_FOR, _AGAINST = 4, 2
+_FOR, _AGAINST = 5, 2
 _CASES, _CASES_SEARCHED = 3, 20
 _RIVALS = 3
 _MOVED = 0.8
@@ -48,8 +48,8 @@ class Comparison:
 
     def suspect(self) -> int | None:
         """The change that likely set it off, if such changes set off the profile's cases too."""
-        component = self._value("change")
-        if not component or not self._library.cases_with(self._profile, ("change", component)):
+        component = self._features.value("change")
+        if not component or not self._cases_with("change", component):
             return None
         return self._likeliest(component)
 
@@ -92,6 +92,8 @@ class Comparison:
         return self._library.typical_shift(self._profile, self._columns[metric])
 
     def _tell(self, topic: str, agrees: bool) -> str | None:
+        if topic == "shared" and agrees and len(self._incident.devices) == 1:
+            return None  # The size says as much.
         if topic == "order":
             return self._order(agrees)
         metric = topic.removeprefix("metric ")
@@ -132,8 +134,7 @@ class Comparison:
             sizes = sorted(len(self._profile.cases[case].incident.devices) for case in self.cases)
             span = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if sizes[-1] > sizes[0] else "")
             return f"{extent(self._incident)}; case{'s' * (len(self.cases) > 1)} {w.listing(self.cases)} had {span}."
-        value = self._value(aspect)
-        times = self._library.cases_with(self._profile, (aspect, value))
+        value = self._features.value(aspect)
         if aspect == "shape":
             fact, alike = SHAPES[value], "the same held"
         elif aspect == "shared" and value:
@@ -145,11 +146,12 @@ class Comparison:
             fact, alike = f"The change {timing(self._incident, change)}", f"a change of {value} came first"
         else:
             fact, alike = "No change fits its start and its devices", "the same held"
-        return f"{fact}; {alike} in {times} of {self._cases()}."
+        return f"{fact}; {alike} in {self._cases_with(aspect, value)} of {self._cases()}."
 
-    def _value(self, aspect: str) -> str:
-        """The value of the aspect that holds most."""
-        return max((holds, value) for (name, value), holds in self._features.traits.items() if name == aspect)[1]
+    def _cases_with(self, aspect: str, value: str) -> int:
+        """As a person would count them: devices can share two attributes, but only one change fits best."""
+        cases = (case for case in self._profile.cases.values() if (aspect, value) in case.traits)
+        return sum(aspect == "shared" or case.value(aspect) == value for case in cases)
 
     def _likeliest(self, component: str) -> int:
         indices = [i for i, change in enumerate(self._incident.changes) if change.component == component]

@@ -5,20 +5,19 @@ from collections import Counter
 
 from fleetwhy_rootcause.candidates import Candidate
 from fleetwhy_rootcause.history import History
-from fleetwhy_rootcause.telling.facts import WORTH_TELLING, fact, timing
+from fleetwhy_rootcause.telling.facts import WORTH_TELLING, fact, reach
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.names import fold
 
 _BEYOND_COUNTING = 100
+_WORTH_A_TRIAL = 0.05
 
 
 def above(first: Candidate, second: Candidate, incident: Incident, history: History) -> str:
     opening = f"It ranks above {_name(second)}"
     if first.source == "change":
-        change = incident.changes[first.change or 0]
-        reached = f"{len(change.devices):,} of the affected devices and {change.healthy_devices:,} others"
-        return f"{opening} by its timing and its reach: {timing(incident, change)}, on {reached}."
+        return f"{opening} by its timing and its reach: {reach(incident, incident.changes[first.change or 0])}."
     if second.source == "change" and first.source != "cases":
         return f"{opening} because most changes are harmless, and this one's timing and reach prove too little."
     leads = {topic: first.ratios.get(topic, 0) - second.ratios.get(topic, 0) for topic in first.ratios | second.ratios}
@@ -38,7 +37,9 @@ def above(first: Candidate, second: Candidate, incident: Incident, history: Hist
 def check(ranked: list[Candidate], incident: Incident, history: History) -> str:
     """The data has had its say, so a trial comes before another look at a metric."""
     first, *others = ranked
-    if not others or (first.source == "unknown" and others[0].chance < 0.05):
+    if first.source == "unknown":  # A cause that the evidence speaks against is not worth a trip.
+        others = [each for each in others if each.chance >= _WORTH_A_TRIAL and not each.is_unlike]
+    if not others:
         return "No known cause fits. Compare an affected device with a healthy one on site, and record the cause."
     second = others[0]
     for one, other in (first, second), (second, first):

@@ -64,16 +64,20 @@ def timing(incident: Incident, change: RecentChange) -> str:
     return f"{w.change(change)} came " + (f"{w.duration(abs(lead))} {side} the start" if lead else "right at the start")
 
 
-def about_change(incident: Incident, change: RecentChange) -> tuple[str, ...]:
+def reach(incident: Incident, change: RecentChange) -> str:
     reached, affected = len(change.devices), len(incident.devices)
     whom = change.devices[0] if affected == 1 else f"{reached:,} of the {affected:,} affected devices"
-    healthy = change.healthy_devices
-    return (
-        f"The change {timing(incident, change)}, on {whom}.",
-        f"{AGAINST}{w.count(healthy, 'other device')} got it and stayed healthy."
-        if healthy
-        else "No healthy device got it.",
-    )
+    return f"{timing(incident, change)}, on {whom}"
+
+
+def about_change(incident: Incident, change: RecentChange) -> tuple[str, str]:
+    contrast = "No healthy device got it."
+    if change.healthy_devices:
+        contrast = f"{AGAINST}{w.count(change.healthy_devices, 'other device')} got it and stayed healthy."
+        others = [f"{name} {value}" for name, value in incident.shared.items() if name != change.component]
+        if others and incident.shared.get(change.component) == change.new:
+            contrast += f" But it may harm only {w.listing(others)}, which the affected ones share."
+    return f"The change {reach(incident, change)}.", contrast
 
 
 def fact(incident: Incident, topic: str) -> str:
