@@ -5,7 +5,8 @@ x-fleetwhy: &fleetwhy
   build: {context: ., dockerfile: deploy/Dockerfile}
   env_file: deploy/services.env
   volumes:
-    - type: bind
+    - &project
+      type: bind
       source: ${PROJECT:-./app/fleetwhy/demo/project.yaml}
       target: /etc/fleetwhy/project.yaml
       read_only: true
@@ -97,6 +98,11 @@ services:
   actions:
     <<: *service
     command: [fleetwhy, run, actions]
+    environment:
+      <<: *environment
+      FLEETWHY_SIGNING_KEY_FILE: /var/lib/fleetwhy-key/signing-key.pem
+      FLEETWHY_WORK_ORDER_URL: ${WORK_ORDER_URL:-}
+    volumes: [*project, "key:/var/lib/fleetwhy-key"]
 
   generator:
     <<: *service
@@ -188,6 +194,7 @@ services:
 volumes:
   kafka:
   postgres:
+  key:
   prometheus:
   alertmanager:
   grafana:

@@ -63,7 +63,7 @@ def test_all_that_lasts_has_a_health_check_and_state_has_a_volume():
 def test_each_service_is_run_with_valid_settings_and_scraped(name):
     assert SERVICES[name]["command"] == ["fleetwhy", "run", name]
     variables = variables_of(name)
-    (mount,) = SERVICES[name]["volumes"]
+    mount = SERVICES[name]["volumes"][0]
     assert variables["FLEETWHY_PROJECT"] == mount["target"]
     assert not unknown_variables(variables)
     settings = Settings.read(variables, project=ROOT / mount["source"].removesuffix("}").partition(":-")[2])
@@ -73,6 +73,13 @@ def test_each_service_is_run_with_valid_settings_and_scraped(name):
     assert found["port"] == settings.health_port
     assert f'"service", "{name}"' in read("alerts.yml")["groups"][0]["rules"][0]["expr"]
     assert list(receivers(settings)) == ["alertmanager"] * (name == "explainer")
+
+
+def test_the_signing_key_lasts_in_a_volume_that_only_actions_has_and_can_write():
+    folder = Path(variables_of("actions")["FLEETWHY_SIGNING_KEY_FILE"]).parent
+    assert [name for name, each in SERVICES.items() if f"key:{folder}" in each.get("volumes", ())] == ["actions"]
+    user = re.findall(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)[-1]
+    assert f"install -d -o {user} -m 700 {folder}\n" in DOCKERFILE
 
 
 def test_each_file_that_is_mounted_is_there():

@@ -47,7 +47,8 @@ class Board:
             options = {row["__text"]: row["__value"] for row in self.rows(each["query"])}
             wanted = picked.get(each["name"])
             values = [value for text, value in options.items() if wanted and (text in wanted or value in wanted)]
-            self.variables[each["name"]] = values if wanted else list(options.values())[:1]
+            values = values if wanted else list(options.values())[:1]
+            self.variables[each["name"]] = values if each["multi"] else values or [""]
 
     def rows(self, sql):
         cursor = self._connection.cursor(row_factory=psycopg.rows.dict_row)

@@ -47,6 +47,14 @@ def test_a_receiver_that_comes_back_hears_only_how_things_stand(desk, inbox):
     assert "dirty lens" in inbox.taken[inbox.heads.index("Open")]["message"]
 
 
+def test_a_notification_that_is_refused_holds_up_no_other(desk, inbox):
+    inbox.status = 400
+    desk.tell(id="refused")
+    inbox.status = 200
+    desk.tell(id="next")
+    assert [each["message"].rpartition("/")[2] for each in inbox.taken] == ["next"]
+
+
 def test_a_dead_and_a_hanging_receiver_hold_up_neither_another_nor_the_database(new_desk, new_inbox):
     hanging, healthy = new_inbox(), new_inbox()
     hanging.awake.clear()

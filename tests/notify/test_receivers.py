@@ -5,7 +5,7 @@ from urllib.parse import parse_qs
 
 import pytest
 import yaml
-from apprise.plugins import pagerduty, slack, splunk
+from apprise.plugins import pagerduty, pagertree, signl4, slack, splunk
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -71,12 +71,15 @@ def test_an_alertmanager_that_has_restarted_gets_the_lasting_alerts_again(new_de
     [
         ("pagerduty://key@token", "dedup_key", "event_action", ["trigger", "trigger", "resolve"]),
         ("splunk://route@token", "entity_id", "message_type", ["CRITICAL", "CRITICAL", "RECOVERY"]),
+        ("signl4://secret", "X-S4-ExternalID", "X-S4-Status", [None, None, "resolved"]),
+        ("pagertree://int_1", "id", "event_type", ["create", "create", "resolve"]),
         ("goalert://{}/01234567-89ab-4def-8123-456789abcdef", "dedup", "action", [None, None, "close"]),
     ],
 )
 def test_a_pager_resolves_the_alert_that_it_opened(url, key, field, said, new_desk, inbox, monkeypatch):
     monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, pagerduty.PagerDutyRegion.US, f"http://{inbox.address}")
-    monkeypatch.setattr(splunk.NotifySplunk, "notify_url", f"http://{inbox.address}")
+    for service in (splunk.NotifySplunk, signl4.NotifySIGNL4, pagertree.NotifyPagerTree):
+        monkeypatch.setattr(service, "notify_url", f"http://{inbox.address}")
     desk = new_desk(url.format(inbox.address))
     desk.tell(id="a")
     desk.tell(id="b")

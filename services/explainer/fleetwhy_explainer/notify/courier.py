@@ -60,8 +60,9 @@ class Courier:
     def _send(self, notices: dict[Queued, Notice], now: float) -> bool:
         try:
             self._receiver.send(list(notices.values()), now)
-        except Undelivered as error:
-            _log.warning("Receiver %s has not taken a notification, which will be tried again: %s", self._name, error)
+        except Exception as error:  # whatever it is, the notifications behind this one must get their turn
+            reason = error if isinstance(error, Undelivered) else type(error).__name__
+            _log.warning("Receiver %s has not taken a notification, which will be tried again: %s", self._name, reason)
             metrics.attempts.labels(self._name, "failed").inc(len(notices))
             return False
         metrics.attempts.labels(self._name, "delivered").inc(len(notices))

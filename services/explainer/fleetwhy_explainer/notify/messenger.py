@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
 from apprise.plugins import url_to_dict
@@ -37,7 +38,7 @@ class Messenger:
 
     def send(self, notices: Sequence[Notice], now: float) -> None:
         (notice,) = notices
-        options = url_to_dict(self._url)
+        options = url_to_dict(self._url)  # type: ignore[no-untyped-call]
         if self._key:  # left alone, PagerDuty opens a second alert for the end of the first
             options |= {self._key: f"fleetwhy-{notice.incident}", "action": "map"}
         level = NotifyType.FAILURE if notice.news.severity == "critical" else NotifyType.WARNING
@@ -50,7 +51,7 @@ class Messenger:
 
 def _key_of(service: NotifyBase) -> str | None:
     """None unless the service keeps alerts, and can end one."""
-    options = service.template_args
+    options: dict[str, Any] = service.template_args
     if "map" not in options.get("action", {}).get("values", ()):
         return None
-    return next((options[key].get("map_to", key) for key in _KEYS if key in options), None)
+    return next((options[key].get("alias_of", key) for key in _KEYS if key in options), None)

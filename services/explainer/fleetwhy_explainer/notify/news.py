@@ -11,7 +11,8 @@ from fleetwhy_schemas.report import ExplainedIncident
 Kind = Literal["old", "opened", "worse", "resolved", "false_alarm"]
 LASTING: tuple[Kind, ...] = ("opened", "worse")
 
-_PRESENT = 3600
+_PRESENT = 6 * 3600
+"""Wide, because a page that a slow uplink or a wrong clock swallows is worse than a late one."""
 # Twice as much is not much worse where there was little.
 _MORE_DEVICES, _MORE_SHIFT = 3, 8.0
 

@@ -91,4 +91,5 @@ def _loss(incident: ExplainedIncident, words: Words) -> str:
     loss = incident.no_action
     if incident.ended_at:
         return words.money(loss.cost_so_far) if loss.cost_so_far else ""
-    return f"{words.money(loss.cost_per_hour)} an hour" if loss.cost_per_hour else ""
+    when = " while it occurs" if incident.recurrence else ""
+    return f"{words.money(loss.cost_per_hour)} an hour{when}" if loss.cost_per_hour else ""
