@@ -10,6 +10,8 @@ from pathlib import Path
 
 from fleetwhy_monitor.measures import Measurer, Summarised
 from fleetwhy_schemas import wire
+from fleetwhy_schemas.command import COMMANDS_PATH
+from fleetwhy_schemas.model import MODELS_PATH
 from fleetwhy_schemas.project import Project
 
 START = 1_767_571_200
@@ -32,6 +34,7 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.events, self.bodies, self.tokens = {}, [], set()
         self.status, self.most_bytes, self.reply = 200, wire.MAX_BATCH_BYTES, None
+        self.command, self.models = None, {}
         self.refuse, self.before = lambda data: None, lambda: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -79,10 +82,20 @@ class Receiver(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path.startswith(COMMANDS_PATH):
+            self.answer(200 if self.server.command else 204, self.server.command or b"")
+        elif isinstance(model := self.server.models.get(self.path.removeprefix(f"{MODELS_PATH}/"), 404), bytes):
+            self.answer(200, model)
+        else:
+            self.answer(model, b"")
+
     def do_POST(self):
         self.server.tokens.add(self.headers["Authorization"])
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        status, reply = self.server.take(body) if self.path == wire.EVENTS_PATH else (404, b"")
+        self.answer(*self.server.take(body) if self.path == wire.EVENTS_PATH else (404, b""))
+
+    def answer(self, status, reply):
         self.send_response(status)
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()

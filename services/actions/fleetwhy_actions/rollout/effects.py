@@ -116,7 +116,8 @@ def _move(cells: Cells, noise: float) -> _Move | None:
     # Windows that resemble their neighbours say less than as many independent ones. Short series understate that.
     likeness = float(residuals[1:] @ residuals[:-1]) / squares if squares else 0
     likeness = min(max(likeness + (2 + 4 * max(likeness, 0)) / len(residuals) * (free > 4), 0), 0.9)
-    error = np.sqrt(variance * (1 + likeness) / (1 - likeness) * (1 / earlier + 1 / later))
+    lasting = max(squares / max(free, 1) * (1 + likeness) / (1 - likeness), floor)
+    error = np.sqrt(lasting * (1 / earlier + 1 / later))
     margin = _quantile(free + _KNOWN_NOISE * (floor > 0)) * float(error) if free or floor else np.inf
     return _Move(before, size, margin, len(second), float(np.sqrt(variance / seen[seen > 0].mean())))
 
