@@ -72,7 +72,7 @@ def test_an_alertmanager_that_has_restarted_gets_the_lasting_alerts_again(new_de
         ("pagerduty://key@token", "dedup_key", "event_action", ["trigger", "trigger", "resolve"]),
         ("splunk://route@token", "entity_id", "message_type", ["CRITICAL", "CRITICAL", "RECOVERY"]),
         ("signl4://secret", "X-S4-ExternalID", "X-S4-Status", [None, None, "resolved"]),
-        ("pagertree://int_1", "id", "event_type", ["create", "create", "resolve"]),
+        ("pagertree://int_0123456789", "id", "event_type", ["create", "create", "resolve"]),
         ("goalert://{}/01234567-89ab-4def-8123-456789abcdef", "dedup", "action", [None, None, "close"]),
     ],
 )
