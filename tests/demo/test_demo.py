@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fleetwhy.demo import PROJECT_FILE, scenario
+from fleetwhy.demo.approver import NAME
 from fleetwhy.demo.camera import capture, describe
 from fleetwhy.demo.models import split_digits
 from fleetwhy.demo.tickets import tickets
@@ -16,6 +17,7 @@ from fleetwhy_runtime.project_file import load_project
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
 from fleetwhy_schemas.report import Report
+from fleetwhy_schemas.rollout import Rollout
 
 UNTICKETED = [fault for fault in scenario.FAULTS if not fault.tries]
 REPAIRS = {"dim lighting": scenario.LAMP, "dirty lens": scenario.LENS, "bad model rollout": scenario.ROLL_BACK}
@@ -48,11 +50,24 @@ def pages_for(fault, report):
 def test_a_fault_without_a_ticket_is_found_and_explained(fault, report):
     [incident] = pages_for(fault, report)
     assert incident.devices == fault.devices
-    assert incident.closed_as is None
-    assert (incident.ended_at is None) == (fault.end is None)
+    assert incident.closed_as == (fault.cause if fault.model else None)  # by the case of its rollout
+    assert (incident.ended_at is None) == (fault.end is None and not fault.model)
     for diagnosis in (incident.first_diagnosis, incident):
         assert diagnosis.causal_factors[0].cause == fault.cause
         assert diagnosis.actions[0].action == REPAIRS[fault.cause]
+
+
+def test_the_last_bad_model_is_rolled_back_on_an_approval_and_does_as_simulated(demo, report):
+    [incident] = pages_for(UNTICKETED[1], report)
+    with httpx.Client(base_url=demo[1], trust_env=False) as http:
+        [rollout] = [Rollout(**each) for each in http.get(f"/api/v1/incidents/{incident.id}/rollouts").json()]
+    assert list(dict.fromkeys(step.state for step in rollout.steps)) == [
+        "approved", "canary", "spreading", "verifying", "fixed"
+    ]  # fmt: skip
+    assert (rollout.steps[0].by, rollout.having("changed")) == (NAME, list(UNTICKETED[1].devices))
+    [accuracy] = [each for each in rollout.figures if each.name == "accuracy"]
+    assert rollout.action.projection.kind == "simulation"
+    assert accuracy.actual == pytest.approx(accuracy.predicted, abs=0.05)
 
 
 def test_without_tickets_each_faults_kind_is_among_the_first_two(demo, report):

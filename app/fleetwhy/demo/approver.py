@@ -13,7 +13,7 @@ from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.rollout import Choice, Rollout
 
 NAME = "demo approver (simulated)"
-_POLL, _PATIENCE = 0.03, 120
+_POLL, _PATIENCE = 0.05, 600
 
 
 class Approver:

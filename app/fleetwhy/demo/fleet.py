@@ -16,7 +16,7 @@ from fleetwhy_schemas.fleet import Device
 PARTS_AN_HOUR = 100
 INSPECTED = 0.6
 """The share of parts whose true digit becomes known."""
-SAMPLES_AN_HOUR = 60
+SAMPLES_AN_HOUR = 40
 _ONE_THREAD = SessionOptions()
 _ONE_THREAD.intra_op_num_threads = 1
 
@@ -63,7 +63,7 @@ class Station:
             else:
                 self.agent.change(change.component, change.new, domain=change.domain)
         parts = self._photograph(time)
-        is_sampled = time >= scenario.SAMPLED_FROM
+        is_sampled = scenario.SAMPLED_FROM <= time < scenario.APPROVED_AT
         self.agent.pause_samples(not is_sampled)
         # A sample finds its label by the part's id. Without samples, the quicker way will do.
         ids = int(time.timestamp()) + np.arange(PARTS_AN_HOUR) if is_sampled else None

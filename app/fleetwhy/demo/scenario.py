@@ -71,10 +71,10 @@ FAULTS = (
     Fault("dim lighting", L3, _at(20, 6), None, 0.62),
 )
 
-SAMPLED_FROM = _at(19, 20)
-"""Before that the agents' sampling is paused, to keep the demo quick."""
 APPROVED_AT = _at(20, 4)
 """When the demo's approver looks at what is open, which is the last bad model."""
+SAMPLED_FROM = _at(19, 21)
+"""Before this and after the approval the agents' sampling is paused, to keep the demo quick."""
 
 _EVERY = _cams(*range(1, 13))
 _HARMLESS = (

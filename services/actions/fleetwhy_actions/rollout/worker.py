@@ -35,8 +35,9 @@ class Rollouts:
 
     def turn(self) -> bool:
         with self._database.reading() as connection:
-            due, time = store.due_rollouts(connection), fleet_time(connection)
-        moved = [(self._advance if each.is_open else self._report)(each, time) for each in due if time]
+            if not (due := store.due_rollouts(connection)) or (time := fleet_time(connection)) is None:
+                return False
+        moved = [(self._advance if each.is_open else self._report)(each, time) for each in due]
         self._post()
         return any(moved)
 
