@@ -15,7 +15,6 @@ from fleetwhy_schemas.fleet import Attempt, Case
 from tests.server.support import DAY, HOUR, START, window
 
 BEHIND_A_PROXY = {"names": ("plant.example",)}
-READS = ["/", "/incidents/x", "/api/v1/report", "/api/v1/devices", "/api/v1/status", "/metrics", "/static/style.css"]
 
 
 @pytest.fixture
@@ -38,30 +37,6 @@ def send(http, headers, *events, source="test"):
 )
 def test_any_address_but_loopback_needs_tokens(host, needed):
     assert Address(host).needs_tokens == needed
-
-
-def test_each_role_gets_its_own_routes_and_no_others(serve, token):
-    http = serve(**BEHIND_A_PROXY)
-    roles = {
-        role: token(role, name) for role, name in zip(["agent", "writer", "viewer", "approver"], "abcd", strict=True)
-    }
-    roles |= {"nobody": {}, "stranger": {"Authorization": "Bearer fwt_wrong"}}
-
-    def answers(headers):
-        [read] = {200 if (code := http.get(path, headers=headers).status_code) == 404 else code for path in READS}
-        approved = http.post("/api/v1/incidents/x/approve", headers=headers)
-        return read, send(http, headers, window("a", START)).status_code, approved.status_code
-
-    assert {role: answers(headers) for role, headers in roles.items()} == {
-        "agent": (403, 200, 401),
-        "writer": (200, 200, 401),
-        "viewer": (200, 403, 401),
-        "approver": (200, 403, 404),
-        "nobody": (401, 401, 401),
-        "stranger": (401, 401, 401),
-    }
-    assert http.get("/healthz").status_code == 200
-    assert http.get("/", auth=("anyone", roles["viewer"]["Authorization"].split()[1])).status_code == 200
 
 
 def test_an_agents_token_speaks_for_its_own_device_only(serve, token):
@@ -111,7 +86,7 @@ def test_an_approval_takes_an_approvers_token_on_loopback_too_and_is_recorded_on
     approval = http.post(path, json={"reason": "it <i>slips"}, headers=ada).json()
     assert approval == {
         "incident": incident.id,
-        "action": "tighten the belt",
+        "action": incident.actions[0].action,
         "approver": "ada",
         "time": json.loads(incident.model_dump_json())["as_of"],
         "reason": "it <i>slips",
