@@ -149,3 +149,20 @@ def test_a_replay_says_when_its_windows_came_too_late(shell, serve, tmp_path, ca
     (tmp_path / "metrics.csv").write_text(f"time,device,speed\n{utc(START)},z,1\n{utc(START + WINDOW)},z,2\n")
     assert main(["replay", str(tmp_path), "--to", str(serve().base_url)]) == 0
     assert "2 windows came after" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("end", [START + 2 * DAY, START + 900 * DAY], ids=["judged", "never judged"])
+def test_a_replay_that_is_sent_twice_ends_though_a_partition_lags_by_a_whole_one(shell, end):
+    replay(shell, START, START + DAY)
+    devices = DEVICES if end < START + 9 * DAY else ["b"]
+
+    def on(part):
+        own = {"devices": len(devices), "part": part, "parts": 2}
+        shell.send(wire.Progress(until=utc(end - DAY), **own), source=wire.RECORDED)
+        assert shell.status.replaying
+        windows = [window(device, start) for start in range(end - DAY, end, WINDOW) for device in devices[part::2]]
+        shell.send(*windows, wire.Progress(until=utc(end), done=True, **own), source=wire.RECORDED)
+        return shell.status.replaying
+
+    assert [on(part) for part in (0, 0, 1, 1)] == [True, True, False, False]
+    assert (shell.judged_until, shell.status.late_windows) == (end if devices == DEVICES else START + DAY, 0)

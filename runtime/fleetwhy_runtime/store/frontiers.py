@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import BigInteger, Connection, Integer, delete, func, select
 
 from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.database import add_new
+from fleetwhy_runtime.store.layout import key, table
 
 GRACE = 90
 """How many seconds a sender may be overdue before the others go on without it."""
+
+_ended = table("ended_replays", key("until", BigInteger), key("devices", Integer))
 
 
 class Frontier(NamedTuple):
@@ -64,11 +68,22 @@ def replay(connection: Connection) -> Replay | None:
     if not parts:
         return None
     latest = parts[0]
-    if len(parts) < latest.parts:
-        return Replay(0, False, latest.devices, latest.heard_at)
     until = min(part.until for part in parts)
     # A partition that lags can be at the end of one replay while another is at the end of the next.
-    return Replay(until, all(part.done and part.until == until for part in parts), latest.devices, latest.heard_at)
+    done = all(part.done and part.until == until for part in parts)
+    if len(parts) < latest.parts:
+        # Of a replay that was sent twice, the others may have brought both copies before the first one ended.
+        is_copy = done and connection.execute(select(_ended).filter_by(until=until, devices=latest.devices)).first()
+        if not is_copy:
+            return Replay(0, False, latest.devices, latest.heard_at)
+    return Replay(until, done, latest.devices, latest.heard_at)
+
+
+def end_replay(connection: Connection, replay: Replay | None) -> None:
+    """If all of it has been sent."""
+    if replay and replay.done:
+        connection.execute(delete(tables.progress))
+        add_new(connection, _ended, [{"until": replay.until, "devices": replay.devices}])
 
 
 def fleet_size(connection: Connection, time: int) -> int:

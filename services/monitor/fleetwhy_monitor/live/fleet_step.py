@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, select, update
 
 from fleetwhy_monitor.live import grid
 from fleetwhy_monitor.live.told import reconcile, tell
@@ -52,7 +52,7 @@ class FleetStep:
         mark = self._mark(connection, stored, replay, now)
         time = stored or (grid.begin(connection, self._project, mark.time) if mark else None)
         if time is None:
-            self._forget_replay(connection, replay)
+            frontiers.end_replay(connection, replay)
             return False
         if (time := grid.adjusted(connection, self._project, time, replay)) != stored:
             set_fleet_time(connection, time)
@@ -69,7 +69,7 @@ class FleetStep:
         if not is_behind:
             is_over = replay and replay.done and 0 <= time.judged_until - replay.until < time.seconds
             self._publish(connection, watch.snapshot() if is_over else [], time.judged_until)
-        self._forget_replay(connection, replay)
+        frontiers.end_replay(connection, replay)
         return False
 
     def interrupt(self) -> None:
@@ -96,6 +96,7 @@ class FleetStep:
         """The monitor's metrics are fixed, so a new one takes a new monitor. That waits for a rebuild under way."""
         columns = known_columns(connection)
         if self._watch is None or (self._is_reconciled and self._watch.columns != columns):
+            self._watch = None  # there may be no room for two
             watch = self._checkpoints.load(connection, self._settings(time, columns))
             self._watch = watch or Watch(time.fill_in(self._project), columns, _rebuild_from(connection, time))
             self._checkpoint_at, self._is_reconciled = self._watch.events + CHECKPOINT_EVERY, False
@@ -142,10 +143,6 @@ class FleetStep:
 
     def _settings(self, time: FleetTime, columns: dict[str, str | None]) -> str:
         return json.dumps([self._project.model_dump(mode="json"), time.seconds, time.origin, sorted(columns.items())])
-
-    def _forget_replay(self, connection: Connection, replay: Replay | None) -> None:
-        if replay and replay.done:
-            connection.execute(delete(tables.progress))
 
 
 def _rebuild_from(connection: Connection, time: FleetTime) -> int:
