@@ -26,15 +26,15 @@ def at(day, hour=0.0):
 class Plant:
     """Twelve devices on three lines. Every series is 100 with noise of spread 1, so a size is also a shift."""
 
-    def __init__(self, days=14, seed=0, timezone="UTC", devices=12):
+    def __init__(self, days=14, seed=0, timezone="UTC", devices=12, window=WINDOW):
         self.rng = np.random.default_rng(seed)
-        self.times = [MONDAY + i * WINDOW for i in range(timedelta(days=days) // WINDOW)]
+        self.times = [MONDAY + i * window for i in range(timedelta(days=days) // window)]
         self.local = [time.astimezone(ZoneInfo(timezone)) for time in self.times]
         self.names = tuple(f"d{i:02}" for i in range(devices))
         self.values = 100 + self.rng.standard_normal((len(self.times), devices, len(METRICS)))
         self.present = np.ones(self.values.shape[:2], bool)
         self.changes = []
-        self.project = Project(timezone=timezone, window=WINDOW)
+        self.project = Project(timezone=timezone, window=window)
         self.devices = [
             Device(device=name, attributes={"line": f"L{i // 4}", "board": "ab"[i % 2], "os": "1"})
             for i, name in enumerate(self.names)
@@ -59,13 +59,19 @@ class Plant:
             Change(time=time, device=self.names[i], component=component, old=old, new=new, **more) for i in devices
         ]
 
-    def incidents(self, origin=None):
+    def events(self, origin=None, batch=10**6):
         times = np.array([int(time.timestamp()) for time in self.times])
         values = np.where(self.present[..., None], self.values, np.nan).astype(np.float32)
         kept = self.present.any(1)
-        columns = tuple(metric.name for metric in METRICS)
-        windows = Windows(WINDOW.seconds, times[kept], self.names, columns, values[kept], self.present[kept])
+        columns, seconds = tuple(metric.name for metric in METRICS), self.project.window.seconds
+        windows = Windows(seconds, times[kept], self.names, columns, values[kept], self.present[kept])
         self.monitor = monitor = Monitor(self.project, METRICS, int(origin.timestamp() if origin else windows.times[0]))
         monitor.register(self.devices)
-        events = monitor.feed(windows, sorted(self.changes, key=lambda change: change.time)) + monitor.snapshot()
-        return list({event.id: event for event in events}.values())
+        events, changes = [], sorted(self.changes, key=lambda change: change.time)
+        for start in range(times[0], times[-1] + 1, batch * seconds):
+            events += monitor.feed(windows.between(start, start + batch * seconds), changes)
+            changes = []
+        return events + monitor.snapshot()
+
+    def incidents(self, origin=None):
+        return list({event.id: event for event in self.events(origin)}.values())

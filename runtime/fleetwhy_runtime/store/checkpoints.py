@@ -7,7 +7,7 @@ import logging
 import pickle
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pydantic
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy.exc import SQLAlchemyError
 
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.database import put
 
-_LARGEST = 900 << 20
-"""Neither database takes a value of 1 GB."""
+_PART = 4 << 20
+"""Bytes. A state is stored in parts, so that it is never in memory twice."""
 _PLAIN = {
     "builtins": {"dict", "frozenset", "int", "list", "range", "set", "slice", "tuple"},
     "collections": {"Counter", "OrderedDict", "defaultdict", "deque"},
@@ -33,6 +33,7 @@ _PLAIN = {
     "scipy.sparse._csr": {"csr_array"},
     "zoneinfo": {"ZoneInfo"},
 }
+_parts = tables.checkpoints
 _log = logging.getLogger(__name__)
 
 
@@ -48,48 +49,75 @@ class Checkpoints:
         self._code = code.hexdigest()
 
     def save(self, connection: Connection, settings: str, state: object) -> int:
-        """`settings` is all else that the state depends on. Returns the size before compression."""
-        packer = _Packer()
+        """`settings` is all else that the state depends on. Returns its size in bytes."""
+        connection.execute(delete(_parts).where(self._is_own()))
+        packer = _Packer(connection, self._name, self._fingerprint(settings))
         pickler = pickle.Pickler(packer, protocol=5)
         # Its own way goes through getattr, which would open every door.
         pickler.dispatch_table = copyreg.dispatch_table | {ZoneInfo: lambda zone: (ZoneInfo, (zone.key,))}
         pickler.dump(state)
-        if len(packed := packer.finish()) <= _LARGEST:
-            row = {"name": self._name, "fingerprint": self._fingerprint(settings), "state": packed}
-            put(connection, tables.checkpoints, [row])
+        packer.flush()
         return packer.size
 
     def load(self, connection: Connection, settings: str) -> Any | None:
-        c = tables.checkpoints.c
-        packed = connection.scalar(select(c.state).filter_by(name=self._name, fingerprint=self._fingerprint(settings)))
+        c = _parts.c
+        names = connection.scalars(select(c.name).where(self._is_own(), c.fingerprint == self._fingerprint(settings)))
+        if not (in_order := sorted(names)):
+            return None
+        parts = (connection.execute(select(c.state).filter_by(name=name)).scalar_one() for name in in_order)
         try:
-            return packed and _Unpickler(io.BytesIO(zlib.decompress(packed)), self._packages).load()
+            return _Unpickler(io.BufferedReader(_Unpacker(parts)), self._packages).load()
+        except SQLAlchemyError:
+            raise
         except Exception as error:  # a damaged pickle can raise anything
             _log.warning("The %s's checkpoint cannot be used, so it is rebuilt: %s", self._name, error)
             return None
+
+    def _is_own(self) -> ColumnElement[bool]:
+        return (_parts.c.name == self._name) | _parts.c.name.startswith(f"{self._name}/", autoescape=True)
 
     def _fingerprint(self, settings: str) -> str:
         return hashlib.sha256((self._code + settings).encode()).hexdigest()
 
 
 class _Packer:
-    """Compresses as it is written to, so that a large state is not in memory twice."""
-
-    def __init__(self) -> None:
-        self.size, self._packed, self._zlib = 0, io.BytesIO(), zlib.compressobj(1)
+    def __init__(self, connection: Connection, name: str, fingerprint: str) -> None:
+        self._connection, self._name, self._fingerprint = connection, name, fingerprint
+        self.size, self._part = 0, bytearray()
 
     def write(self, data: Any) -> None:
         view = pickle.PickleBuffer(data).raw()
-        self.size += len(view)
-        self._packed.write(self._zlib.compress(view))
+        while view:
+            room = _PART - len(self._part)
+            self._part += view[:room]
+            view = view[room:]
+            if len(self._part) == _PART:
+                self.flush()
 
-    def finish(self) -> bytes:
-        self._packed.write(self._zlib.flush())
-        return self._packed.getvalue()
+    def flush(self) -> None:
+        if self._part:
+            # Measured values hardly compress, and the fleet waits meanwhile. This gives a checksum at the least cost.
+            row = {"fingerprint": self._fingerprint, "state": zlib.compress(self._part, level=0)}
+            self._connection.execute(insert(_parts), row | {"name": f"{self._name}/{self.size:015}"})
+            self.size += len(self._part)
+            self._part.clear()
+
+
+class _Unpacker(io.RawIOBase):
+    def __init__(self, parts: Iterator[bytes]) -> None:
+        self._parts, self._part = parts, io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := self._part.readinto(buffer)) and (packed := next(self._parts, None)):
+            self._part = io.BytesIO(zlib.decompress(packed))
+        return count
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, packages: tuple[str, ...]) -> None:
+    def __init__(self, file: io.BufferedReader, packages: tuple[str, ...]) -> None:
         super().__init__(file)
         self._prefixes = tuple(f"{package}." for package in packages)
 

@@ -9,6 +9,14 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Axis = int | tuple[int, ...]
+ALL = slice(None)
+_AT_ONCE = 1 << 18
+
+
+def in_parts(count: int, cells: int) -> list[slice]:
+    """Cut an axis, each entry of which has this many cells, so that the arrays that are made on the way stay small."""
+    size = max(_AT_ONCE // max(cells, 1), 1)
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
 
 
 def gaps(*shape: int) -> Floats:
@@ -19,7 +27,7 @@ def filled(values: Floats, fill: float | Floats = 0.0) -> Floats:
     return np.where(np.isnan(values), fill, values)
 
 
-def ratio(top: Floats, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
+def ratio(top: Floats | Ints, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
     out = np.full(np.broadcast(top, bottom).shape, otherwise, np.float32)
     np.divide(top, bottom, out=out, where=bottom > 0)
     return out
@@ -67,23 +75,26 @@ def widen(values: NDArray[Any], devices: int, axis: int, fill: float = np.nan) -
 class Recent:
     """The latest few figures of many series, newest first. A series without a new figure keeps its old ones."""
 
-    def __init__(self, depth: int, *shape: int) -> None:
-        self.figures = gaps(depth, *shape)
+    def __init__(self, depth: int, *shape: int, kind: type[np.floating[Any]] = np.float32) -> None:
+        self.figures = np.full((depth, *shape), np.nan, kind)
 
-    def push(self, figures: Floats) -> None:
-        shifted = np.concatenate([figures[None], self.figures[:-1]], dtype=np.float32)
-        self.figures = np.where(np.isnan(figures), self.figures, shifted)
+    def push(self, figures: Floats, at: Ints | slice = ALL) -> None:
+        """`at` is on the last axis, here and below."""
+        old = self.figures[..., at]
+        self.figures[..., at] = np.where(np.isnan(figures), old, np.concatenate([figures[None], old[:-1]]))
 
-    def median(self) -> Floats:
-        if len(self.figures) != 3:
-            return median(self.figures)
-        first, second, third = self.figures  # The rota's arrays are large, and this is ten times faster than a sort.
+    def median(self, at: Ints | slice = ALL) -> Floats:
+        figures = self.figures[..., at].astype(np.float32, copy=False)
+        if len(figures) != 3:
+            return median(figures)
+        first, second, third = figures  # The rota's arrays are large, and this is ten times faster than a sort.
         low, high = np.fmin(first, second), np.fmax(first, second)
         middle: Floats = np.where(np.isnan(third), low / 2 + high / 2, np.maximum(low, np.minimum(high, third)))
         return middle
 
-    def count(self) -> Floats:
-        return totals(self.figures)[1]
+    def count(self, at: Ints | slice = ALL) -> Floats:
+        count: Floats = (~np.isnan(self.figures[..., at])).sum(0, np.float32)
+        return count
 
     def grow(self, devices: int) -> None:
         self.figures = widen(self.figures, devices, axis=1)

@@ -11,6 +11,7 @@ HOUR = 3600
 DAY = 24 * HOUR
 _FINEST_SLOT = 600
 _FEWEST_WINDOWS_TO_LEARN_FROM = 12
+_FEWEST_WINDOWS_A_STRETCH = 32
 _EPOCH_WEEKDAY = 3
 
 
@@ -23,6 +24,10 @@ class Clock:
         self.slots_a_day = max(DAY // max(window, _FINEST_SLOT), 1)
         self.lesson = max(DAY // window, _FEWEST_WINDOWS_TO_LEARN_FROM)
         """How many windows are learnt from at once: a day, unless the windows are very long."""
+        self.has_blocks = window < _FINEST_SLOT
+        """Whether a day has too many windows to keep. They are then studied a stretch of whole blocks at a time."""
+        self.stretch = -(-_FEWEST_WINDOWS_A_STRETCH * window // _FINEST_SLOT) * _FINEST_SLOT
+        """In seconds."""
 
     def windows(self, seconds: float) -> int:
         return max(round(seconds / self.window), 1)
@@ -33,6 +38,10 @@ class Clock:
         offsets = np.array([self._offset(quarter) for quarter in quarters.tolist()], np.int64)
         local: Ints = times + offsets[which] + _EPOCH_WEEKDAY * DAY
         return local * self.slots_a_day // DAY
+
+    def blocks(self, times: Ints) -> Ints:
+        """Like slots, but they go on rising through a clock change."""
+        return times // _FINEST_SLOT
 
     def time_of(self, slot: int) -> int:
         local = slot * DAY // self.slots_a_day - _EPOCH_WEEKDAY * DAY

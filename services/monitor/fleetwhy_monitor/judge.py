@@ -1,15 +1,17 @@
 """The monitor's step per device: each window is held against what was learnt before it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetwhy_monitor.alarms.bursts import Bursts
 from fleetwhy_monitor.alarms.records import Records
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled
+from fleetwhy_monitor.arrays import Floats, Ints, Mask
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.changeovers import Changeovers
+from fleetwhy_monitor.normal.lesson import FEWEST, Lesson
 from fleetwhy_monitor.normal.normal import Normal
 from fleetwhy_monitor.normal.rota import Rota
 from fleetwhy_monitor.normal.spikes import LARGEST, Spikes
@@ -18,8 +20,6 @@ from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.fleet import Change
 
-_FIRST_GUESS = 2
-"""Until there is a whole lesson, a normal is fitted after this many windows, and each time that they have doubled."""
 _WILD = 1e6
 
 
@@ -36,14 +36,15 @@ class Judge:
     def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist, healthy_until: int) -> None:
         self._trail, self._fleet, self._watchlist, self._healthy_until = trail, fleet, watchlist, healthy_until
         clock = trail.clock
-        first_day = max(clock.windows(DAY), _FIRST_GUESS)
-        self.settled_at = min(healthy_until if healthy_until >= _FIRST_GUESS else first_day, first_day, clock.lesson)
+        first_day = max(clock.windows(DAY), FEWEST)
+        self.settled_at = min(healthy_until if healthy_until >= FEWEST else first_day, first_day, clock.lesson)
         """Before this window, only a missed objective counts."""
-        self.normal = Normal(clock, watchlist)
+        self.lesson, self.normal = Lesson(trail, watchlist), Normal(clock, watchlist)
         self._spikes, self._bursts, self._records = Spikes(len(watchlist)), Bursts(clock, watchlist), Records(watchlist)
         self._rota, self._changeovers = Rota(clock), Changeovers(trail, fleet)
 
     def grow(self, devices: int) -> None:
+        self.lesson.grow(devices)
         for part in (self.normal, self._spikes, self._bursts, self._records, self._rota, self._changeovers):
             part.grow(devices)
 
@@ -52,9 +53,10 @@ class Judge:
         self._changeovers.note(change)
 
     def next_lesson(self, latest: int) -> int:
+        """Until there is a whole lesson, a normal is fitted at once, and whenever the windows have doubled."""
         lesson = self._trail.clock.lesson
         if latest < lesson:
-            return min(max(2 * latest, _FIRST_GUESS), self.settled_at if latest < self.settled_at else lesson)
+            return min(max(2 * latest, FEWEST), self.settled_at if latest < self.settled_at else lesson)
         return latest + lesson
 
     def judge(self, start: int, end: int, patterns: Floats) -> Judged:
@@ -75,47 +77,61 @@ class Judge:
         quiet[stopped] = CODES["planned_stop"]
         return Judged(self._rota.overdue(due & (reported == 0)), bursts, records)
 
-    def learn(self, start: int, now: int) -> tuple[Floats | None, Ints]:
-        """Learn from the lesson that has just ended. Returns its healthy shifts, once there is a settled normal, and
-        the devices whose levels are to be learnt afresh.
-        """
-        trail, rows, slots = self._trail, self._trail.rows(start, now), self._trail.slots(start, now)
-        shifts = trail.shifts[rows] * self.normal.doubt(slots)
-        sick = trail.sick[rows]
+    def study(self, start: int, end: int) -> None:
+        """Take in windows whose incidents are known, ahead of `learn`."""
+        trail, rows, slots = self._trail, self._trail.rows(start, end), self._trail.slots(start, end)
+        self._rota.note(slots, trail.reported[rows])
+        if trail.clock.has_blocks:
+            self._changeovers.measure(trail.end, self.normal)
+            weights = np.ones_like(trail.values[rows])
+            weights[..., self._watchlist.sampled] = self.normal.weights(trail.samples_of(rows))
+            self.lesson.fold(start, end, weights, self.normal.reach())
+
+    def healthy(self, start: int, end: int) -> Floats:
+        """The shifts that show the noise. Each span is to be asked for once."""
+        trail, rows, slots = self._trail, self._trail.rows(start, end), self._trail.slots(start, end)
+        if end > trail.clock.lesson:
+            shifts = trail.shifts[rows] * self.normal.doubt(slots)
+            skipped = trail.sick[rows] | (trail.expected[rows] == self._watchlist.bound)
+        else:  # Little or nothing has been judged yet, so the fit stands in for a forecast.
+            shifts = ((trail.values[rows] - self.normal.expected(slots)) / self.normal.spread).clip(-LARGEST, LARGEST)
+            skipped = self.lesson.read(start, end, self._watchlist.whole).sick
+        if trail.end >= trail.clock.lesson:
+            self._bursts.note(shifts)
+        return np.where(skipped, np.nan, shifts)
+
+    def learn(self, start: int, now: int) -> Ints:
+        """Learn from the lesson that has just ended. Returns the devices whose levels are to be learnt afresh."""
+        trail = self._trail
         if now <= trail.clock.lesson:
-            # A fault may be just starting. But a series that has never been well must still get a spread.
-            sick = sick | (self._watchlist.harm(filled(trail.shifts[rows])) >= 3)
-            sick &= (~sick & ~np.isnan(trail.values[rows])).sum(0) >= _FIRST_GUESS
             self.normal = Normal(trail.clock, self._watchlist)
             self.normal.grow(len(self._fleet))
-        self.normal.learn(slots, trail.values[rows] - trail.offsets[rows], trail.samples[rows], sick)
-        if now <= trail.clock.lesson:  # Little or nothing has been judged yet, so the fit stands in for a forecast.
-            shifts = ((trail.values[rows] - self.normal.expected(slots)) / self.normal.spread).clip(-LARGEST, LARGEST)
+        self.normal.learn(partial(self.lesson.read, start, now))
         afresh = self._changeovers.learn(now, self.normal)
         self.normal.forget_levels(afresh)
-        if now < self.settled_at:
-            return None, afresh
-        self._rota.glance(trail.reported[rows])
-        if now >= trail.clock.lesson:
-            self._bursts.learn(shifts)
-            self._records.end_day()
-            self._rota.learn(slots, trail.reported[rows])
-        is_held = (trail.expected[rows] == self._watchlist.bound) & (now > trail.clock.lesson)
-        return np.where(sick | is_held, np.nan, shifts), afresh
+        return afresh
+
+    def end_lesson(self, now: int) -> None:
+        if now >= self._trail.clock.lesson:
+            for part in (self._bursts, self._records, self._rota):
+                part.end_day()
+            self.lesson.close(now)
+        else:
+            self._rota.glance(self._trail.reported[self._trail.rows(0, now)])
 
     def _shifts(self, rows: slice, slots: Ints, patterns: Floats, is_settled: bool) -> Floats:
         trail, normal, watchlist = self._trail, self.normal, self._watchlist
-        expected = normal.expected(slots) + trail.offsets[rows]
-        # A normal on the wrong side of its objective is no excuse.
-        # Nor is there anything else to go by before the normal is settled.
-        is_held = watchlist.beyond(expected) | (not is_settled)
-        trail.expected[rows] = expected = np.where(is_held, watchlist.bound, expected)
+        # There is nothing but the objectives to go by before the normal is settled.
+        trail.expected[rows] = (
+            watchlist.held(normal.expected(slots) + trail.offsets[rows]) if is_settled else watchlist.bound
+        )
+        expected = trail.expected[rows]
         spread = normal.spread * normal.doubt(slots)
         net = (trail.values[rows] - expected).clip(-_WILD * spread, _WILD * spread) / spread
         if not is_settled:  # Being well within an objective is no credit against what comes later.
             net = np.maximum(net * watchlist.sign, -0.5) * watchlist.sign
         shifts: Floats = net.copy()
-        shifts[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
+        shifts[..., watchlist.sampled] *= normal.weights(trail.samples_of(rows))
         known = np.abs(shifts) < patterns
         trail.quiet[rows] = far_off(watchlist, net + trail.offsets[rows] / spread, net, shifts, known)
         is_new = np.isnan(normal.level).all(1) | (not is_settled)

@@ -55,10 +55,10 @@ class Monitor:
         self._describer = describer = Describer(trail, fleet, watchlist)
         self._deviations = Deviations(trail, fleet, noise, self._scan, watchlist, describer)
         self._silences = Silences(trail, fleet, describer)
-        self._patterns = Patterns(trail, fleet, noise, watchlist, describer)
+        self._patterns = Patterns(trail, self._judge.lesson, fleet, noise, watchlist, describer)
         self._quiet = QuietLog(trail, fleet)
         self._changes: deque[Change] = deque()
-        self._learnt_at = self._last_data = 0
+        self._learnt_at = self._studied = self._last_data = 0
 
     def register(self, devices: Iterable[Device]) -> None:
         for device in devices:
@@ -73,7 +73,6 @@ class Monitor:
         for change in changes:
             self._judge.note(change)
             self._changes.append(change)
-        self._describer.note(windows.remarks)
         arrivals = self._arrivals(windows, numbers)
         while len(numbers) and trail.end <= numbers[-1]:
             if trail.end == self._learnt_at and trail.end - self._last_data > _LONGEST_GAP * trail.clock.lesson:
@@ -81,7 +80,8 @@ class Monitor:
             if trail.end in arrivals:
                 self._admit(arrivals.pop(trail.end))
             lesson = self._judge.next_lesson(self._learnt_at)
-            start, end = trail.end, min(lesson, int(numbers[-1]) + 1, *arrivals)
+            stretch = trail.stretch_end(trail.end, lesson)
+            start, end = trail.end, min(stretch, int(numbers[-1]) + 1, *arrivals)
             events += self._decide(
                 start, self._take_in(windows.between(trail.time(start), trail.time(end)), start, end)
             )
@@ -89,6 +89,8 @@ class Monitor:
                 events += self._learn(end)
             elif end == lesson:
                 self._skip_to(end)
+            elif end == stretch:
+                self._make_room(end)
         return events
 
     def snapshot(self) -> list[Incident]:
@@ -97,7 +99,8 @@ class Monitor:
 
     def quiet(self) -> tuple[Quiet, ...]:
         """Why the windows that looked wrong and did not page stayed quiet, the commonest reason first."""
-        return tuple(sorted(self._quiet.read(self._paged()).values(), key=lambda quiet: (-quiet.windows, quiet.reason)))
+        log = self._quiet.read(self._paged(), self._trail.end)
+        return tuple(sorted(log.values(), key=lambda quiet: (-quiet.windows, quiet.reason)))
 
     def _open(self) -> list[Problem]:
         return [*self._deviations.open, *self._silences.open]
@@ -123,10 +126,11 @@ class Monitor:
     def _skip_to(self, window: int) -> None:
         self._trail.roll(window)
         self._deviations.resume(window)
-        self._learnt_at = window
+        self._learnt_at = self._studied = window
 
     def _take_in(self, windows: Windows, start: int, end: int) -> Judged:
         trail = self._trail
+        self._describer.note(windows.remarks)
         trail.store(windows, self._fleet.number, start, end)
         if windows.present.any():
             self._last_data = trail.window_of(int(windows.times[windows.present.any(1)][-1]))
@@ -180,26 +184,47 @@ class Monitor:
             self._fleet.apply(self._changes.popleft())
         return end
 
-    def _learn(self, now: int) -> list[Incident]:
-        trail, normal, events = self._trail, self._judge.normal, []
-        start = max(now - trail.clock.lesson, 0)
+    def _make_room(self, now: int) -> None:
+        while self._studied < now - self._trail.kept:
+            self._study(self._trail.stretch_end(self._studied, now))
+        self._trail.roll(now)
+
+    def _study(self, until: int) -> None:
+        """Take all that is needed from windows that the trail is to let go of."""
+        spans, self._studied = list(self._trail.stretches(self._studied, until)), until
+        if not self._fleet:
+            return
         for deviation in self._deviations.open:
-            self._deviations.quarantine(deviation, now)
-        if now > trail.clock.lesson:
-            self._patterns.remember(start, now, normal)
-            if now > self._healthy_until:
-                events += self._patterns.review(now, normal)
-                claimed = self._deviations.claimed()
-                for alarm in missed_objectives(trail, self._noise, self._watchlist, normal.level, claimed):
-                    events += self._take(alarm)
-        healthy, afresh = self._judge.learn(start, now)
-        self._deviations.excuse(afresh)
-        if healthy is not None:
-            self._noise.learn(healthy, self._scan.scopes, self._scan.end_day())
+            self._deviations.quarantine(deviation, until)
+        for start, end in spans:
+            self._judge.study(start, end)
+            if end > self._trail.clock.lesson:
+                self._patterns.remember(start, end, self._judge.normal)
+                self._noise.note(self._judge.healthy(start, end), self._scan.scopes)
         for problem in self._open():
-            problem.off_duty, problem.counted = self._describer.off_duty(problem, now), now
-        self._quiet.end_day(self._paged())
-        trail.roll(now)
+            problem.off_duty, problem.counted = self._describer.off_duty(problem, until), until
+        self._quiet.count(self._paged(), until)
+
+    def _learn(self, now: int) -> list[Incident]:
+        trail, lesson, normal, events = self._trail, self._trail.clock.lesson, self._judge.normal, []
+        if now >= lesson or trail.first > 0:
+            self._study(now)
+        else:  # It is fitted to whole windows, which stay to be studied with the rest of the first lesson.
+            for deviation in self._deviations.open:
+                self._deviations.quarantine(deviation, now)
+        if now > max(lesson, self._healthy_until):
+            events += self._patterns.review(now, normal)
+            for alarm in missed_objectives(
+                trail, self._noise, self._watchlist, normal.level, self._deviations.claimed()
+            ):
+                events += self._take(alarm)
+        self._deviations.excuse(self._judge.learn(max(now - lesson, 0), now))
+        if now >= self._judge.settled_at:
+            for start, end in trail.stretches(max(trail.first, 0), now) if now <= lesson else ():
+                self._noise.note(self._judge.healthy(start, end), self._scan.scopes)
+            self._noise.end_day(self._scan.end_day())
+            self._judge.end_lesson(now)
+        self._make_room(now)
         self._learnt_at = now
         return events
 

@@ -44,13 +44,13 @@ class QuietLog:
         self._counted = 0
         self._log: dict[QuietReason, Quiet] = {}
 
-    def end_day(self, paged: Mask) -> None:
-        self._log, self._counted = self.read(paged), self._trail.end
+    def count(self, paged: Mask, until: int) -> None:
+        self._log, self._counted = self.read(paged, until), until
 
-    def read(self, paged: Mask) -> dict[QuietReason, Quiet]:
+    def read(self, paged: Mask, until: int) -> dict[QuietReason, Quiet]:
         """`paged` is by row of the trail and device."""
         trail, log = self._trail, dict(self._log)
-        rows = trail.rows(self._counted, trail.end)
+        rows = trail.rows(self._counted, until)
         codes = trail.quiet[rows] * ~paged[rows]
         counts = np.bincount(codes.ravel(), minlength=len(CODES) + 1).tolist()
         for reason, code in CODES.items():

@@ -1,11 +1,13 @@
 """The latest windows, with what the monitor made of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, widen
-from fleetwhy_monitor.clock import Clock
+from fleetwhy_monitor.clock import HOUR, Clock
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.batch import Windows
 
@@ -17,12 +19,13 @@ class Trail:
     """A buffer without gaps, addressed by window number: window 0 is the first that the monitor saw."""
 
     def __init__(self, clock: Clock, watchlist: Watchlist, origin: int) -> None:
-        self.clock, self.origin, self._metrics = clock, origin, watchlist.metrics
-        self._kept = max(LOOKBACK, clock.lesson * 3 // 2)
-        self.first, self.end = -self._kept, 0
-        rows, metrics = self._kept + clock.lesson, len(watchlist)
+        self.clock, self.origin, self._watchlist = clock, origin, watchlist
+        self.kept = max(LOOKBACK, clock.windows(2 * HOUR))
+        self.first, self.end = -self.kept, 0
+        room = -(-clock.stretch // clock.window) if clock.has_blocks else clock.lesson
+        rows, metrics = self.kept + room, len(watchlist)
         self.values: Floats = gaps(rows, 0, metrics)
-        self.samples: Floats = gaps(rows, 0, len(watchlist.sampled))
+        self.samples: Floats = gaps(rows, 0, len(watchlist.sample_columns))
         self.expected: Floats = gaps(rows, 0, metrics)
         self.offsets: Floats = gaps(rows, 0, metrics)
         """The part of `expected` that is due to the product in hand."""
@@ -54,11 +57,25 @@ class Trail:
         """The window that a time falls in."""
         return int((time - self.origin) // self.clock.window)
 
+    def stretch_end(self, window: int, latest: int) -> int:
+        """Of the stretch that a window is in, or `latest` if that is sooner. Long windows have no stretches."""
+        clock = self.clock
+        end = self.window_at((self.time(window) // clock.stretch + 1) * clock.stretch)
+        return min(end, latest) if clock.has_blocks else latest
+
+    def stretches(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        while start < end:
+            yield start, (start := self.stretch_end(start, end))
+
     def times(self, start: int, end: int) -> Ints:
         return self.origin + np.arange(start, end) * self.clock.window
 
     def slots(self, start: int, end: int) -> Ints:
         return self.clock.slots(self.times(start, end))
+
+    def samples_of(self, rows: slice) -> Floats:
+        """By sampled metric. Those that one column counts share it in `samples`."""
+        return self.samples[rows][..., self._watchlist.column_of]
 
     def totals(self, start: int, end: int) -> Floats:
         """The sum and the count of the shifts in a span, each by device and metric."""
@@ -73,8 +90,8 @@ class Trail:
         rows = (windows.times - self.origin) // self.clock.window - self.first
         cells = np.ix_(rows, np.array([numbers[windows.devices[at]] for at in known], np.int64))
         values = windows.values[:, known]
-        self.values[cells] = _columns(values, windows.columns, [metric.name for metric in self._metrics])
-        self.samples[cells] = _columns(values, windows.columns, [m.samples for m in self._metrics if m.samples])
+        self.values[cells] = _columns(values, windows.columns, [metric.name for metric in self._watchlist.metrics])
+        self.samples[cells] = _columns(values, windows.columns, self._watchlist.sample_columns)
         self.reported[cells] = windows.present[:, known]
         if windows.label_delay is not None:
             self.label_delay[cells] = windows.label_delay[:, known]
@@ -102,18 +119,24 @@ class Trail:
         self._running = widen(self._running, devices, 2, 0)
 
     def roll(self, to: int) -> None:
-        """Make room for a lesson's worth of windows from `to` on. Those that are skipped stay empty."""
-        kept = self.rows(to - self._kept, self.end)
+        """Make room for a stretch or a lesson from `to` on. Those that are skipped stay empty."""
+        kept = self.rows(to - self.kept, self.end)
         for name, blank in _BUFFERS.items():
             buffer = getattr(self, name)
             count = len(buffer[kept])
-            buffer[:count] = buffer[kept]
+            _move_up(buffer, kept)
             buffer[count:] = blank
-        running = self._running[kept.start : kept.stop + 1]
-        running = running - running[-1:]
-        self._running[:] = 0
-        self._running[: len(running)] = running
-        self.first, self.end = to - self._kept, to
+        self._running -= self._running[kept.stop].copy()
+        _move_up(self._running, kept)
+        self._running[count:] = 0
+        self.first, self.end = to - self.kept, to
+
+
+def _move_up(buffer: NDArray[Any], rows: slice) -> None:
+    """Piece by piece, because numpy makes a copy of spans that overlap."""
+    for first in range(rows.start, rows.stop, rows.start) if rows.start else ():
+        piece = buffer[first : min(first + rows.start, rows.stop)]
+        buffer[first - rows.start :][: len(piece)] = piece
 
 
 def _columns(values: Floats, have: tuple[str, ...], wanted: list[str]) -> Floats:

@@ -1,13 +1,24 @@
 """The metrics as arrays: which of them page, in which direction, and past which bound."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Mask
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, in_parts
 from fleetwhy_schemas.batch import Metric
 
 _SIGNS = {"higher": 1.0, "lower": -1.0}
+
+
+class Band(NamedTuple):
+    """Some neighbouring metrics."""
+
+    metrics: slice
+    sampled: slice
+    """The same, among the sampled metrics."""
+    within: Ints
+    """Where those are in the band."""
 
 
 class Watchlist:
@@ -21,14 +32,31 @@ class Watchlist:
         self.bound = np.array([metric.bound for metric in metrics], np.float32)
         self.bound[self.sign == 0] = np.nan
         self.sampled = np.flatnonzero([metric.samples is not None for metric in metrics])
+        counted = [metric.samples for metric in metrics if metric.samples is not None]
+        self.sample_columns = sorted(set(counted))
+        self.column_of = np.array([self.sample_columns.index(column) for column in counted], np.int64)
+        """By sampled metric: which of `sample_columns` counts it."""
+        self.whole = self._band(slice(0, len(metrics)))
 
     def __len__(self) -> int:
         return len(self.metrics)
 
-    def harm(self, shifts: Floats) -> Floats:
-        """Shifts of all metrics, as how much worse each is. Negative is better, and evidence is 0."""
-        return np.where(self.sign == 0, np.abs(shifts) * self.pages, shifts * self.sign)
+    def bands(self, cells: int) -> list[Band]:
+        """For work on this many cells of each metric."""
+        return [self._band(metrics) for metrics in in_parts(len(self), cells)]
+
+    def _band(self, metrics: slice) -> Band:
+        sampled = slice(*np.searchsorted(self.sampled, [metrics.start, metrics.stop]).tolist())
+        return Band(metrics, sampled, self.sampled[sampled] - metrics.start)
+
+    def harm(self, shifts: Floats, metrics: slice = ALL) -> Floats:
+        """Shifts by metric, as how much worse each is. Negative is better, and evidence is 0."""
+        return np.where(self.sign[metrics] == 0, np.abs(shifts) * self.pages[metrics], shifts * self.sign[metrics])
 
     def beyond(self, values: Floats) -> Mask:
         """Whether each value is on the wrong side of its objective."""
         return (values - self.bound) * self.sign > 0
+
+    def held(self, expected: Floats) -> Floats:
+        """A normal on the wrong side of its objective is no excuse."""
+        return np.where(self.beyond(expected), self.bound, expected)

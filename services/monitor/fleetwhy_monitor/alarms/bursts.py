@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, median, quantile, widen
+from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, in_parts, median, quantile, widen
 from fleetwhy_monitor.clock import HOUR, Clock
 from fleetwhy_monitor.watchlist import Watchlist
 
@@ -53,12 +53,14 @@ class Bursts:
         count = len(self._metrics)
         self._block = max(clock.windows(HOUR), 12)
         self._before = np.zeros((max(clock.windows(HOUR / 4), 3), 0, count))
-        self._peaks = gaps(max(_DAYS * clock.lesson // self._block, _FEWEST_BLOCKS), 4, 0, count)
+        blocks = max(_DAYS * clock.lesson // self._block, _FEWEST_BLOCKS)
+        self._peaks = np.full((blocks, 4, 0, count), np.nan, np.float16)
         """A ring by block: the three ways, then their scaled mean."""
         self._top_scores = gaps(len(self._peaks), 0)
         self._usual = gaps(3, 0, count)
         self._scale = 1.0
         self._products = np.zeros((0, count, count), np.float32)
+        self._today, self._windows = np.zeros_like(self._products), 0
         self._residual = np.zeros((0, count, count))
         self._latest = -1
 
@@ -66,6 +68,7 @@ class Bursts:
         self._before, self._top_scores = widen(self._before, devices, 1, 0), widen(self._top_scores, devices, 1)
         self._peaks, self._usual = widen(self._peaks, devices, 2), widen(self._usual, devices, 1)
         self._products, self._residual = widen(self._products, devices, 0, 0), widen(self._residual, devices, 0, 0)
+        self._today = widen(self._today, devices, 0, 0)
 
     def scores(self, start: int, shifts: Floats) -> Floats:
         """By window and device, from uncut shifts."""
@@ -76,24 +79,30 @@ class Bursts:
         surprise = (ways / self._usual[:, None]).sum(0) / 3
         for block in range(start // self._block, (start + len(shifts) - 1) // self._block + 1):
             rows = slice(max(block * self._block - start, 0), (block + 1) * self._block - start)
-            lately = self._peaks[np.arange(block - _LATELY, block) % len(self._peaks), 3]
+            lately = self._peaks[np.arange(block - _LATELY, block) % len(self._peaks), 3].astype(np.float32)
             fresh = filled(surprise[rows] / np.fmax(np.fmax.reduce(lately), 1) ** _DISCOUNT)
             top = np.sort(fresh, axis=2)[..., -_TOGETHER:].clip(0, _MOST_SURPRISE)
             top = np.minimum(top, _LEAD * top[..., -3, None])
             scores[rows] = top.prod(2) ** (1 / _TOGETHER)
             peaks = np.fmax.reduce(np.concatenate([ways[:, rows], surprise[None, rows]]), axis=1)
-            self._note(block, peaks, scores[rows].max(0))
+            self._keep(block, peaks, scores[rows].max(0))
         return scores / self._scale
 
-    def learn(self, shifts: Floats) -> None:
+    def note(self, shifts: Floats) -> None:
+        tame = filled(shifts[..., self._metrics]).clip(-6, 6).swapaxes(0, 1)
+        self._today += tame.swapaxes(1, 2) @ tame
+        self._windows += len(shifts)
+
+    def end_day(self) -> None:
         if not len(self._metrics):
             return
-        self._usual = np.hypot(_usual(self._peaks[:, :3]), _LEAST_PEAK)
+        for devices in in_parts(len(self._today), self._peaks[:, :3, 0].size):
+            self._usual[:, devices] = np.hypot(_usual(self._peaks[:, :3, devices].astype(np.float32)), _LEAST_PEAK)
         # More metrics and shorter windows give more chances of a high score. But a wilder fleet also has more that
         # is worth a page, so the scores are brought only halfway to one scale.
         self._scale = math.sqrt(max(float(filled(median(_usual(self._top_scores)), 1)), 0.5))
-        tame = filled(shifts[..., self._metrics]).clip(-6, 6).swapaxes(0, 1)
-        self._products += (tame.swapaxes(1, 2) @ tame / len(shifts) - self._products) / 8
+        self._products += (self._today / self._windows - self._products) / 8
+        self._today[:], self._windows = 0, 0
         power = np.einsum("dii->d", self._products)[:, None, None] / len(self._metrics)
         precision = np.linalg.inv(self._products + (_RIDGE * power + 1e-3) * np.eye(len(self._metrics)))
         self._residual = np.round(precision / np.einsum("dii->di", precision)[:, None] * 1024) / 1024
@@ -120,7 +129,7 @@ class Bursts:
     def _residuals(self, level: Floats) -> Floats:
         return (level.swapaxes(0, 1) @ self._residual).swapaxes(0, 1)
 
-    def _note(self, block: int, peaks: Floats, scores: Floats) -> None:
+    def _keep(self, block: int, peaks: Floats, scores: Floats) -> None:
         size = len(self._peaks)
         stale = np.arange(max(self._latest + 1, block + 1 - size), block + 1) % size
         self._peaks[stale] = self._top_scores[stale] = np.nan

@@ -31,7 +31,7 @@ class Recovery:
         if problem.last_burst:
             sums, counts = self._trail.totals(now - self.calm, now)[:, problem.members].sum(1)
             if (np.abs(ratio(sums, counts, 0)) > _STILL_WILD).sum() < 3:
-                return problem.last_burst
+                return max(problem.last_burst, self._trail.first + _FEWEST_WINDOWS)  # its symptoms need windows
         end = self._back_to_normal(problem, now)
         if end is None or (flicker := self._last_flicker(problem, now)) is None:
             return end

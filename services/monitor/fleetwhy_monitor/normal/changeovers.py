@@ -27,6 +27,8 @@ class Changeovers:
         self._trail, self._fleet = trail, fleet
         self._queue: deque[Change] = deque()
         self._unmeasured: list[tuple[int, Change]] = []
+        self._measured: set[str] = set()
+        """The components with a jump that has not been learnt from."""
         self._left: dict[tuple[str, str], deque[str]] = defaultdict(deque)
         """By device and component: the values that it has had."""
         self._revisited: set[tuple[str, str]] = set()
@@ -62,7 +64,9 @@ class Changeovers:
     def learn(self, now: int, normal: Normal) -> Ints:
         """Returns the devices whose levels were learnt without an effect that is now known, and so are wrong."""
         unsound: set[int] = set()
-        for component in self._measure(now, normal):
+        self.measure(now, normal)
+        while self._measured:
+            self._measured.remove(component := min(self._measured))
             effects, known = self._solve(component), self._effects.get(component, {})
             # The levels were learnt net of the old effects, so the new ones keep their origin.
             moves = [known[value] - effects[value] for value in effects if value in known]
@@ -75,8 +79,8 @@ class Changeovers:
             self._offsets = np.array([self._offset_of(name) for name in self._fleet.names], np.float32)
         return np.array(sorted(unsound), np.int64)
 
-    def _measure(self, now: int, normal: Normal) -> list[str]:
-        """Note the jump at each switch that is old enough, and return the components that have a new one."""
+    def measure(self, now: int, normal: Normal) -> None:
+        """Note the jump at each switch that is old enough."""
         ripe: dict[tuple[int, str, str, str], list[int]] = defaultdict(list)
         for window, change in self._unmeasured:
             if window + _SIDE <= now and change.device in self._fleet.number:
@@ -89,7 +93,7 @@ class Changeovers:
             if totals(moves[: -_SIDE - 1])[1].max(initial=0) >= 3:
                 jump = median(median(moves[-_SIDE:]) - median(moves[: -_SIDE - 1]))
                 self._jumps[component] = deque([*self._jumps[component], (old, new, jump)], maxlen=_KEPT)
-        return sorted({component for _, component, _, _ in ripe})
+        self._measured.update(component for _, component, _, _ in ripe)
 
     def _values(self, device: str, component: str) -> list[str]:
         """Those that a device has had, latest first."""

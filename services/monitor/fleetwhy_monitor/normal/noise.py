@@ -22,14 +22,15 @@ class Noise:
 
     def __init__(self, watchlist: Watchlist) -> None:
         self._watched = watchlist.watched
-        self._power = np.zeros((2, len(HORIZONS), 0, len(watchlist)), np.float32)
+        # Each has two sums: that of the days before, and today's.
+        self._power = np.zeros((2, 2, len(HORIZONS), 0, len(watchlist)), np.float32)
         self._together: dict[str, Floats] = {}
-        self._products = np.zeros((len(self._watched), len(self._watched)))
+        self._products = np.zeros((2, len(self._watched), len(self._watched)))
         self._peaks = Recent(14, 0)
         self._settle()
 
     def grow(self, devices: int) -> None:
-        self._power = widen(self._power, devices, 2, 0)
+        self._power = widen(self._power, devices, 3, 0)
         self._peaks.grow(devices)
         self._settle()
 
@@ -40,22 +41,20 @@ class Noise:
 
     def independence(self) -> Floats:
         """By watched metric: 1 less its highest correlation with another. Accuracy and F1 are nearly one witness."""
-        sizes = np.sqrt(self._products.diagonal())
-        alike = np.abs(ratio(self._products, np.outer(sizes, sizes), 0)) * (1 - np.eye(len(sizes), dtype=np.float32))
+        sizes = np.sqrt(self._products[0].diagonal())
+        alike = np.abs(ratio(self._products[0], np.outer(sizes, sizes), 0))
+        np.fill_diagonal(alike, 0)
         independence: Floats = 1 - alike.max(1, initial=0)
         return independence
 
     def correlation(self, kind: str) -> Floats:
         """By horizon and watched metric: between two devices of one scope of this kind."""
-        products, pairs = self._together.get(kind, np.zeros((2, len(HORIZONS), len(self._watched)), np.float32))
+        products, pairs = self._of_kind(kind)[0]
         correlation: Floats = ((products + 20 * _PRIOR_CORRELATION) / (pairs + 20)).clip(0, 1)
         return correlation
 
-    def learn(self, shifts: Floats, scopes: Scopes, peaks: Floats) -> None:
-        """`shifts` are a day's healthy ones. `peaks` are each device's highest score that day, healthy or not."""
-        self._power *= _MEMORY
-        for together in self._together.values():
-            together *= _MEMORY
+    def note(self, shifts: Floats, scopes: Scopes) -> None:
+        """Take in some of the day's healthy shifts."""
         sums, counts = filled(shifts), (~np.isnan(shifts)).astype(np.float32)
         for level, horizon in enumerate(HORIZONS):
             if level:
@@ -66,13 +65,22 @@ class Noise:
             full = counts > horizon / 2
             spread = np.sqrt(self.variance[level])
             scores = (sums / (np.sqrt(np.maximum(counts, 1)) * spread)).clip(-4, 4) * full
-            self._power[:, level] += np.stack([(scores * scores).sum(0) * spread**2, full.sum(0)])
+            self._power[1, :, level] += np.stack([(scores * scores).sum(0) * spread**2, full.sum(0)])
             if level == 1:
                 flat = scores[..., self._watched].reshape(len(scores) * scores.shape[1], -1)
-                self._products = self._products * _MEMORY + flat.T @ flat
+                self._products[1] += flat.T @ flat
             self._learn_together(level, scores[..., self._watched], full[..., self._watched], scopes)
+
+    def end_day(self, peaks: Floats) -> None:
+        """`peaks` are each device's highest score that day, healthy or not."""
+        pairs: list[Floats] = [self._power, self._products, *self._together.values()]
+        for sums in pairs:
+            sums[0], sums[1] = sums[0] * _MEMORY + sums[1], 0
         self._peaks.push(peaks)
         self._settle()
+
+    def _of_kind(self, kind: str) -> Floats:
+        return self._together.setdefault(kind, np.zeros((2, 2, len(HORIZONS), len(self._watched)), np.float32))
 
     def _learn_together(self, level: int, scores: Floats, full: Floats, scopes: Scopes) -> None:
         sums, squares, sizes = (
@@ -82,11 +90,10 @@ class Noise:
         products = np.minimum(sums**2 - squares, sizes * (sizes - 1) * 2).sum(1)
         pairs = (sizes * (sizes - 1)).sum(1)
         for kind, rows in scopes.kinds.items():
-            together = self._together.setdefault(kind, np.zeros((2, len(HORIZONS), len(self._watched)), np.float32))
-            together[:, level] += np.stack([products[rows].sum(0), pairs[rows].sum(0)])
+            self._of_kind(kind)[1, :, level] += np.stack([products[rows].sum(0), pairs[rows].sum(0)])
 
     def _settle(self) -> None:
-        squares, blocks = self._power
+        squares, blocks = self._power[0]
         # Long horizons have few blocks to go by. They lean on the fleet, and on what short horizons imply.
         pooled = squares.sum(1, keepdims=True), blocks.sum(1, keepdims=True)
         fleet = (pooled[0] + _PRIOR_BLOCKS * _implied(*pooled)) / (pooled[1] + _PRIOR_BLOCKS)

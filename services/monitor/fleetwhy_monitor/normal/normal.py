@@ -1,14 +1,17 @@
 """What each series does when all is well."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, mean, median, ratio, totals, widen
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, gaps, mean, median, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
+from fleetwhy_monitor.normal.lesson import Blocks
 from fleetwhy_monitor.normal.week import Week
-from fleetwhy_monitor.watchlist import Watchlist
+from fleetwhy_monitor.trail import LOOKBACK
+from fleetwhy_monitor.watchlist import Band, Watchlist
 
 Devices = list[int] | Ints | slice
-_ALL = slice(None)
 _LEVEL_DAYS = 5
 _ANCHOR_DAYS = 45
 _CREEP = 2.5
@@ -39,10 +42,10 @@ class Trust:
         if known and self._is_shared:
             self.slope[known:] = median(self.slope[:known])
 
-    def learn(self, profile: Floats, actual: Floats, seen: Mask) -> None:
-        predicted = (profile * seen).astype(np.float64)
-        self._sums = self._sums * 0.9 + np.stack([(predicted * actual).sum(0), (predicted * predicted).sum(0)])
-        self.slope = ratio(self._sums[0], self._sums[1], 0).clip(0, self._most)
+    def learn(self, profile: Floats, actual: Floats, seen: Mask, metrics: slice) -> None:
+        predicted, sums = (profile * seen).astype(np.float64), self._sums[..., metrics]
+        sums[:] = sums * 0.9 + np.stack([(predicted * actual).sum(0), (predicted * predicted).sum(0)])
+        self.slope[:, metrics] = ratio(sums[0], sums[1], 0).clip(0, self._most)
 
 
 class Normal:
@@ -64,7 +67,7 @@ class Normal:
         self._fleet_days = Recent(7, slots, metrics)
         self._week = Week(clock, watchlist.sign)
         self._own = np.zeros((slots, 0, metrics), np.float32)
-        self._own_days = np.zeros((slots, 0, metrics), np.float32)
+        self._own_days = np.zeros((slots, 0, metrics), np.uint8)
         self._fleet_trust, self._own_trust = Trust(metrics, 3, is_shared=True), Trust(metrics, 1, is_shared=False)
         self._settle()
 
@@ -83,13 +86,13 @@ class Normal:
         self._own, self._own_days = widen(self._own, devices, 1, 0), widen(self._own_days, devices, 1, 0)
         self._settle()
 
-    def expected(self, slots: Ints, devices: Devices = _ALL) -> Floats:
+    def expected(self, slots: Ints, devices: Devices = ALL) -> Floats:
         profile = self._fleet_profile(slots, devices) + self.own_profile(slots, devices)
         return self.level[devices] + self._week.effect(slots) + profile
 
-    def own_profile(self, slots: Ints, devices: Devices = _ALL) -> Floats:
+    def own_profile(self, slots: Ints, devices: Devices = ALL, metrics: slice = ALL) -> Floats:
         """How the series differs from the fleet through the day."""
-        return self._own[:, devices][slots % self._clock.slots_a_day] * self._own_trust.slope[devices]
+        return self._own[:, devices, metrics][slots % self._clock.slots_a_day] * self._own_trust.slope[devices, metrics]
 
     def doubt(self, slots: Ints) -> Floats:
         """How much to widen the spread where little has been seen: in a series' first days, and the first weekend."""
@@ -97,75 +100,86 @@ class Normal:
         is_new = self._week.is_new(slots)
         return np.where(is_new, np.maximum(young, 1.5), young) if is_new.any() else young
 
-    def weights(self, samples: Floats) -> Floats:
+    def weights(self, samples: Floats, sampled: slice = ALL) -> Floats:
         """Scales a deviation down when its window has fewer samples than usual. By sampled metric."""
-        weights: Floats = np.sqrt(filled(samples / self._usual_samples, 1).clip(0, 1))
+        weights: Floats = np.sqrt(filled(samples / self._usual_samples[:, sampled], 1).clip(0, 1))
         return weights
 
-    def learn(self, slots: Ints, values: Floats, samples: Floats, sick: Mask) -> None:
-        weekly = self._week.effect(slots)
-        profile = self._fleet_profile(slots) + self.own_profile(slots)
-        self._week.learn(slots, values - self.level - profile, sick)
-        reports = totals(values)[1]
-        self._reports.push(np.where(reports > 0, reports, np.nan))
-        values = np.where(sick, np.nan, values - weekly)
-        sampled = self._watchlist.sampled
-        self._samples.push(median(np.where((samples > 0) & ~np.isnan(values[..., sampled]), samples, np.nan)))
-        self._usual_samples = self._samples.median()
-        weights = np.ones_like(values)
-        weights[..., sampled] = self.weights(samples)
-        level = _centre(values - profile, weights)
-        seen = totals(values)[1]
-        level[seen < self._reports.median() / 5] = np.nan
-        # A value or two say nothing about their own scatter, so they are held against the days before.
-        is_few = (seen < 3) & (self.days > 0) | (seen < 2)
-        self._learn_shape(slots, values - np.where(is_few, self.level + 0 * level, level), weights, ~is_few)
-        self._levels.push(level)
-        self._past_levels.push(level)
+    def reach(self, metrics: slice = ALL) -> Floats:
+        """A value that is further off than this is an outlier."""
+        return filled(_OUTLIER * self.spread[:, metrics], np.inf)
+
+    def learn(self, lesson: Callable[[Band], Blocks]) -> None:
+        for band in self._watchlist.bands(max(self._clock.slots_a_day, LOOKBACK) * len(self.level)):
+            self._learn_band(lesson(band), band)
+        self._week.settle()
         self._settle()
 
     def forget_levels(self, devices: Ints) -> None:
         self._levels.figures[:, devices] = self._past_levels.figures[:, devices] = self.level[devices] = np.nan
 
-    def _fleet_profile(self, slots: Ints, devices: Devices = _ALL) -> Floats:
-        return self._fleet[slots % self._clock.slots_a_day, None] * self._fleet_trust.slope[devices]
+    def _fleet_profile(self, slots: Ints, devices: Devices = ALL, metrics: slice = ALL) -> Floats:
+        return self._fleet[slots % self._clock.slots_a_day, None, metrics] * self._fleet_trust.slope[devices, metrics]
 
-    def _learn_shape(self, slots: Ints, moves: Floats, weights: Floats, is_centred: Mask) -> None:
-        """Today's moves test the profiles before they enter them, so the spread is that of a true forecast."""
+    def _learn_band(self, blocks: Blocks, band: Band) -> None:
+        slots, values, samples, sick, farthest, scatter = blocks
+        metrics, sampled, within = band
+        before, weekly = self.level[:, metrics], self._week.effect(slots, metrics)
+        profile = self._fleet_profile(slots, ALL, metrics) + self.own_profile(slots, ALL, metrics)
+        self._week.note(slots, values - before - profile, sick, metrics)
+        reports = totals(values)[1]
+        self._reports.push(np.where(reports > 0, reports, np.nan), metrics)
+        values = np.where(sick, np.nan, values - weekly)
+        self._samples.push(median(np.where((samples > 0) & ~np.isnan(values[..., within]), samples, np.nan)), sampled)
+        self._usual_samples[:, sampled] = self._samples.median(sampled)
+        weights = np.ones_like(values)
+        weights[..., within] = self.weights(samples, sampled)
+        level = _centre(values - profile, weights)
+        seen = totals(values)[1]
+        level[seen < self._reports.median(metrics) / 5] = np.nan
+        # A value or two say nothing about their own scatter, so they are held against the days before.
+        is_few = (seen < 3) & (self.days[:, metrics] > 0) | (seen < 2)
+        errors = self._learn_shape(slots, values - np.where(is_few, before + 0 * level, level), metrics) * weights
+        peak = np.fmax.reduce(np.abs(errors + farthest))
+        errors = np.abs(errors) if scatter is None else np.hypot(errors, scatter)
+        self._learn_spread(filled(errors), (~np.isnan(errors)).sum(0) - ~is_few, peak, metrics)
+        self._levels.push(level, metrics)
+        self._past_levels.push(level, metrics)
+
+    def _learn_shape(self, slots: Ints, moves: Floats, metrics: slice) -> Floats:
+        """Today's moves test the profiles before they enter them, so the errors are those of a true forecast."""
         of_day, seen = slots % self._clock.slots_a_day, ~np.isnan(moves)
-        known = filled(moves)
-        self._fleet_trust.learn(self._fleet[of_day, None], known, seen)
-        own = known - self._fleet_profile(slots)
-        reach = filled(_OUTLIER * self.spread, np.inf)
-        tame = self._own[of_day] + (own - self._own[of_day]).clip(-reach, reach)
-        self._own_trust.learn(self._own[of_day], tame, seen)
-        self._learn_spread(np.abs(own - self.own_profile(slots)) * weights * seen, seen.sum(0) - is_centred)
+        profile, days, known = self._own[..., metrics], self._own_days[..., metrics], filled(moves)
+        self._fleet_trust.learn(self._fleet[of_day, None, metrics], known, seen, metrics)
+        own, usual, reach = known - self._fleet_profile(slots, ALL, metrics), profile[of_day], self.reach(metrics)
+        tame = usual + (own - usual).clip(-reach, reach)
+        self._own_trust.learn(usual, tame, seen, metrics)
+        errors = np.where(seen, own - usual * self._own_trust.slope[:, metrics], np.nan)
 
-        fleet = gaps(*self._fleet.shape)
+        fleet = gaps(len(profile), profile.shape[2])
         where, today = by_slot(of_day, median(moves, axis=1))
         fleet[where] = today
-        self._fleet_days.push(fleet)
+        self._fleet_days.push(fleet, metrics)
         where, today = by_slot(of_day, np.where(seen, tame, np.nan))
-        self._own_days[where] = days = np.minimum(self._own_days[where] + ~np.isnan(today), _PROFILE_DAYS)
-        self._own[where] += filled(today - self._own[where]) / np.maximum(days, 1)
+        days[where] = counted = np.minimum(days[where] + ~np.isnan(today), _PROFILE_DAYS)
+        profile[where] += filled(today - profile[where]) / np.maximum(counted, 1)
+        # Profiles average to 0. Otherwise they and the level could drift apart without end.
+        profile -= (days > 0) * ratio(profile.sum(0), (days > 0).sum(0), 0)
+        return errors
 
-    def _learn_spread(self, errors: Floats, count: Ints) -> None:
+    def _learn_spread(self, errors: Floats, count: Ints, peak: Floats, metrics: slice) -> None:
         reach = _OUTLIER * 1.25 * ratio(errors.sum(0), count)
         tame = np.minimum(ratio(errors, reach, 0), 1)
-        self._spreads.push(reach * np.sqrt(ratio((tame * tame).sum(0), count)))
-        peak = errors.max(0)
-        self._peaks.push(np.where(peak > _ROUNDING * filled(np.abs(self.level)), peak, np.nan))
+        self._spreads.push(reach * np.sqrt(ratio((tame * tame).sum(0), count)), metrics)
+        self._peaks.push(np.where(peak > _ROUNDING * filled(np.abs(self.level[:, metrics])), peak, np.nan), metrics)
 
     def _settle(self) -> None:
         self.level = self._levels.median()
         self.days = self._spreads.count()
         self.is_sparse: Mask = self._reports.median() < min(_SPARSE, self._clock.lesson / 4)
         self._usual_samples = self._samples.median()
-        # Profiles average to 0. Otherwise they and the level could drift apart without end.
         fleet = self._fleet_days.median()
         self._fleet = filled(fleet - mean(fleet))
-        known = self._own_days > 0
-        self._own -= known * ratio(self._own.sum(0), known.sum(0), 0)
         spread = np.fmax(self._spreads.median(), _PEAK_SHARE * self._peaks.median())
         size = np.abs(self.level)
         spread = np.where(spread > _ROUNDING * size, spread, np.where(size > 0, _PRECISION * size, 1e-9))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, mean, runs, totals, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, mean, ratio, runs, widen
 from fleetwhy_monitor.clock import Clock, by_slot
 
 _SURPRISE = 14.0
@@ -13,19 +13,21 @@ _SHORTEST = 600
 class Rota:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._weeks = Recent(3, 0, 7 * clock.slots_a_day)
-        self._days = Recent(3, 0, clock.slots_a_day)
+        self._weeks = Recent(3, 0, 7 * clock.slots_a_day, kind=np.float16)
+        self._days = Recent(3, 0, clock.slots_a_day, kind=np.float16)
         self._missed, self._longest = Recent(7, 0), Recent(7, 0)
         self._run = np.zeros(0, np.int64)
         self._steady = gaps(0)
         """The least share of any lesson's windows in which each device has reported."""
+        self._today = np.zeros((6, 0), np.int64)
+        """Windows: with a report, in all, missed, due, missed in a row at most, and missed in a row by now."""
         self._settle()
 
     def grow(self, devices: int) -> None:
         for recent in (self._weeks, self._days, self._missed, self._longest):
             recent.grow(devices)
         self._steady = widen(self._steady, devices, 0)
-        self._run = widen(self._run, devices, 0, 0)
+        self._run, self._today = widen(self._run, devices, 0, 0), widen(self._today, devices, 1, 0)
         self._settle()
 
     def overdue(self, missed: Mask) -> Ints:
@@ -38,21 +40,30 @@ class Rota:
         """What can be learnt from less than a day."""
         self._steady = np.fmin(self._steady, mean(reported))
 
-    def learn(self, slots: Ints, reported: Floats) -> None:
-        missed = np.where(self.due(slots, reported), 1 - reported, np.nan)
-        lost, due = totals(missed)
-        self._missed.push(np.where(due > 0, (lost + 0.1) / (due + 1), np.nan))
-        self._longest.push(np.where(due > 0, runs(missed == 1, np.zeros_like(self._run)).max(0), np.nan))
+    def note(self, slots: Ints, reported: Floats) -> None:
+        is_known = ~np.isnan(reported)
+        due = self.due(slots, reported) & is_known
+        missed = due & (reported == 0)
+        self._today[:4] += np.stack([reported == 1, is_known, missed, due]).sum(1)
+        lengths = runs(missed, self._today[5])
+        self._today[4:] = np.maximum(self._today[4], lengths.max(0)), lengths[-1]
         for recent in (self._weeks, self._days):
-            figures = gaps(*recent.figures.shape[1:])
-            where, shares = by_slot(slots % figures.shape[1], reported)
-            figures[:, where] = shares.T
-            recent.push(figures)
+            where, shares = by_slot(slots % recent.figures.shape[2], reported)
+            recent.push(shares.T, where)
+
+    def end_day(self) -> None:
+        reports, windows, lost, due, longest, _ = self._today
+        self._steady = np.fmin(self._steady, ratio(reports, windows))
+        self._missed.push(np.where(due > 0, (lost + 0.1) / (due + 1), np.nan))
+        self._longest.push(np.where(due > 0, longest, np.nan))
+        self._today[:] = 0
         self._settle()
 
     def due(self, slots: Ints, reported: Floats) -> Mask:
         """The last weeks decide. Where they cannot, the last days do, provided that most of the fleet is at work."""
-        weekly, daily = self._weekly[slots % len(self._weekly)], self._daily[slots % len(self._daily)]
+        of_week, of_day = slots % (7 * self._clock.slots_a_day), slots % self._clock.slots_a_day
+        weekly = self._weeks.median(of_week).T
+        daily = np.where(self._days.count(of_day) > 1, self._days.median(of_day), np.nan).T
         devices = reported.shape[1]
         quorum = np.where(self._clock.is_weekend(slots), max(min(0.9 * devices, devices - 1.5), 2), devices / 2)
         at_work = ((reported == 1).sum(1) > quorum)[:, None]
@@ -63,8 +74,6 @@ class Rota:
         return due
 
     def _settle(self) -> None:
-        self._weekly = self._weeks.median().T
-        self._daily = np.where(self._days.count() > 1, self._days.median(), np.nan).T
         by_chance = _SURPRISE / -np.log(filled(self._missed.median(), 0.03))
         self._patience = np.maximum(by_chance, 3 * filled(self._longest.median()))
         self._patience = np.maximum(self._patience, max(self._clock.windows(_SHORTEST), 2))

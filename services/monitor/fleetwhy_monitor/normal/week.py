@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, gaps, median
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, gaps, median
 from fleetwhy_monitor.clock import Clock, by_slot
 
 _LONGEST_WEEKEND = 3
@@ -26,22 +26,24 @@ class Week:
         self._weeks = Recent(3, self._slots, metrics)
         self._effects: Floats = np.zeros((self._slots, metrics), np.float32)
 
-    def effect(self, slots: Ints) -> Floats:
-        return self._effects[slots % self._slots, None]
+    def effect(self, slots: Ints, metrics: slice = ALL) -> Floats:
+        return self._effects[slots % self._slots, None, metrics]
 
     def is_new(self, slots: Ints) -> Mask:
         """Whether these are weekend hours that have not been seen yet."""
         is_new: Mask = self._weekend & np.isnan(self._weeks.figures[0])
         return is_new[slots % self._slots, None]
 
-    def learn(self, slots: Ints, surprises: Floats, sick: Mask) -> None:
-        self._sick_days = (self._sick_days + 1) * (sick.mean((0, 1)) > 0.5)
-        is_local, is_lasting = sick.mean(1, keepdims=True) < 0.5, self._sick_days > _LONGEST_WEEKEND
+    def note(self, slots: Ints, surprises: Floats, sick: Mask, metrics: slice) -> None:
+        self._sick_days[metrics] = days = (self._sick_days[metrics] + 1) * (sick.mean((0, 1)) > 0.5)
+        is_local, is_lasting = sick.mean(1, keepdims=True) < 0.5, days > _LONGEST_WEEKEND
         surprises = np.where(sick & (is_local | is_lasting), np.nan, surprises)
-        figures = gaps(*self._effects.shape)
+        figures = gaps(self._slots, len(days))
         where, means = by_slot(slots % self._slots, median(surprises, axis=1))
         figures[where] = means
-        self._weeks.push(figures)
+        self._weeks.push(figures, metrics)
+
+    def settle(self) -> None:
         weeks = self._weeks.count()
         is_first = self._weekend & (weeks < 2) & (self._weeks.figures[0] * self._sign >= 0)
         usual = np.where(is_first, self._weeks.figures[0], median(filled(self._weeks.figures)))

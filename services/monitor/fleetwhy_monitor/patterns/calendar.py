@@ -4,13 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, mean, median, ratio, totals, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, in_parts, mean, median, ratio, totals, widen
 from fleetwhy_monitor.clock import Clock, by_slot
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.watchlist import Watchlist
 
 _DAYS = 36
 _LARGEST = 6.0
+_STEPS = 127
+_SHIFTS = np.append(np.nan, np.linspace(-_LARGEST, _LARGEST, 2 * _STEPS + 1)).astype(np.float32)
+"""What each byte of the ring stands for."""
 _SMALLEST = 1.0
 """The least mean shift of a pattern."""
 _SEED = 2.2
@@ -48,34 +51,39 @@ class Calendar:
     def __init__(self, clock: Clock, noise: Noise, watchlist: Watchlist) -> None:
         self._day, self._signs = clock.slots_a_day, watchlist.sign[watchlist.watched]
         self._noise, self._watched = noise, watchlist.watched
-        self._shifts = gaps(_DAYS * self._day, 0, len(self._signs))
+        self._ring = np.zeros((_DAYS * self._day, 0, len(self._signs)), np.uint8)
         self._end = 0
         self._flank = max(self._day // 12, 1)
 
     def grow(self, devices: int) -> None:
-        self._shifts = widen(self._shifts, devices, 1)
+        self._ring = widen(self._ring, devices, 1, 0)
 
     def add(self, slots: Ints, shifts: Floats) -> None:
         end = int(slots.max()) + 1
-        self._shifts[np.arange(max(self._end, end - len(self._shifts)), end) % len(self._shifts)] = np.nan
+        self._ring[np.arange(max(self._end, end - len(self._ring)), end) % len(self._ring)] = 0
         where, means = by_slot(slots, shifts.clip(-_LARGEST, _LARGEST))
-        self._shifts[where % len(self._shifts)] = means
+        self._ring[where % len(self._ring)] = filled(np.rint(means * (_STEPS / _LARGEST)) + _STEPS + 1)
         self._end = end
 
     def seeds(self) -> list[Schedule]:
         """For each series, the best span of the last day that also stood out on the two days, or weeks, before."""
+        parts = in_parts(self._ring.shape[1], self._day * len(self._signs))
+        found = [each for part in parts for each in self._seeds_among(part)]
+        return [seed for _, seed in sorted(found, key=lambda each: -each[0])]
+
+    def _seeds_among(self, part: slice) -> list[tuple[float, Schedule]]:
         best: dict[tuple[int, int], tuple[float, Schedule]] = {}
         for length in sorted({self._day // 24, self._day // 12, self._day // 6} - {0}):
             reach = length + 2 * self._flank
             first = self._end - self._day - reach
-            today = self._stand_out(self._read(np.arange(first, self._end)), length)
+            today = self._stand_out(self._read(np.arange(first, self._end), part), length)
             at, devices, channels = np.nonzero(np.where(self._signs == 0, np.abs(today), today * self._signs) > _SEED)
             scores, signs = np.abs(today[at, devices, channels]), np.sign(today[at, devices, channels])
-            spans = first + at + np.arange(reach)[:, None]
+            spans, devices = first + at + np.arange(reach)[:, None], devices + part.start
             for period in (self._day, 7 * self._day):
                 alive, least = np.arange(len(at)), scores
                 for back in (period, 2 * period):
-                    before = self._shifts[(spans[:, alive] - back) % len(self._shifts), devices[alive], channels[alive]]
+                    before = self._read(spans[:, alive] - back, devices[alive], channels[alive])
                     least = np.minimum(least, self._stand_out(before, length)[0] * signs[alive])
                     alive, least = alive[least > _SEED], least[least > _SEED]
                 for i, score in zip(alive.tolist(), least.tolist(), strict=True):
@@ -83,7 +91,7 @@ class Calendar:
                     if key not in best or score > best[key][0]:
                         day, start = divmod(int(spans[self._flank, i]), self._day)
                         best[key] = score, Schedule(devices[i : i + 1], key[1], float(signs[i]), start, length, (day,))
-        return [seed for _, seed in sorted(best.values(), key=lambda found: -found[0])]
+        return list(best.values())
 
     def fit(self, guess: Schedule) -> Schedule | None:
         """Find the days, then the hours, then the devices; None if the repeats could be chance."""
@@ -98,8 +106,8 @@ class Calendar:
         due = np.isin(days % 7, schedule.weekdays) & (days > schedule.days[-1])
         return int((sizes[due] < schedule.size / 3).sum()) if days[0] < schedule.days[-1] else _DAYS
 
-    def _read(self, slots: Ints) -> Floats:
-        return self._shifts[slots % len(self._shifts)]
+    def _read(self, slots: Ints, *series: Ints | slice | int) -> Floats:
+        return _SHIFTS.take(self._ring[(slots % len(self._ring), *series)])
 
     def _stand_out(self, shifts: Floats, length: int) -> Floats:
         """For each span of the first axis: by how many standard errors it is beyond 0 and both its flanks."""
@@ -115,7 +123,7 @@ class Calendar:
     def _around(self, schedule: Schedule, days: Ints, flank: int, devices: Ints) -> Floats:
         """By day, slot and device: the shifts, positive in the pattern's direction."""
         slots = days[:, None] * self._day + schedule.start + np.arange(-flank, schedule.length + flank)
-        shifts: Floats = self._shifts[slots[..., None] % len(self._shifts), devices, schedule.channel]
+        shifts = self._read(slots[..., None], devices, schedule.channel)
         shifts[slots >= self._end] = np.nan
         return shifts * schedule.sign
 
@@ -179,7 +187,7 @@ class Calendar:
     def _sizes(self, schedule: Schedule, days: Ints) -> Floats:
         """By day and device: how far the span stood out."""
         flank = self._flank
-        shifts = self._around(schedule, days, flank, np.arange(self._shifts.shape[1]))
+        shifts = self._around(schedule, days, flank, np.arange(self._ring.shape[1]))
         flanks = mean(np.concatenate([shifts[:, :flank], shifts[:, -flank:]], axis=1), 1)
         sizes: Floats = mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
         return sizes

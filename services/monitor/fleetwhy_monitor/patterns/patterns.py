@@ -10,6 +10,7 @@ from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.groups import shared_values
+from fleetwhy_monitor.normal.lesson import Lesson
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.normal import Normal
 from fleetwhy_monitor.normal.spikes import LARGEST
@@ -42,7 +43,10 @@ class Pattern:
 class Patterns:
     """A pattern is reported once. From then on its occurrences neither page nor enter the normal, until it stops."""
 
-    def __init__(self, trail: Trail, fleet: Fleet, noise: Noise, watchlist: Watchlist, describer: Describer) -> None:
+    def __init__(
+        self, trail: Trail, lesson: Lesson, fleet: Fleet, noise: Noise, watchlist: Watchlist, describer: Describer
+    ) -> None:
+        self._lesson = lesson
         self._trail, self._fleet, self._watchlist, self._describer = trail, fleet, watchlist, describer
         self._calendar = Calendar(trail.clock, noise, watchlist)
         self._live: list[Pattern] = []
@@ -65,7 +69,7 @@ class Patterns:
         rows, slots, watched = trail.rows(start, now), trail.slots(start, now), watchlist.watched
         # A dip that a device has always had is in its own profile, so an objective is held against the peers.
         moves = trail.values[rows] - trail.expected[rows] + normal.own_profile(slots) * (watchlist.sign != 0)
-        moves[..., watchlist.sampled] *= normal.weights(trail.samples[rows])
+        moves[..., watchlist.sampled] *= normal.weights(trail.samples_of(rows))
         # A metric without a direction is only worth a pattern where it would otherwise keep paging.
         moves[~trail.sick[rows] & (watchlist.sign == 0)] *= 0
         self._calendar.add(slots, (moves / normal.spread)[..., watched])
@@ -112,11 +116,14 @@ class Patterns:
             shared_values(members, self._fleet.codes, self._fleet, trail.time(now)) if len(members) > 1 else {}
         )
 
-        slots = trail.slots(trail.first, now)
-        during = np.flatnonzero(schedule.covers(slots, trail.clock.slots_a_day))
-        values = trail.values[during][:, members]
+        blocks = self._lesson.read(-1, now, self._watchlist.whole, members)
+        during = np.flatnonzero(schedule.covers(blocks.slots, trail.clock.slots_a_day))
+        product, slots = filled(mean(trail.offsets[:, members])), blocks.slots[during]
+        values = blocks.values[during] + product
         observed, spread = mean(values, (0, 1)), mean(normal.spread[members])
-        like_peers = trail.expected[during][:, members] - normal.own_profile(slots[during], members)
+        like_peers = self._watchlist.held(normal.expected(slots, members) + product) - normal.own_profile(
+            slots, members
+        )
         expected = mean(like_peers + 0 * values, (0, 1))
         channel = self._watchlist.watched[schedule.channel]
         expected[channel] = filled(expected, mean(normal.level[members]))[channel]

@@ -1,0 +1,117 @@
+"""The windows that the normal is to learn from. Short ones leave the trail before the day is over, as blocks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, filled, mean, median, ratio, widen
+from fleetwhy_monitor.clock import HOUR
+from fleetwhy_monitor.trail import Trail
+from fleetwhy_monitor.watchlist import Band, Watchlist
+
+FEWEST = 2
+"""The values that it takes to fit a normal."""
+_OVERLAP = 4 * HOUR
+"""This much of the last lesson stays, because a pattern is only seen some hours after it has occurred."""
+
+
+class Blocks(NamedTuple):
+    """By block, device and metric. A block is one window, or the mean of the short ones in a slot of the day."""
+
+    slots: Ints
+    values: Floats
+    """Net of the product in hand."""
+    samples: Floats
+    """Of one window, by sampled metric."""
+    sick: Mask
+    farthest: Floats | float = 0
+    """How far above or below the mean the window is that was farthest from the normal."""
+    scatter: Floats | None = None
+    """By device and metric: the root mean square of the windows around their blocks' means. None for whole windows."""
+
+
+class _Stretch(NamedTuple):
+    """Like `Blocks`, but the samples are by their column."""
+
+    end: int
+    slots: Ints
+    values: Floats
+    samples: Floats
+    sick: Mask
+    farthest: Floats
+
+
+class Lesson:
+    def __init__(self, trail: Trail, watchlist: Watchlist) -> None:
+        self._trail, self._watchlist = trail, watchlist
+        self._stretches: list[_Stretch] = []
+        self._squares = np.zeros((2, 0, len(watchlist)))
+        """Their sum and their number."""
+
+    def grow(self, devices: int) -> None:
+        self._squares = widen(self._squares, devices, 1, 0)
+        for at, (end, slots, *arrays) in enumerate(self._stretches):
+            wider = (widen(array, devices, 1, 0 if array.dtype == bool else np.nan) for array in arrays)
+            self._stretches[at] = _Stretch(end, slots, *wider)
+
+    def fold(self, start: int, end: int, weights: Floats, reach: Floats) -> None:
+        """Keep a stretch as blocks. No window counts as further than `reach` from the middle of its block."""
+        trail, rows = self._trail, self._trail.rows(start, end)
+        firsts = np.unique(trail.clock.blocks(trail.times(start, end)), return_index=True)[1]
+        ends = np.append(firsts[1:], end - start)
+        places = firsts + np.arange((ends - firsts).max())[:, None]
+        is_padding, places = places >= ends, np.minimum(places, ends - 1)
+        values, samples = (trail.values[rows] - trail.offsets[rows])[places], trail.samples[rows][places]
+        values[is_padding] = samples[is_padding] = np.nan
+        # A block is sick if it has no healthy window. Otherwise it goes by those alone.
+        skipped = self._sick(start, end, self._watchlist.whole)[places]
+        sick = skipped.any(0) & (skipped | np.isnan(values)).all(0)
+        values[skipped & ~sick] = np.nan
+        weights = weights[places] * ~np.isnan(values)
+
+        middle = median(values)
+        pulls = (filled(values - middle) * weights).clip(-reach, reach)
+        middle += ratio((pulls * weights).sum(0), (weights * weights).sum(0), 0)
+        # On the first day a series may never be well, and must still get a spread.
+        weights *= ~sick | (end <= trail.clock.lesson)
+        errors = filled(values - middle) * weights
+        self._squares += np.square(errors.clip(-reach, reach), dtype=np.float64).sum((0, 1)), (weights > 0).sum((0, 1))
+        lowest, highest = errors.min(0), errors.max(0)
+        lean = filled(middle - (trail.expected[rows] - trail.offsets[rows])[firsts])
+        farthest = np.where(lean + highest > -(lean + lowest), highest, lowest)
+        usual = mean(np.where(samples > 0, samples, np.nan))
+        self._stretches.append(_Stretch(end, trail.slots(start, end)[firsts], middle, usual, sick, farthest))
+
+    def read(self, start: int, end: int, band: Band, devices: Ints | slice = ALL) -> Blocks:
+        """Whole windows as long as the trail has them. Otherwise `end` is where the latest stretch ended."""
+        trail, rows = self._trail, self._trail.rows(start, end)
+        cells, columns = (ALL, devices, band.metrics), self._watchlist.column_of[band.sampled]
+        if start >= trail.first or not self._stretches:
+            values = trail.values[rows][cells] - trail.offsets[rows][cells]
+            samples, sick = trail.samples[rows, devices][..., columns], self._sick(start, end, band)[:, devices]
+            blocks = Blocks(trail.slots(max(start, trail.first), end), values, samples, sick)
+        else:
+            stretches = [each for each in self._stretches if each.end > start]
+            squares, count = self._squares[cells]
+            blocks = Blocks(
+                np.concatenate([each.slots for each in stretches]),
+                np.concatenate([each.values[cells] for each in stretches]),
+                np.concatenate([each.samples[:, devices][..., columns] for each in stretches]),
+                np.concatenate([each.sick[cells] for each in stretches]),
+                np.concatenate([each.farthest[cells] for each in stretches]),
+                np.sqrt(squares / np.maximum(count, 1)).astype(np.float32),
+            )
+        if end > trail.clock.lesson:
+            return blocks
+        return blocks._replace(sick=blocks.sick & ((~blocks.sick & ~np.isnan(blocks.values)).sum(0) >= FEWEST))
+
+    def close(self, now: int) -> None:
+        self._stretches = [each for each in self._stretches if each.end > now - self._trail.clock.windows(_OVERLAP)]
+        self._squares[:] = 0
+
+    def _sick(self, start: int, end: int, band: Band) -> Mask:
+        trail, rows = self._trail, self._trail.rows(start, end)
+        sick = trail.sick[rows, :, band.metrics]
+        if end <= trail.clock.lesson:  # a fault may be just starting
+            sick = sick | (self._watchlist.harm(filled(trail.shifts[rows, :, band.metrics]), band.metrics) >= 3)
+        return sick
