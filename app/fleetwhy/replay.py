@@ -21,11 +21,6 @@ from fleetwhy_schemas.typed_names import quote
 
 _BATCH_BYTES = wire.MAX_BATCH_BYTES // 4
 _POLL = 0.2
-_NOT_NAMED = {
-    404: "the server has no such incident",
-    409: "its leading causal factor is unknown, so there is nothing to confirm; name a cause",
-    422: f"a cause is one line of 1 to {wire.MAX_NAME_LENGTH} characters",
-}
 
 
 class Client:
@@ -56,8 +51,10 @@ class Client:
     def name_cause(self, incident: str, cause: str | None) -> Case:
         path = f"/api/v1/incidents/{quote_plus(incident)}/cause"
         response = self._http.post(path, json={"cause": cause})
-        if response.status_code in _NOT_NAMED:
-            raise InputError(f"{quote(incident)}: {_NOT_NAMED[response.status_code]}")
+        if response.status_code == 422:
+            raise InputError(f"a cause is one line of 1 to {wire.MAX_NAME_LENGTH} characters")
+        if response.status_code in (404, 409):
+            raise InputError(f"{quote(incident)}: {_reason(response)}")
         return Case(**self._read(response, "an approver's"))
 
     def about(self, method: str, path: str, **request: Any) -> Any:
@@ -74,7 +71,7 @@ class Client:
         if response.status_code in (401, 403):
             raise InputError(f"{self.address} needs {role} token in FLEETWHY_TOKEN")
         if response.status_code != 200 or response.headers.get("content-type") != "application/json":
-            raise ServerError(f"{self.address} answered {response.status_code}: {response.text[:200]}")
+            raise ServerError(f"{self.address} answered {response.status_code}: {_reason(response)}")
         return response.json()
 
 
@@ -113,6 +110,13 @@ def encoded(events: Iterable[wire.Data], source: str) -> Iterator[bytes]:
         raise InputError(f"{quote(first['input'])} cannot be sent: {first['msg']}") from None
     except ValueError as error:
         raise InputError(f"cannot be sent: {error}") from None
+
+
+def _reason(response: httpx.Response) -> str:
+    """A proxy may have answered instead, with any text."""
+    is_problem = response.headers.get("content-type") == "application/problem+json"
+    text = str(response.json().get("detail")) if is_problem else response.text
+    return "".join(filter(str.isprintable, text[:200]))
 
 
 def _name(url: httpx.URL) -> str:

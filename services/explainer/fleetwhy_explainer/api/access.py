@@ -79,8 +79,7 @@ def require_own_page(request: Request) -> None:
 
 
 def _unauthorised(request: Request, reason: str) -> HTTPException:
-    """Offered Basic, a browser would put its own password box over our page."""
-    is_browser = "origin" in request.headers or "sec-fetch-site" in request.headers or COOKIE in request.cookies
-    return HTTPException(
-        401, reason, {"WWW-Authenticate": "Bearer" if is_browser else 'Basic realm="fleetwhy", Bearer'}
-    )
+    """Offered Basic, a browser would put its own password box over our page, and keep what is typed there."""
+    is_browser = any(name in request.headers for name in ("origin", "sec-fetch-site", "upgrade-insecure-requests"))
+    challenge = "Bearer" if is_browser else 'Basic realm="fleetwhy", Bearer'
+    return HTTPException(401, reason, {"WWW-Authenticate": challenge})

@@ -1,7 +1,7 @@
 """A person's word on an incident: that they have seen it, what caused it, or that nothing was wrong."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Depends, HTTPException
 from pydantic import Field
@@ -25,6 +25,7 @@ from fleetwhy_schemas.typed_names import fold
 
 router = APIRouter(prefix="/api/v1/incidents/{id}", tags=["incidents"])
 _Approver = Annotated[Holder, Depends(approver)]
+_Kind = Literal["acknowledged", "false_alarm", "reinstated"]
 _MOST_DEVICES = 50
 """The case is tied to its incident by id, so it need not list a fleet that no event could hold."""
 
@@ -34,23 +35,23 @@ class Naming(Posted):
     """By default the leading causal factor is confirmed."""
 
 
-class Remark(Posted):
+class Noting(Posted):
     note: Annotated[Note, Field(examples=["a test batch ran on the line"])] = ""
 
 
 @router.post("/acknowledge")
-def acknowledge(id: str, site: Here, holder: _Approver, remark: Annotated[Remark | None, Body()] = None) -> Decision:
+def acknowledge(id: str, site: Here, holder: _Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
     """Say that you are looking into it. The first acknowledgement stands, and is returned."""
-    decision = _decision(site, id, holder, "acknowledged", "Acknowledged", remark and remark.note)
+    decision = _decision(site, id, holder, "acknowledged", "Acknowledged", noting and noting.note)
     return _record(site, decision, lambda incident: incident.acknowledged_by is None) or decision
 
 
 @router.post("/false-alarm")
-def dismiss(id: str, site: Here, holder: _Approver, remark: Annotated[Remark | None, Body()] = None) -> Decision:
+def dismiss(id: str, site: Here, holder: _Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
     """Say that nothing was wrong. It leaves its devices' status, and teaches no cause. Naming a cause undoes this."""
     # A case without a cause overrules the incident's tickets, and what was named before.
     site.send([_verdict(site, site.read(existing, id), holder, "")])
-    decision = _decision(site, id, holder, "false_alarm", "Marked as a false alarm", remark and remark.note)
+    decision = _decision(site, id, holder, "false_alarm", "Marked as a false alarm", noting and noting.note)
     return _record(site, decision, lambda incident: not incident.false_alarm) or decision
 
 
@@ -67,7 +68,7 @@ def name_cause(id: str, site: Here, holder: _Approver, naming: Annotated[Naming 
     return case
 
 
-def _decision(site: Site, id: str, holder: Holder, kind: Any, what: str, why: str | None) -> Decision:
+def _decision(site: Site, id: str, holder: Holder, kind: _Kind, what: str, why: str | None) -> Decision:
     text = sentence(f"{what}: {why}" if why else what)
     return Decision(incident=id, time=utc(site.clock()), kind=kind, by=holder.name, text=text)
 
