@@ -71,7 +71,7 @@ class Interface:
         if not self._has_amounts:
             scores = graph.step("MatMul", scores, np.equal.outer(own_classes, self.classes).astype(np.float32))
         for index, output in enumerate(self._graph.output):
-            inner.node.append(helper.make_node("Identity", [self._answer(graph, index, scores)], [output.name]))
+            graph.rename(self._answer(graph, index, scores), output.name)
         del inner.input[:], inner.output[:]
         helper.set_model_props(graph.model, {"classes": json.dumps(list(map(str, self._labels.tolist())))})
         inner.input.extend(each for each in self._graph.input if each.name in self._tensors)
