@@ -9,9 +9,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from fleetwhy.stack.processes import free_port
 from fleetwhy.stack.services import Service
-from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_runtime.settings import Settings
 from fleetwhy_runtime.shell.broker import open_broker
+from fleetwhy_runtime.store.explained import explained_incidents
 from fleetwhy_runtime.store.postgres import open_postgres
 from fleetwhy_runtime.store.status import status
 
@@ -87,7 +87,7 @@ class Fleet:
         return self.read(status)
 
     def incidents(self, project):
-        return self.read(Reports(project).report).incidents
+        return tuple(self.read(explained_incidents))
 
     def show_logs(self):
         for each in self.services:
