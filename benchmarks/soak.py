@@ -94,7 +94,7 @@ def delivered(broker, batch):
 def reconcile(fleet, export, sent):
     c = tables.windows.c
     stored = Counter(fleet.read(lambda connection: list(map(tuple, connection.execute(select(c.device, c.start))))))
-    expected, found = explain(export).incidents, fleet.incidents(export.project)
+    expected, found = explain(export).incidents, fleet.incidents()
     by_id = {each.id: each for each in expected}
     with fleet.connected() as broker:
         dead = len(list(dead_letters.waiting(broker)))

@@ -86,7 +86,7 @@ class Fleet:
     def status(self):
         return self.read(status)
 
-    def incidents(self, project):
+    def incidents(self):
         return tuple(self.read(explained_incidents))
 
     def show_logs(self):

@@ -69,7 +69,7 @@ def test_nothing_is_lost_or_paged_twice_through_kills_rebalances_restarts_and_ba
         fleet.until(lambda: len(dead_letters.waiting(broker)) == 2)
     fleet.until(lambda: not (now := fleet.status).replaying and not now.waiting_messages)
 
-    assert fleet.incidents(plant.export.project) == plant.incidents
+    assert fleet.incidents() == plant.incidents
     assert (fleet.status.incidents, fleet.status.late_windows) == (len(plant.incidents), 0)
     stored = fleet.read(lambda connection: connection.scalar(select(func.count()).select_from(tables.windows)))
     assert stored == sum(isinstance(each, wire.Window) for each in events)
