@@ -5,6 +5,7 @@ import pytest
 
 from fleetwhy.export import read_export
 from fleetwhy.pipeline import explain
+from fleetwhy_monitor.monitor import Monitor
 from tests.monitor.plant import WINDOW, Plant, at
 from tests.test_inference_pages import from_fault, healthy, symptom
 
@@ -53,3 +54,14 @@ def test_an_input_that_moved_is_named_with_its_direction(tmp_path, size, way):
     log.write_parquet(tmp_path / "inferences.parquet")
     [incident] = explain(read_export(tmp_path)).incidents
     assert [(each.name, each.way) for each in symptom(incident, "input_drift").inputs] == [("Bob's lux", way)]
+
+
+def test_an_incident_that_goes_on_is_reported_again_once_its_signature_is_complete(monkeypatch):
+    plant, events, feed = Plant(), [], Monitor.feed
+    monkeypatch.setattr(Monitor, "feed", lambda *given: events.extend(feed(*given)) or [])
+    plant.move(LINE, plant.during(at(8, 10)), quality=-5)
+    plant.move(LINE, plant.during(at(8, 13)), heat=12)
+    plant.incidents()
+    *_, settled, grown = events
+    assert 8 < (grown.as_of - grown.opened_at) / WINDOW <= 12
+    assert abs(settled.signature["heat"]) < 1 < grown.signature["heat"]

@@ -131,3 +131,22 @@ def test_most_changes_are_harmless(harmless):
 
 def test_a_metric_that_turns_up_later_counts_for_nothing_in_earlier_cases():
     assert factors(*HISTORY, incident(50, DARK | {"newer": 3}))[0].cause == "lamp"
+
+
+def test_the_nearest_cause_is_the_likest_and_no_check_goes_after_one_whose_metrics_do_not_fit():
+    alone = [
+        event for day in range(8) for event in (incident(day, DARK, devices=["a"]), case(day, "lamp", devices=["a"]))
+    ]
+    asked = incident(50, {"lag": 4, "ping": 5, "speed": -6}, devices=["a"])
+    diagnosis = Rootcause(PROJECT).feed([*alone, incident(20, HOT), case(20, "fan"), asked])[-1]
+    unknown, common, *_ = diagnosis.causal_factors
+    assert (unknown.cause, common.cause, unknown.cases) == ("unknown", "lamp", ("T20",))
+    assert common.confidence > 0.05
+    assert diagnosis.check.startswith("No known cause fits")
+
+
+def test_cases_are_counted_whole_where_devices_share_two_attributes():
+    shared = {"os": "2", "board": "b"}
+    events = [event for day in range(20, 24) for event in (incident(day, HOT, shared=shared), case(day, "driver"))]
+    best = factors(*HISTORY, *events, incident(50, HOT, shared=shared))[0]
+    assert "The devices share os 2; one os was shared in 4 of 4 comparable cases." in best.evidence

@@ -1,6 +1,7 @@
 """What is compared between incidents."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -8,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetwhy_rootcause.catalogue import Catalogue, Guess
-from fleetwhy_rootcause.order import Pair, orders
+from fleetwhy_rootcause.order import WAYS, Pair, orders
 from fleetwhy_rootcause.suspects import suspicion
 from fleetwhy_schemas.incident import Incident
 
 Floats = NDArray[np.float64]
 Trait = tuple[str, str]
 """An aspect (shape, size, shared or change) and one of its values."""
+Fact = Trait | tuple[Pair, str]
+"""Or a pair of metrics, and the way in which they moved."""
 
 _KNEE = 8.0
 """Shifts beyond this are compressed, so that a metric that is usually constant does not drown the others."""
@@ -45,6 +48,15 @@ class Features:
     def value(self, aspect: str) -> str:
         """The value of the aspect that holds most."""
         return max((holds, value) for (name, value), holds in self.traits.items() if name == aspect)[1]
+
+    def way(self, pair: Pair) -> str:
+        return WAYS[self.orders[pair].argmax()]
+
+    def facts(self) -> Iterator[Fact]:
+        """What a person would count: devices can share two attributes, but only one change fits best."""
+        yield from (trait for trait in self.traits if trait[0] in ("shape", "shared"))
+        yield "change", self.value("change")
+        yield from ((pair, self.way(pair)) for pair in self.orders)
 
 
 class Vocabulary:

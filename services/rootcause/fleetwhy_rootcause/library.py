@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from fleetwhy_rootcause import order
-from fleetwhy_rootcause.features import Features, Floats, Trait
+from fleetwhy_rootcause.features import Fact, Features, Floats
 from fleetwhy_rootcause.learning import Learning
 from fleetwhy_rootcause.likeness import IMPOSSIBLE, Likeness, Profile
 from fleetwhy_rootcause.signatures import compare
@@ -44,7 +44,7 @@ class Library:
         self._strayed: dict[str, int] = {}
         """By case: the one metric that kept it from looking like its cause."""
         self._strays: Counter[int] = Counter()
-        self._columns: dict[Trait | tuple[order.Pair, str], int] = {}
+        self._columns: dict[Fact, int] = {}
         self._traits = np.zeros((0, 0))
         self._signatures = np.zeros((0, 0, 2))
         """By profile and metric: the sum of shifts weighted by precision, and the sum of precisions."""
@@ -143,6 +143,7 @@ class Library:
     def _count(self, profile: Profile, features: Features, sign: int) -> None:
         self.sizes[profile.cause] += sign
         profile.kinds[features.kind] += sign
+        profile.facts.update(dict.fromkeys(features.facts(), sign))
         self.kinds[features.kind][profile.cause] += sign
         columns = np.flatnonzero(~np.isnan(features.signature))
         self._signatures[profile.row, columns, 0] += sign * features.signature[columns] / features.noise

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetwhy_rootcause.features import Features, Floats
+from fleetwhy_rootcause.features import Fact, Features, Floats
 
 ASPECTS = ("shape", "size", "shared", "change", "order", "kind")
 TERMS = ("agreement", "absence", "excess", *ASPECTS, "record", "known")
@@ -25,6 +25,8 @@ class Profile:
     """By id, latest last."""
     kinds: Counter[str | None] = field(default_factory=Counter)
     """What the catalogue took its cases for."""
+    facts: Counter[Fact] = field(default_factory=Counter)
+    """In how many of its cases each held."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Comparison:
     def suspect(self) -> int | None:
         """The change that likely set it off, if such changes set off the profile's cases too."""
         component = self._features.value("change")
-        if not component or not self._cases_with("change", component):
+        if not component or not self._profile.facts["change", component]:
             return None
         return self._likeliest(component)
 
@@ -121,10 +121,9 @@ class Comparison:
     def _order(self, agrees: bool) -> str:
         """For the pair of metrics that speaks most for, or against, the profile."""
         pair = (max if agrees else min)(self._pairs, key=self._pairs.__getitem__)
-        way = int(self._features.orders[pair].argmax())
-        ways = [int(case.orders[pair].argmax()) for case in self._profile.cases.values() if pair in case.orders]
-        alike = f"{ways.count(way)} of {w.count(len(ways), 'comparable case')} with both onsets"
-        return f"{sequence(self._incident, pair, WAYS[way])}; the same held in {alike}."
+        way, times = self._features.way(pair), {way: self._profile.facts[pair, way] for way in WAYS}
+        alike = f"{times[way]} of {w.count(sum(times.values()), 'comparable case')} with both onsets"
+        return f"{sequence(self._incident, pair, way)}; the same held in {alike}."
 
     def _aspect(self, aspect: str) -> str:
         if aspect == "kind":
@@ -146,12 +145,7 @@ class Comparison:
             fact, alike = f"The change {timing(self._incident, change)}", f"a change of {value} came first"
         else:
             fact, alike = "No change fits its start and its devices", "the same held"
-        return f"{fact}; {alike} in {self._cases_with(aspect, value)} of {self._cases()}."
-
-    def _cases_with(self, aspect: str, value: str) -> int:
-        """As a person would count them: devices can share two attributes, but only one change fits best."""
-        cases = (case for case in self._profile.cases.values() if (aspect, value) in case.traits)
-        return sum(aspect == "shared" or case.value(aspect) == value for case in cases)
+        return f"{fact}; {alike} in {self._profile.facts[aspect, value]} of {self._cases()}."
 
     def _likeliest(self, component: str) -> int:
         indices = [i for i, change in enumerate(self._incident.changes) if change.component == component]
