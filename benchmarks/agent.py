@@ -82,12 +82,12 @@ def one_thread():
     return options
 
 
-def added_cpu(model, feeds, url, folder, rounds, with_histograms=False):
+def added_cpu(model, feeds, url, folder, rounds, with_histograms=False, **settings):
     """Microseconds a call: of the bare session, and what each way of watching adds to it."""
     registry = CollectorRegistry()
     histograms = [Histogram(f"h{number}", "", registry=registry) for number in range(17)]
     before = Sink.rows
-    with Agent("bench", url, folder / "bench.db") as agent:
+    with Agent("bench", url, folder / "bench.db", **settings) as agent:
         watched = agent.load(model, one_thread())
 
         def bare():
@@ -156,6 +156,8 @@ def main():
                 f"16 inputs, {outputs}: the model takes {bare:.1f} µs, the agent adds {agent:.2f} µs and 17 histograms "
                 f"{histograms:.1f} µs, so 1/{histograms / agent:.1f} (target: 1/8)"
             )
+        added = added_cpu(classifier(False), rows, url, folder, options.rounds, samples_per_hour=60)[1]
+        print(f"16 inputs, tensors, with 60 samples an hour: the agent adds {added:.2f} µs")
         for shape, dtype in (((1, 3, 224, 224), np.dtype("float32")), ((1, 224, 224, 3), np.dtype("uint8"))):
             images = [{"X": (RNG.random(shape) * 255).astype(dtype)} for _ in range(20)] * 15
             model = image_model(shape, helper.np_dtype_to_tensor_dtype(dtype))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote_plus
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
 from rich.console import Console
@@ -115,14 +116,16 @@ def code(action: Action) -> str:
     return content_id(action.action, action.instruction.model_dump_json() if action.instruction else "")
 
 
-def print_rollout(rollout: Rollout, from_step: int = 0) -> None:
+def print_rollout(rollout: Rollout, from_step: int = 0, zone: str | None = None) -> None:
+    """Times are in the terminal's own `zone` by default."""
     if not from_step:
         _say(f"Rollout {rollout.id}: {rollout.action.action}", "bold")
     for step in rollout.steps[from_step:]:
-        _say(f"  {step.time:%Y-%m-%d %H:%M} UTC  {f'{step.by}: ' if step.by else ''}{step.text}")
+        when = step.time.astimezone(ZoneInfo(zone) if zone else None)
+        _say(f"  {when:%Y-%m-%d %H:%M %Z}  {f'{step.by}: ' if step.by else ''}{step.text}")
     for each in rollout.figures:
-        if each.predicted is not None and each.actual is not None:
-            _say(f"  {each.name}: predicted {w.number(each.predicted)}, actual {w.number(each.actual)}")
+        if each.compared:
+            _say(f"  {each.compared}")
     _say(f"  {STATES[rollout.state]}.", "yellow")
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.command import Instruction
 from fleetwhy_schemas.plan import Action
+from fleetwhy_schemas.wording import number, percent
 
 OpenState = Literal["approved", "work_order", "canary", "unclear", "spreading", "verifying", "undoing"]
 ClosedState = Literal["fixed", "not_fixed", "undone", "failed", "cancelled", "rejected", "done"]
@@ -121,6 +122,17 @@ class Figure(Event):
     low: float | None = None
     high: float | None = None
     actual: float | None = None
+
+    @property
+    def compared(self) -> str:
+        """In words; empty unless both sides are known."""
+        if self.predicted is None or self.actual is None:
+            return ""
+        if self.name == "fixed":
+            return (
+                f"a fix: predicted {percent(self.predicted)} likely, and it {'came' if self.actual else 'did not come'}"
+            )
+        return f"{self.name}: predicted {number(self.predicted)}, actual {number(self.actual)}"
 
 
 class Rollout(Event):

@@ -108,12 +108,12 @@ class Turn:
 
     def _try(self) -> None:
         rollout, lead = self.rollout, self._lead
-        changed = rollout.having("changed")
+        changed, ended = rollout.having("changed"), self.facts.incident.ended_at
         if lead and lead.verdict == "better":
             self._step("spreading", f"It helps on {listing(changed)}: {telling.effect(lead)}.")
-        elif self.facts.incident.ended_at and len(changed) == len(rollout.devices):
+        elif ended and len(changed) == len(rollout.devices) and ended + self.facts.window >= min(self._changes):
             self._step("verifying", "Every device has it.")
-        elif self.facts.incident.ended_at:
+        elif ended:
             self._undo("cancelled", "The incident ended before the trial showed anything.")
         elif not changed:
             self._find_canaries()
@@ -187,6 +187,10 @@ class Turn:
         return next((each for each in self.rollout.effects if each.metric in symptoms), None)
 
     @property
+    def _changes(self) -> list[datetime]:
+        return [target.changed_at for target in self.rollout.devices.values() if target.changed_at]
+
+    @property
     def _commanded(self) -> list[str]:
         return [name for name, target in self.rollout.devices.items() if target.expires]
 
@@ -197,8 +201,7 @@ class Turn:
 
     def _has_waited(self, windows: int, shortest: timedelta, longest: timedelta) -> bool:
         facts, lead = self.facts, self._lead
-        changes = [target.changed_at for target in self.rollout.devices.values() if target.changed_at]
-        waited = facts.judged_until - max(changes, default=facts.judged_until)
+        waited = facts.judged_until - max(self._changes, default=facts.judged_until)
         seen = lead.windows if lead else waited // facts.window if not facts.incident.symptoms else 0
         return (min(seen, waited // facts.window) >= windows and waited >= shortest) or waited >= longest
 

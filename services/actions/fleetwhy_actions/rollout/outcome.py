@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import Literal
 
-from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import UNKNOWN
 from fleetwhy_schemas.fleet import Attempt, Case
 from fleetwhy_schemas.plan import Action, tidy
@@ -88,15 +87,11 @@ def _cause(incident: ExplainedIncident, addressed: set[str]) -> str:
 
 def _attempt(rollout: Rollout) -> Attempt:
     fixed, cost, repair, downtime, *_ = (each.actual for each in rollout.figures)
-    compared = [each for each in rollout.figures if each.predicted is not None and each.actual is not None]
     return Attempt(
         action=rollout.action.action,
         outcome=None if fixed is None else "fixed" if fixed else "not fixed",
         cost=cost and cost / len(rollout.devices),
         repair_minutes=repair,
         downtime_minutes=downtime,
-        note="; ".join(
-            f"{each.name}: predicted {w.number(each.predicted or 0)}, actual {w.number(each.actual or 0)}"
-            for each in compared
-        )[:500],
+        note="; ".join(each.compared for each in rollout.figures if each.compared)[:500],
     )

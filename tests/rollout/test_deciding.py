@@ -1,0 +1,203 @@
+"""Through the real routes and workers, on a clock that the test moves."""
+
+import json
+import sqlite3
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import create_engine
+
+from fleetwhy.approving import code
+from fleetwhy.cli import main
+from fleetwhy.embedded import Embedded
+from fleetwhy.server import Address, answering, listen
+from fleetwhy_actions.rollout.signing import make_key
+from fleetwhy_explainer.api import Site
+from fleetwhy_explainer.live.approvals import approvals_of
+from fleetwhy_runtime import tokens
+from fleetwhy_runtime.store import rollouts as store
+from fleetwhy_runtime.store.database import open_folder
+from fleetwhy_runtime.store.decisions import decisions_of
+from fleetwhy_runtime.store.explained import explained_incident, put_explained
+from fleetwhy_schemas import wire
+from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.command import SetThreshold
+from fleetwhy_schemas.plan import Action
+from tests.server.support import HOUR, PROJECT, WINDOW
+
+BELT = Action(action="tighten the belt", confidence=0.7)
+SHIFT = Action(action="move the threshold", confidence=0.9, instruction=SetThreshold(label="NOK", threshold=0.3))
+
+
+class Plant:
+    def __init__(self, shell, http):
+        self.shell, self.http, [incident] = shell, http, shell.incidents
+        self.id, self.url = incident.id, str(http.base_url)
+
+    def propose(self, *actions, **more):
+        with self.shell.database.writing() as connection:
+            news = {"actions": actions, "immediate_actions": ()} | more
+            put_explained(connection, explained_incident(connection, self.id).model_copy(update=news))
+
+    def post(self, verb, **body):
+        on = f"incidents/{self.id}" if verb in ("approve", "reject") else f"rollouts/{self.rollouts[-1].id}"
+        return self.http.post(f"/api/v1/{on}/{verb}", json=body or None)
+
+    def turn(self):
+        for name in ("rollouts", "rollouts", "work_orders"):
+            self.shell.services.workers[name]()
+        return self.rollouts[-1] if self.rollouts else None
+
+    @property
+    def rollouts(self):
+        return self.shell.read(lambda connection: store.rollouts_of(connection, self.id))
+
+    def command(self, device, **headers):
+        return self.http.get("/api/v1/commands", params={"device": device}, headers={"Authorization": ""} | headers)
+
+
+@pytest.fixture
+def plant(shell, key_file, monkeypatch):
+    """With an incident on `a` and `b`. The server only answers: the services take their turns when the test says."""
+    make_key(key_file)
+    shell.learn(4)
+    shell.live(2 * HOUR, drops={"a": 20, "b": 20})
+    with shell.database.writing() as connection:
+        token = tokens.create(connection, tokens.Holder("ada", "approver"), 0)
+    monkeypatch.setenv("FLEETWHY_TOKEN", token)
+    site = Site(PROJECT, shell.database, lambda: shell.now, shell.services.accept, lambda: None, False, None)
+    with (
+        listen(Address()) as listener,
+        answering(site, Address(), listener) as url,
+        httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60) as http,
+    ):
+        yield Plant(shell, http)
+
+
+def test_nothing_is_commanded_without_an_approvers_word_on_just_that_instruction(plant):
+    plant.propose(SHIFT, BELT)
+    seen = {"action": SHIFT.action, "instruction": SHIFT.instruction.model_dump() | {"threshold": 0.4}}
+    assert plant.http.post(f"/api/v1/incidents/{plant.id}/approve", headers={"Authorization": ""}).status_code == 401
+    assert plant.post("approve", **seen).status_code == 409
+    assert plant.post("approve", action=SHIFT.action, instruction=None).status_code == 409
+    assert plant.post("approve", acton=BELT.action).status_code == 422
+    assert (plant.turn(), plant.command("a").status_code) == (None, 204)
+
+    first = plant.post("approve").json()
+    plant.propose(BELT, SHIFT)
+    assert plant.post("approve").json() == plant.post("approve", action=SHIFT.action).json() == first
+    assert plant.post("approve", action=BELT.action).status_code == 409, "one repair at a time"
+    assert (plant.turn().state, len(plant.rollouts)) == ("canary", 1)
+    assert [plant.command(device).status_code for device in "ab"] == [200, 204]
+    plant.shell.now += 900
+    assert plant.command("a").status_code == 204
+
+
+def test_a_rejection_or_an_outcome_stands_until_someone_who_has_seen_it_decides_again(plant):
+    plant.propose(BELT)
+    rejected = plant.post("reject", reason="not now").json()
+    assert (plant.post("approve").status_code, plant.post("reject").json()) == (409, rejected)
+    for _ in range(2):
+        assert plant.post("approve", again=rejected["id"]).status_code == 200
+        plant.post("cancel")
+        assert [each.state for each in (plant.turn(), *plant.rollouts)] == ["cancelled", "rejected", "cancelled"]
+    for over in ({"false_alarm": True}, {"false_alarm": False, "ended_at": utc(plant.shell.now)}):
+        plant.propose(BELT, **over)
+        assert plant.post("approve", again=plant.rollouts[-1].id).status_code == 409
+
+
+def test_a_rollout_resumes_after_a_crash_and_only_a_reply_to_a_real_command_counts(plant):
+    shell = plant.shell
+    plant.propose(SHIFT)
+    plant.post("approve")
+    before, serial = plant.turn(), json.loads(plant.command("a").json()["command"])["serial"]
+    shell.restart()
+    done = {"time": utc(shell.now), "outcome": "done"}
+    shell.store(wire.Reply(device="a", serial=serial + 1, **done), wire.Reply(device="b", serial=serial, **done))
+    assert plant.turn() == before
+    shell.store(wire.Reply(device="a", serial=serial, **done))
+    assert plant.turn().having("changed") == ["a"]
+    assert plant.command("a").status_code == 200, "a reply does not withdraw a command"
+    with shell.database.writing() as connection:
+        other = tokens.create(connection, tokens.Holder("b", "agent", "b"), 0)
+    assert plant.command("a", Authorization=f"Bearer {other}").status_code == 403
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.orders.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(503 if len(self.server.orders) < 3 else 204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.orders = []
+        monkeypatch.setenv("FLEETWHY_WORK_ORDER_URL", f"http://127.0.0.1:{server.server_port}/s3cret")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server.orders
+        server.shutdown()
+
+
+def test_manual_work_goes_out_by_webhook_until_it_is_taken_and_is_verified_once_marked_done(webhook, plant, capsys):
+    shell, to = plant.shell, ["--to", plant.url]
+    plant.propose(BELT)
+    assert main(["proposals", *to]) == 0
+    assert f"{code(BELT)}  tighten the belt (manual work; 70%" in capsys.readouterr().out
+    assert main(["approve", plant.id, code(SHIFT), *to]) == 2
+    assert main(["approve", plant.id, code(BELT), "--reason", "it \x1b[2Jslips", *to]) == 0
+    assert "\x1b" not in capsys.readouterr().out
+    sent = []
+    for seconds in (0, 1, 5, 10, 1000):
+        shell.now += seconds
+        rollout = plant.turn()
+        sent.append(len(webhook))
+    assert sent == [1, 1, 2, 3, 3]
+    assert (webhook[0], webhook[0]["devices"], webhook[0]["id"]) == (webhook[2], ["a", "b"], rollout.id)
+    assert "s3cret" not in rollout.model_dump_json()
+
+    shell.now -= 1016
+    assert main(["done", rollout.id, "--cost", "-1", *to]) == 2
+    assert main(["done", rollout.id, "--cost", "40", "--downtime-minutes", "12", *to]) == 0
+    assert plant.turn().state == "verifying"
+    shell.live(8 * WINDOW)
+    assert plant.turn().state == "fixed"
+    assert main(["follow", plant.id, "--wait", *to]) == 0
+    assert "predicted 70% likely, and it came" in capsys.readouterr().out
+    assert {each.name: each.actual for each in plant.rollouts[0].figures}["cost"] == 80
+    kinds = [each.kind for each in shell.read(lambda connection: decisions_of(connection, plant.id))]
+    assert kinds == ["approved", "rollout", "rollout", "rollout", "done", "closed"]
+
+
+def test_an_approval_from_before_rollouts_survives_and_starts_nothing(tmp_path):
+    engine, config = create_engine(f"sqlite:///{tmp_path}/fleetwhy.db"), Config()
+    config.set_main_option("script_location", "fleetwhy_runtime.store:migrations")
+    with engine.begin() as config.attributes["connection"]:
+        command.upgrade(config, "0002")
+    engine.dispose()
+    with closing(sqlite3.connect(tmp_path / "fleetwhy.db")) as old, old:
+        old.execute("INSERT INTO approvals VALUES ('i', 'roll back the model', 'ada', 1800000000, 'why not')")
+    with open_folder(tmp_path) as database:
+        Embedded(PROJECT, database, lambda: 1_800_000_001).workers["rollouts"]()
+        with database.reading() as connection:
+            [approval], [decision] = approvals_of(connection, "i"), decisions_of(connection, "i")
+            assert store.rollouts_of(connection, "i") == []
+    assert (decision.kind, decision.by, decision.time) == ("approved", "ada", approval.time)
+    assert approval.reason in decision.text
+
+
+def test_the_key_is_made_once_for_its_owner_alone_and_a_wrong_file_is_left_as_it_is(key_file, capsys):
+    assert main(["key"]) == main(["key"]) == 0
+    first, second = capsys.readouterr().out.split()
+    assert (first, len(first), key_file.stat().st_mode & 0o777) == (second, 64, 0o600)
+    key_file.write_text("mine")
+    assert (main(["key"]), key_file.read_text()) == (2, "mine")
