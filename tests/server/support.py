@@ -8,7 +8,7 @@ from fleetwhy.embedded import Embedded
 from fleetwhy_explainer.live.devices import statuses
 from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_runtime.incoming import check
-from fleetwhy_runtime.store.explained import summaries
+from fleetwhy_runtime.store.explained import explained_incidents, summaries
 from fleetwhy_runtime.store.status import status
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
@@ -77,7 +77,8 @@ class Shell:
 
     @property
     def report(self):
-        return self.read(Reports(self.project).report)
+        head = self.read(Reports(self.project).head)
+        return head.model_copy(update={"incidents": tuple(self.read(explained_incidents))})
 
     @property
     def incidents(self):

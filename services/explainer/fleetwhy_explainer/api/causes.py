@@ -42,7 +42,7 @@ class Noting(Posted):
 @router.post("/acknowledge")
 def acknowledge(id: str, site: Here, holder: _Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
     """Say that you are looking into it. The first acknowledgement stands, and is returned."""
-    decision = _decision(site, id, holder, "acknowledged", "Acknowledged", noting and noting.note)
+    decision = _decision(site, id, holder, "acknowledged", "Acknowledged", noting.note if noting else "")
     return _record(site, decision, lambda incident: incident.acknowledged_by is None) or decision
 
 
@@ -51,7 +51,7 @@ def dismiss(id: str, site: Here, holder: _Approver, noting: Annotated[Noting | N
     """Say that nothing was wrong. It leaves its devices' status, and teaches no cause. Naming a cause undoes this."""
     # A case without a cause overrules the incident's tickets, and what was named before.
     site.send([_verdict(site, site.read(existing, id), holder, "")])
-    decision = _decision(site, id, holder, "false_alarm", "Marked as a false alarm", noting and noting.note)
+    decision = _decision(site, id, holder, "false_alarm", "Marked as a false alarm", noting.note if noting else "")
     return _record(site, decision, lambda incident: not incident.false_alarm) or decision
 
 
@@ -68,7 +68,7 @@ def name_cause(id: str, site: Here, holder: _Approver, naming: Annotated[Naming 
     return case
 
 
-def _decision(site: Site, id: str, holder: Holder, kind: _Kind, what: str, why: str | None) -> Decision:
+def _decision(site: Site, id: str, holder: Holder, kind: _Kind, what: str, why: str) -> Decision:
     text = sentence(f"{what}: {why}" if why else what)
     return Decision(incident=id, time=utc(site.clock()), kind=kind, by=holder.name, text=text)
 

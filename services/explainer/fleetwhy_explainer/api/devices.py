@@ -12,7 +12,7 @@ from fleetwhy_explainer.api.inputs import Name
 from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_explainer.live.devices import DeviceStatus, statuses
 from fleetwhy_explainer.live.lines import LineStatus, line_statuses
-from fleetwhy_schemas.typed_names import quote
+from fleetwhy_schemas.typed_names import match, quote, suggestion
 
 router = APIRouter(prefix="/api/v1", tags=["status"], dependencies=[Depends(reader)])
 _Attribute = Annotated[Name, Query(description="The attribute whose values are the lines, such as `cell` or `site`.")]
@@ -37,10 +37,12 @@ def get_lines(site: Here, by: _Attribute = "line") -> dict[str, LineStatus]:
     """Each line's status, by its name. Devices count where they are now."""
     with site.database.reading() as connection:
         devices = _devices(connection, site)
-        try:
-            return line_statuses(connection, by, devices, site.clock())
-        except LookupError as error:
-            raise HTTPException(404, str(error)) from None
+        attributes = site.changes.attributes(connection, list(devices))
+    if name := match(by, attributes):
+        return line_statuses(devices, attributes[name], site.clock())
+    if devices:
+        raise HTTPException(404, f"no device has the attribute {quote(by)}{suggestion(by, attributes)}")
+    return {}
 
 
 @router.get("/lines/{name:path}")

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_explainer.live.reports import Reports
+from fleetwhy_explainer.operator.attributes import ChangeLog
 from fleetwhy_explainer.pages import templates
 from fleetwhy_runtime.incoming import check
 from fleetwhy_runtime.store.database import Database
@@ -38,6 +39,7 @@ class Site:
 
     def __post_init__(self) -> None:
         self.reports, self.templates = Reports(self.project), templates(self.project)
+        self.changes = ChangeLog()
         self.events = Counter("fleetwhy_events", "Events received over HTTP", ["outcome"], registry=self.registry)
         ProcessCollector(registry=self.registry)
 
@@ -45,7 +47,9 @@ class Site:
         """Call it before the first request, and when the project changes. Returns once the incidents are in step."""
         with self.database.writing() as connection:
             Explanations(project).update(connection)
-        self.project, self.reports, self.templates = project, Reports(project), templates(project)
+        reports = Reports(project)
+        self.read(reports.open)  # or the first to ask would wait for thousands of summaries
+        self.project, self.reports, self.templates = project, reports, templates(project)
 
     def send(self, facts: Sequence[wire.Data]) -> None:
         """Hand them to the monitor, as a device would. Raises an InputError for one that cannot be an event."""

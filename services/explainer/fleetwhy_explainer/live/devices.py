@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.frontiers import GRACE
 from fleetwhy_schemas.base import Event, Time, utc
-from fleetwhy_schemas.report import IncidentSummary, Report
+from fleetwhy_schemas.report import IncidentSummary
 
 
 class Code(IntEnum):
@@ -54,10 +54,6 @@ class DeviceStatus(Event):
     """The end of its latest window; the start of 1970 before the first."""
     stale: bool
     """Whether its latest window is overdue, or its clock is wrong."""
-
-
-def device_statuses(connection: Connection, report: Report, now: float) -> dict[str, DeviceStatus]:
-    return statuses(connection, [each.summary() for each in report.incidents if each.ended_at is None], now)
 
 
 def statuses(connection: Connection, incidents: Iterable[IncidentSummary], now: float) -> dict[str, DeviceStatus]:

@@ -50,7 +50,7 @@ class Explanations:
             put_explained(connection, _unless_spread(connection, explained) if explained.false_alarm else explained)
 
     def _explain(self, connection: Connection, project: Project, key: str) -> ExplainedIncident:
-        stage, seen = self._open.pop(key, None) or (Explainer(project), 0)
+        stage, seen = self._open.pop(key) if key in self._open else (Explainer(project), 0)
         unseen = select(plans).filter_by(incident=key).where(plans.c.seq > seen).order_by(plans.c.seq)
         for row in connection.execute(unseen):
             stage.feed([Plan.model_validate_json(row.data)])

@@ -9,13 +9,13 @@ from sqlalchemy import Connection, func, select
 from fleetwhy_explainer import words as w
 from fleetwhy_runtime.objectives import named_columns
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.explained import Selection, explained_incidents, latest_revision, summaries
+from fleetwhy_runtime.store.explained import Selection, latest_revision, summaries
 from fleetwhy_runtime.store.fleet import fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import frontiers
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
-from fleetwhy_schemas.report import ExplainedIncident, IncidentSummary, Report, worst_first
+from fleetwhy_schemas.report import IncidentSummary, Report, worst_first
 from fleetwhy_schemas.typed_names import listing, match
 
 
@@ -27,8 +27,6 @@ class Reports:
         self._revision = 0
         self._all: dict[str, IncidentSummary] = {}
         self._open: dict[str, IncidentSummary] = {}
-        self._whole: dict[str, ExplainedIncident] = {}
-        self._whole_revision = 0
 
     def summaries(self, connection: Connection) -> list[IncidentSummary]:
         """Worst first."""
@@ -49,20 +47,6 @@ class Reports:
             quiet=tuple(sorted(quiet, key=lambda each: (-each.windows, each.reason))),
             incidents=(),
         )
-
-    def incidents(self, connection: Connection) -> Report:
-        """Holds every incident whole. Prefer `summaries`."""
-        with self._lock:
-            if (revision := latest_revision(connection)) > self._whole_revision:
-                news = explained_incidents(connection, Selection(after_revision=self._whole_revision))
-                self._whole |= {each.id: each for each in news}
-                self._whole_revision = revision
-            incidents = tuple(sorted(self._whole.values(), key=worst_first))
-        project = self._project
-        return Report(project=project.name, timezone=project.timezone, currency=project.currency, incidents=incidents)
-
-    def report(self, connection: Connection) -> Report:
-        return self.head(connection).model_copy(update={"incidents": self.incidents(connection).incidents})
 
     def _current(self, connection: Connection, kept: dict[str, IncidentSummary]) -> list[IncidentSummary]:
         revision = latest_revision(connection)
