@@ -16,7 +16,10 @@ _WORKERS: dict[str, dict[str, str]] = {
         "work_orders": "fleetwhy_actions.rollout.work_orders:WorkOrders",
     },
     "generator": {"jobs": "fleetwhy_generator.live.trainer:Trainer"},
-    "explainer": {"notifications": "fleetwhy_explainer.notify.notifier:Notifier"},
+    "explainer": {
+        "notifications": "fleetwhy_explainer.notify.notifier:Notifier",
+        "rollups": "fleetwhy_explainer.operator.rolling:Roller",
+    },
 }
 
 
