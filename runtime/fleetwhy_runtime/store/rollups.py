@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Connection, Integer, LargeBinary, insert, select
+from sqlalchemy import BigInteger, Connection, Integer, LargeBinary, Text, cast, func, insert, literal_column, select
 
 from fleetwhy_runtime.store.database import put
 from fleetwhy_runtime.store.layout import has, key, log, table
@@ -68,10 +68,17 @@ def read_hours(connection: Connection, metric: str, starts: Sequence[int], numbe
     tile_at, day_at = ({value: at for at, value in enumerate(each)} for each in (tiles.tolist(), starts))
     means = np.full((len(tiles), TILE, len(starts), 24), np.nan, np.float32)
     c = hours.c
-    query = select(c.day, c.tile, c.means).where(c.metric == metric, c.day.in_(day_at), c.tile.in_(tile_at))
-    if rows := connection.execute(query).all():
-        found = np.frombuffer(b"".join([row[2] for row in rows]), "<f4").reshape(-1, TILE, 24)
-        means[[tile_at[row[1]] for row in rows], :, [day_at[row[0]] for row in rows]] = found
+    # As one row: SQLite's driver gives up the interpreter for each, and waits for it while the monitor works.
+    keys = (func.aggregate_strings(cast(column, Text), " ") for column in (c.tile, c.day))
+    join = func.group_concat if connection.dialect.name == "sqlite" else func.string_agg
+    query = select(*keys, cast(join(c.means, literal_column("''")), LargeBinary))
+    wanted = c.metric == metric, c.day.in_(day_at), c.tile.in_(tile_at)
+    their_tiles, their_days, found = connection.execute(query.where(*wanted)).one()
+    if found:
+        rows, columns = (
+            [at[int(x)] for x in text.split()] for at, text in ((tile_at, their_tiles), (day_at, their_days))
+        )
+        means[rows, :, columns] = np.frombuffer(found, "<f4").reshape(-1, TILE, 24)
     return means.reshape(len(tiles) * TILE, len(starts) * 24)[places * TILE + numbers % TILE]
 
 

@@ -1,6 +1,7 @@
 """The whole report in a few figures, for the top of the page and of the terminal summary."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,7 +10,7 @@ from fleetwhy_explainer.spans import seconds, spans
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.report import ExplainedIncident, Report
+from fleetwhy_schemas.report import IncidentSummary, Report
 
 MAX_TICKS = 6
 
@@ -19,7 +20,7 @@ class Group:
     """Incidents that count together."""
 
     name: str
-    incidents: tuple[ExplainedIncident, ...]
+    incidents: tuple[IncidentSummary, ...]
 
     @property
     def costs(self) -> list[float]:
@@ -36,15 +37,16 @@ class Group:
 
 
 class Overview:
-    def __init__(self, report: Report, project: Project, windows: Windows) -> None:
+    def __init__(self, report: Report | Sequence[IncidentSummary], project: Project, windows: Windows) -> None:
+        self.incidents = [each.summary() for each in report.incidents] if isinstance(report, Report) else report
         self._words = w.Words(project)
         self._windows = windows
         self.metrics = windows.columns
-        self.total = Group("all", report.incidents)
-        self.open = [i for i in report.incidents if w.status(i) == "open"]
-        self.patterns = [i for i in report.incidents if w.status(i) == "recurring"]
+        self.total = Group("all", tuple(each for each in self.incidents if not each.false_alarm))
+        self.open = [i for i in self.total.incidents if w.status(i) == "open"]
+        self.patterns = [i for i in self.total.incidents if w.status(i) == "recurring"]
         self.devices = len(windows.devices)
-        self.affected = len({device for incident in report.incidents for device in incident.devices})
+        self.affected = len({device for incident in self.total.incidents for device in incident.devices})
         self.start, self.end = extent(windows)
 
     def watched(self) -> str:
@@ -57,9 +59,9 @@ class Overview:
 
     def causes(self, limit: int) -> list[Group]:
         """By the cause on the ticket, or else the leading causal factor; worst first, with the tail as one group."""
-        by_cause: dict[str, list[ExplainedIncident]] = defaultdict(list)
+        by_cause: dict[str, list[IncidentSummary]] = defaultdict(list)
         for incident in self.total.incidents:
-            by_cause[incident.closed_as or incident.causal_factors[0].cause].append(incident)
+            by_cause[incident.cause].append(incident)
         groups = [Group(cause, tuple(incidents)) for cause, incidents in by_cause.items()]
         groups.sort(key=lambda group: (group.cost, group.device_hours), reverse=True)
         if len(groups) <= limit:
@@ -67,7 +69,7 @@ class Overview:
         head, tail = groups[: limit - 1], groups[limit - 1 :]
         return [*head, Group(f"{len(tail)} other causes", tuple(i for group in tail for i in group.incidents))]
 
-    def bars(self, incident: ExplainedIncident) -> list[tuple[float, float]]:
+    def bars(self, incident: IncidentSummary) -> list[tuple[float, float]]:
         """Where the incident starts and ends, in percent of the watched time."""
         return [
             (self._percent(start), self._percent(end)) for start, end in spans(incident, self._words.zone, self.end)

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from fleetwhy_schemas.incident import Incident, Recurrence
+from fleetwhy_schemas.report import IncidentSummary
 
 DAY = timedelta(days=1)
 Span = tuple[int, int]
@@ -13,7 +14,7 @@ def seconds(time: datetime) -> int:
     return int(time.timestamp())
 
 
-def spans(incident: Incident, zone: ZoneInfo, now: int) -> list[Span]:
+def spans(incident: Incident | IncidentSummary, zone: ZoneInfo, now: int) -> list[Span]:
     """One span, or one for each known occurrence of a pattern, earliest first."""
     if incident.recurrence is None:
         return [(seconds(incident.started_at), seconds(incident.ended_at) if incident.ended_at else now)]

@@ -11,6 +11,7 @@ from fleetwhy_schemas.diagnosis import CausalFactor
 from fleetwhy_schemas.incident import WEEKDAYS, Incident, Recurrence, Symptom
 from fleetwhy_schemas.plan import Action, Range
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.report import IncidentSummary
 from fleetwhy_schemas.wording import amount as amount
 from fleetwhy_schemas.wording import change as change
 from fleetwhy_schemas.wording import count as count
@@ -60,15 +61,23 @@ def minutes(figure: Range) -> str:
     return with_range(figure, " min")
 
 
+def signed(value: float, digits: int = 3) -> str:
+    return ("+" if value > 0 else "−" if value < 0 else "") + number(abs(value), digits)
+
+
+def hours(value: float) -> str:
+    return duration(timedelta(hours=value))
+
+
 def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?")) else f"{text}."
 
 
-def status(incident: Incident) -> str:
+def status(incident: Incident | IncidentSummary) -> str:
     return "ended" if incident.ended_at else "recurring" if incident.recurrence else "open"
 
 
-def lasted(incident: Incident) -> str:
+def lasted(incident: Incident | IncidentSummary) -> str:
     return duration(timedelta(hours=incident.active_hours))
 
 

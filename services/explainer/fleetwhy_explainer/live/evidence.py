@@ -1,25 +1,34 @@
-"""The stored windows that a page needs, and no more."""
+"""The stored windows and samples that a page needs, and no more."""
 
 from collections.abc import Sequence
 
+import numpy as np
 from sqlalchemy import Connection, func, select
 
-from fleetwhy_explainer.pages.figures import Figure, figure, reach
+from fleetwhy_explainer.live.devices import at_once
+from fleetwhy_explainer.pages.figures import Figure, figure, plotted, reach
 from fleetwhy_explainer.pages.series import Fleet
-from fleetwhy_explainer.spans import Span
+from fleetwhy_explainer.spans import Span, spans
 from fleetwhy_explainer.words import Words
 from fleetwhy_runtime.objectives import metrics_of
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
+from fleetwhy_runtime.store.rollups import DAY, HOUR, Rolled, read_hours, rolled
+from fleetwhy_runtime.store.samples import samples_between
 from fleetwhy_runtime.store.windows import absent, read_windows
+from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.report import ExplainedIncident, Report
+from fleetwhy_schemas.report import ExplainedIncident, IncidentSummary
+from fleetwhy_schemas.wire import Sample
 
 MOST_PEERS = 24
 """Their median is what is drawn, and more would hardly move it."""
-_EVENTS_A_LINE = 50_000
-"""Beyond this, a line is drawn from an even sample of its devices."""
+MOST_OWN = 200
+"""Beyond this, the incident's own line is drawn from an even sample of its devices."""
+_EVENTS = 8000
+"""A plot reads about this many. One that would take more is drawn from the roll-ups, or else from fewer devices."""
+_SAMPLES = 40
 _COUNTS = ("count", "labelled")
 
 
@@ -29,16 +38,58 @@ def outline(connection: Connection, time: FleetTime) -> Windows:
 
 
 def plot(
-    connection: Connection, incident: ExplainedIncident, report: Report, project: Project, time: FleetTime
+    connection: Connection,
+    incident: ExplainedIncident,
+    incidents: Sequence[IncidentSummary],
+    project: Project,
+    time: FleetTime,
 ) -> Figure | None:
-    zone, extent = Words(project).zone, (time.origin, time.judged_until)
-    peers = sorted(set(_devices(connection)) - set(incident.devices))
-    spans = reach(incident, Fleet(absent(time.seconds, _ends(time)), (), zone))
+    zone, extent, fleet = Words(project).zone, (time.origin, time.judged_until), _devices(connection)
+    peers = sorted(set(fleet) - set(incident.devices))
+    shown = reach(incident, Fleet(absent(time.seconds, _ends(time)), (), zone))
     seconds = connection.scalar(select(func.min(tables.devices.c.seconds))) or time.seconds
-    room = max(_EVENTS_A_LINE * seconds // max(sum(end - start for start, end in spans), 1), 3)
-    devices = [*_spread(list(incident.devices), room), *_spread(peers, min(room, MOST_PEERS))]
-    windows = shown_windows(connection, project, time, spans, [each.metric for each in incident.symptoms], devices)
-    return figure(incident, Fleet(windows, report.incidents, zone, extent))
+    events = max(sum(end - start for start, end in shown) // seconds, 1)
+    metrics, state = plotted(incident, known_columns(connection)), rolled(connection)
+    wanted = [*_spread(list(incident.devices), MOST_OWN), *_spread(peers, MOST_PEERS)]
+    is_heavy = events * len(wanted) > _EVENTS or events * len(fleet) > 100 * _EVENTS
+    if is_heavy and events * seconds >= DAY and metrics and state and _holds(state, shown, time):
+        windows = _hourly(connection, state, shown, metrics, wanted)
+        extent = state.floor(time.origin, HOUR), time.judged_until
+    else:
+        room = max(_EVENTS // 2 // events, 3)
+        wanted = [*_spread(list(incident.devices), room), *_spread(peers, min(room, MOST_PEERS))]
+        windows = shown_windows(connection, project, time, shown, metrics, wanted)
+    first = utc(min(start for start, _ in shown))
+    others = [each for each in incidents if not each.false_alarm and (each.ended_at is None or each.ended_at > first)]
+    return figure(incident, Fleet(windows, others, zone, extent))
+
+
+def samples_around(
+    connection: Connection, incident: ExplainedIncident, project: Project, time: FleetTime
+) -> tuple[list[Sample], list[Sample]]:
+    """From just before the incident, and from its end or the present. Of a pattern, around its latest occurrence."""
+    start, end = spans(incident, Words(project).zone, time.judged_until)[-1]
+    devices = _spread(list(incident.devices), MOST_OWN)
+    before = samples_between(connection, devices, utc(start - 7 * DAY), utc(start), _SAMPLES)
+    return before, samples_between(connection, devices, utc(start), utc(end), _SAMPLES)
+
+
+def _holds(state: Rolled, shown: Sequence[Span], time: FleetTime) -> bool:
+    first, last = min(start for start, _ in shown), max(end for _, end in shown)
+    return state.start <= max(first, time.origin) and state.until + HOUR >= min(last, time.judged_until)
+
+
+def _hourly(
+    connection: Connection, state: Rolled, shown: Sequence[Span], metrics: Sequence[str], devices: Sequence[str]
+) -> Windows:
+    """The roll-ups, as if the windows were an hour long."""
+    days = sorted({day for start, end in shown for day in range(state.floor(start, DAY), end + HOUR, DAY)})
+    number = {name: at for at, name in enumerate(state.devices)}
+    known = tuple(name for name in devices if name in number)
+    numbers = np.array([number[name] for name in known], np.int64)
+    values = np.array([read_hours(connection, metric, days, numbers) for metric in metrics]).T
+    times = (np.array(days)[:, None] + np.arange(0, DAY, HOUR)).ravel()
+    return Windows(HOUR, times, known, tuple(metrics), values, ~np.isnan(values).all(axis=2))
 
 
 def shown_windows(
@@ -63,7 +114,7 @@ def _ends(time: FleetTime) -> list[int]:
 
 def _devices(connection: Connection) -> list[str]:
     devices = tables.devices.c
-    return sorted(connection.scalars(select(devices.device).where(devices.reached.is_not(None))))
+    return sorted(name for name, reached in at_once(connection, devices.device, devices.reached) if reached is not None)
 
 
 def _spread(names: list[str], most: int) -> list[str]:

@@ -1,6 +1,7 @@
 """The report as HTML. `templates/report.html` joins the overview and the incidents, which also render alone."""
 
 from functools import partial
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
@@ -14,6 +15,7 @@ from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import MEANINGS
 from fleetwhy_schemas.report import Report
+from fleetwhy_schemas.rollout import STATES
 
 __all__ = ["render_report", "templates"]
 
@@ -29,8 +31,14 @@ def templates(project: Project) -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals |= {"project": project, "w": words, "plant": words.Words(project), "step_names": STEP_NAMES}
-    environment.globals["quiet_meanings"] = MEANINGS
+    environment.globals |= {"quiet_meanings": MEANINGS, "rollout_states": STATES, "address": address}
     return environment
+
+
+def address(path: str, **query: object) -> str:
+    """Empty values are left out, and a list repeats its key."""
+    given = {key: value for key, value in query.items() if value}
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
 def render_report(report: Report, project: Project, windows: Windows) -> str:

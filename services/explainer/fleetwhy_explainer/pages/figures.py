@@ -6,6 +6,7 @@ has no `x`, which keeps the file small.
 
 import html
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -46,7 +47,7 @@ class Figure:
 
 def figure(incident: Incident, fleet: Fleet) -> Figure | None:
     """One panel for each leading metric, or presence for silence. A pattern's occurrences lie over each other."""
-    panels = [None] if incident.shape == "silence" else _plotted(incident, fleet)
+    panels = [None] if incident.shape == "silence" else _leading(incident, fleet.windows.columns)
     if not panels:
         return None
     *earlier, latest = spans(incident, fleet.zone, fleet.end)[-OCCURRENCES:]
@@ -73,9 +74,14 @@ def reach(incident: Incident, fleet: Fleet) -> list[Span]:
     return [(moved.start, moved.stop) for moved in (_moved(grid, start - shown[-1][0]) for start, _ in shown)]
 
 
-def _plotted(incident: Incident, fleet: Fleet) -> list[Symptom | None]:
+def plotted(incident: Incident, columns: Collection[str]) -> list[str]:
+    """The metrics that `figure` reads."""
+    return [symptom.metric for symptom in _leading(incident, columns) if symptom]
+
+
+def _leading(incident: Incident, columns: Collection[str]) -> list[Symptom | None]:
     """The objectives that suffer most, leaving room for the strongest evidence."""
-    symptoms = [symptom for symptom in w.leading(incident) if symptom.metric in fleet.windows.columns]
+    symptoms = [symptom for symptom in w.leading(incident) if symptom.metric in columns]
     evidence = [symptom for symptom in symptoms if not symptom.worse]
     worse = [symptom for symptom in symptoms if symptom.worse][: PANELS - bool(evidence)]
     return [*worse, *evidence[: PANELS - len(worse)]]
@@ -102,14 +108,14 @@ def _panel(
     suffix = str(n + 1) if n else ""
     axis = f"y{suffix}"
     plot.layout[f"yaxis{suffix}"] = {"domain": domain} | ({} if symptom else {"range": [-5, 105]})
-    name = _text(symptom.metric) if symptom else "Devices reporting, %"
+    name = plain(symptom.metric) if symptom else "Devices reporting, %"
     place = {"xref": "paper", "yref": "paper", "x": 0, "y": domain[1], "xanchor": "left", "yanchor": "bottom"}
     plot.layout["annotations"].append(
         place | {"text": f"<b>{name}</b>", "font": {"color": "--ink"}, "bgcolor": "--card"}
     )
     for style, line in [*((EARLIER, line) for line in before), (PEERS, lines.peers), (AFFECTED, lines.affected)]:
         if not np.isnan(line).all():
-            plot.data.append(style | {"yaxis": axis} | _points(line))
+            plot.data.append(style | {"yaxis": axis} | points(line))
             plot.legend.add(style["name"])
     if symptom is None:
         return
@@ -123,7 +129,7 @@ def _panel(
         plot.legend.add("objective")
 
 
-def _points(line: Line) -> Json:
+def points(line: Line) -> Json:
     """Rounded to a thousandth of the line's range. A value between two gaps has no line, so it needs a marker."""
     spread = float(np.nanmax(line) - np.nanmin(line)) or abs(float(np.nanmax(line))) or 1.0
     rounded = line.round(max(0, 3 - math.floor(math.log10(spread))))
@@ -141,7 +147,7 @@ def _mark(plot: Figure, incident: Incident, span: Span, grid: range, fleet: Flee
     marks: list[tuple[int, str, Json]] = [(span[0], "solid", {"text": "start", "xanchor": "right", "yshift": 30})]
     marks.append((seconds(incident.opened_at), "dash", {"text": "page", "xanchor": "left", "yshift": 30}))
     for change in incident.changes:
-        label = {"text": "◆", "hovertext": _text(w.change(change)), "font": {"color": "--change"}, "yshift": 15}
+        label = {"text": "◆", "hovertext": plain(w.change(change)), "font": {"color": "--change"}, "yshift": 15}
         marks.append((seconds(change.time), "dot", label))
     for time, dash, label in marks:
         if grid.start <= time <= grid.stop:
@@ -157,6 +163,6 @@ def _local(time: int, fleet: Fleet) -> str:
     return f"{utc(time).astimezone(fleet.zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
 
 
-def _text(text: str) -> str:
+def plain(text: str) -> str:
     """Plotly reads links and other tags in its labels."""
     return html.escape(text, quote=False)

@@ -11,6 +11,7 @@ from fleetwhy_explainer.overview import extent
 from fleetwhy_explainer.spans import Span, spans
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.incident import Incident
+from fleetwhy_schemas.report import IncidentSummary
 
 MAX_POINTS = 200
 Line = NDArray[np.float64]
@@ -30,7 +31,11 @@ class Fleet:
     """The windows, and which of them belong to an incident."""
 
     def __init__(
-        self, windows: Windows, incidents: Sequence[Incident], zone: ZoneInfo, watched: Span | None = None
+        self,
+        windows: Windows,
+        incidents: Sequence[Incident | IncidentSummary],
+        zone: ZoneInfo,
+        watched: Span | None = None,
     ) -> None:
         """`watched` is all the time on record, where `windows` are only a part of it."""
         self.windows = windows
@@ -39,8 +44,9 @@ class Fleet:
         self._places = {device: place for place, device in enumerate(windows.devices)}
         self._troubled = np.zeros_like(windows.present)
         for incident in incidents:
-            for span in spans(incident, zone, self.end):
-                self._troubled[slice(*np.searchsorted(windows.times, span)), self._devices(incident)] = True
+            devices = self._devices(incident)
+            for span in spans(incident, zone, self.end) if devices else ():
+                self._troubled[slice(*np.searchsorted(windows.times, span)), devices] = True
 
     def grid(self, start: int, end: int) -> range:
         """The start of each point. A point is a whole number of windows."""
@@ -66,7 +72,7 @@ class Fleet:
             return Lines(np.nan_to_num(affected), _mean(peers))
         return Lines(affected, _median(peers))
 
-    def _devices(self, incident: Incident) -> list[int]:
+    def _devices(self, incident: Incident | IncidentSummary) -> list[int]:
         return [self._places[device] for device in incident.devices if device in self._places]
 
 

@@ -42,8 +42,14 @@
     return fetch(url, { method: marks.method ?? "POST", headers, body: file ?? JSON.stringify(values) });
   }
 
-  function complain(form, text) {
-    const line = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
+  function go(next) {
+    if (next && !next.startsWith("#")) return location.assign(next);
+    history.replaceState(null, "", next || undefined);
+    location.reload();
+  }
+
+  function say(form, text, className = "problem", role = "alert") {
+    const line = Object.assign(document.createElement("p"), { className, role });
     line.textContent = text[0].toUpperCase() + text.slice(1);
     form.append(line);
   }
@@ -54,16 +60,16 @@
     if (!marks.post) return;
     event.preventDefault();
     if (form.ariaBusy || (marks.confirm && !confirm(marks.confirm))) return;
-    form.querySelector(".problem")?.remove();
+    form.querySelector(".problem, .done")?.remove();
     form.ariaBusy = "true";
     try {
       const response = await send(form, event.submitter, marks);
       const answer = await response.json().catch(() => ({}));
-      if (!response.ok) complain(form, answer.detail || `the server answered ${response.status} ${response.statusText}`);
-      else if (marks.next) location.assign(marks.next.replace(/{(\w+)}/g, (_, key) => encodeURIComponent(answer[key])));
-      else location.reload();
+      if (!response.ok) say(form, answer.detail || `the server answered ${response.status} ${response.statusText}`);
+      else if (marks.done) say(form, marks.done, "done", "status"), form.reset();
+      else go(marks.next?.replace(/{(\w+)}/g, (_, key) => encodeURIComponent(answer[key])));
     } catch {
-      complain(form, "the server cannot be reached. Reload the page to see whether it got this.");
+      say(form, "the server cannot be reached. Reload the page to see whether it got this.");
     } finally {
       form.ariaBusy = null;
     }
@@ -74,32 +80,35 @@
   const touched = new WeakSet();
   document.addEventListener("input", ({ target }) => touched.add(target.closest("[data-refresh]") ?? target));
 
+  const nameOf = (summary) => `${summary.closest("[id]").id} ${summary.firstChild.textContent}`;
+
   function replace(part, fresh) {
     if (!fresh || drawn.get(part.id) === fresh.outerHTML || touched.has(part) || part.querySelector("[aria-busy], .problem")) return;
     drawn.set(part.id, fresh.outerHTML);
     const focused = part.contains(document.activeElement) && document.activeElement;
     const place = focused && [...part.querySelectorAll(focused.tagName)].filter((each) => each.isEqualNode(focused)).indexOf(focused);
-    const opened = new Set([...part.querySelectorAll("details[open] > summary")].map((each) => each.textContent));
-    fresh.querySelectorAll("summary").forEach((each) => (each.parentElement.open ||= opened.has(each.textContent)));
+    const opened = new Set([...part.querySelectorAll("details[open] > summary")].map(nameOf));
+    fresh.querySelectorAll("summary").forEach((each) => (each.parentElement.open ||= opened.has(nameOf(each))));
     part.replaceWith(fresh);
-    if (focused) [...fresh.querySelectorAll(focused.tagName)].filter((each) => each.isEqualNode(focused))[place]?.focus();
+    if (focused) [...fresh.querySelectorAll(focused.tagName)].filter((each) => each.isEqualNode(focused))[place]?.focus({ preventScroll: true });
     document.dispatchEvent(new Event("refreshed"));
   }
 
-  async function follow() {
+  // Soon at first, since the reader may just have done something whose result is on its way.
+  async function follow(soon) {
     const parts = [...document.querySelectorAll("[data-refresh]")];
     if (!parts.length) return;
-    await new Promise((wake) => setTimeout(wake, 1000 * Math.min(...parts.map((part) => part.dataset.refresh))));
+    await new Promise((wake) => setTimeout(wake, 1000 * Math.min(soon, ...parts.map((part) => part.dataset.refresh))));
     const response = document.hidden ? null : await fetch(location.href).catch(() => null);
     if (response?.ok) {
       const page = new DOMParser().parseFromString(await response.text().catch(() => ""), "text/html");
       parts.forEach((part) => replace(part, page.getElementById(part.id)));
     }
-    follow();
+    follow(2 * soon);
   }
-  follow();
+  follow(2);
 
-  // A link into a folded step unfolds it, and a reload keeps the reader's place.
+  // Not every browser unfolds the step that a link leads into.
   function unfold() {
     const target = document.getElementById(location.hash.slice(1));
     for (let step = target?.closest("details"); step; step = step.parentElement.closest("details")) step.open = true;

@@ -38,5 +38,6 @@
   );
   const watch = () => document.querySelectorAll(".plot").forEach((plot) => observer.observe(plot));
   watch();
+  document.addEventListener("refreshed", watch);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", watch);
 })();

@@ -1,0 +1,122 @@
+"""Each device's attributes as they were at any time. A component that was changed counts as an attribute too."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import from_json
+from sqlalchemy import Connection, func, select
+
+from fleetwhy_explainer.live.devices import at_once
+from fleetwhy_explainer.operator.pooling import Ints
+from fleetwhy_runtime.store import tables
+
+DEVICE = "device"
+"""Stands where an attribute can, for the device's own name."""
+Codes = NDArray[np.int32]
+
+
+@dataclass
+class _Log:
+    """The changes of one component, in columns."""
+
+    values: dict[str, int] = field(default_factory=lambda: {"": 0})
+    rows: "array[int]" = field(default_factory=lambda: array("q"))
+    """Four numbers for each: time, device, old value and new value."""
+
+
+class ChangeLog:
+    """Follows the stored changes, since a large fleet has too many to parse for each page."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._clear()
+
+    def attributes(self, connection: Connection, devices: Sequence[str]) -> dict[str, "Attribute"]:
+        """The described ones by name, then the other components, then `DEVICE`."""
+        with self._lock:
+            self._follow(connection)
+            changes = self._columns(devices)
+        return _attributes(connection, devices, changes)
+
+    def _follow(self, connection: Connection) -> None:
+        c = tables.changes.c
+        # On PostgreSQL a lower number can be committed later.
+        if connection.scalar(select(func.count()).where(c.seq <= self._seen)) != self._count:
+            self._clear()
+        query = select(c.seq, c.time, c.stopped_until, c.data).where(c.seq > self._seen).order_by(c.seq)
+        rows = connection.execute(query).all()
+        changes = from_json(f"[{','.join([row[3] for row in rows])}]")
+        for (seq, time, stopped_until, _), change in zip(rows, changes, strict=True):
+            self._seen, self._count = seq, self._count + 1
+            if stopped_until is None and change["component"] != DEVICE and (change["new"] or change["old"]):
+                log = self._logs.get(change["component"]) or self._logs.setdefault(change["component"], _Log())
+                device = self._devices.setdefault(change["device"], len(self._devices))
+                old, new = (log.values.setdefault(change[key], len(log.values)) for key in ("old", "new"))
+                log.rows.extend((time, device, old, new))
+
+    def _columns(self, devices: Sequence[str]) -> dict[str, tuple[list[str], Ints]]:
+        """By component: its values, and a copy of its rows with the devices numbered as given."""
+        number = {name: at for at, name in enumerate(devices)}
+        places = np.array([number.get(name, -1) for name in self._devices], np.int64)
+        found = {}
+        for component, log in self._logs.items():
+            rows = np.array(log.rows, np.int64).reshape(-1, 4)
+            rows[:, 1] = places[rows[:, 1]]
+            found[component] = list(log.values), rows[rows[:, 1] >= 0]
+        return found
+
+    def _clear(self) -> None:
+        self._logs: dict[str, _Log] = {}
+        self._devices: dict[str, int] = {}
+        self._seen = self._count = 0
+
+
+@dataclass(frozen=True)
+class Attribute:
+    values: list[str]
+    """A code is a place in this list. 0 is the empty text: not set."""
+    first: Codes
+    """By device, before any change."""
+    changes: Ints
+    """In order of time: time, device, old code and new code."""
+
+    def at(self, times: Ints) -> Codes:
+        """By device and time. `times` rise."""
+        columns = np.searchsorted(times, self.changes[:, 0])
+        if not (past := np.flatnonzero(columns < len(times))).size:
+            return np.broadcast_to(self.first[:, None], (len(self.first), len(times)))
+        latest = np.zeros((len(self.first), len(times)), np.int32)
+        latest[:, 0] = np.arange(len(self.first))
+        np.maximum.at(latest, (self.changes[past, 1], columns[past]), (len(self.first) + past).astype(np.int32))
+        codes = np.concatenate([self.first, self.changes[:, 3].astype(np.int32)])
+        return codes.take(np.maximum.accumulate(latest, axis=1))
+
+    def only(self, devices: Ints) -> "Attribute":
+        places = np.full(len(self.first), -1)
+        places[devices] = np.arange(len(devices))
+        changes = self.changes[places[self.changes[:, 1]] >= 0]
+        changes[:, 1] = places[changes[:, 1]]
+        return Attribute(self.values, self.first[devices], changes)
+
+
+def _attributes(
+    connection: Connection, devices: Sequence[str], changes: dict[str, tuple[list[str], Ints]]
+) -> dict[str, Attribute]:
+    c = tables.devices.c
+    texts = dict(at_once(connection, c.device, c.attributes))
+    described = from_json(f"[{','.join([texts[name] for name in devices])}]")
+    names = sorted(set().union(*described) - {DEVICE})
+    nothing = [""], np.zeros((0, 4), np.int64)
+    found = {}
+    for name in dict.fromkeys([*names, *sorted(changes)]):
+        values, rows = changes.get(name, nothing)
+        rows, code = rows[np.argsort(rows[:, 0], kind="stable")], {value: at for at, value in enumerate(values)}
+        first = np.array([code.setdefault(each.get(name, ""), len(code)) for each in described], np.int32)
+        changed, earliest = np.unique(rows[:, 1], return_index=True)
+        first[changed] = np.where(first[changed] > 0, first[changed], rows[earliest, 2])
+        found[name] = Attribute(list(code), first, rows)
+    return found | {DEVICE: Attribute(["", *devices], np.arange(1, len(devices) + 1, dtype=np.int32), nothing[1])}
