@@ -43,6 +43,10 @@ class Line:
         self.work(draw, sampled)
 
     def work(self, draw, hours, samples=True):
+        self.produce(draw, hours, samples)
+        self.deliver()
+
+    def produce(self, draw, hours, samples):
         """`draw` gives so many rows and their labels."""
         for _ in range(hours):
             self.shell.now += HOUR // 2
@@ -54,6 +58,8 @@ class Line:
                 agent.label(labels, ids)
             self.shell.now += HOUR // 2
         until(lambda: all(agent.flush() for agent in self._agents))
+
+    def deliver(self):
         events, self._receiver.events = self._receiver.events.values(), {}
         self.shell.send(*events, wire.Progress(until=utc(self.shell.now), devices=len(self._agents)))
 

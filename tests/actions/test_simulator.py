@@ -63,6 +63,9 @@ def test_one_replica_simulates_and_another_takes_over_from_one_that_is_lost(line
 
     def meanwhile(inquiry, stopped):
         monkeypatch.undo()
+        shell.work()
+        assert line.incident.actions[0].instruction
+        assert "under way" in line.incident.actions[0].not_simulated
         assert not shell.services.workers["simulations"]()
         shell.now += 600
         assert shell.services.workers["simulations"]()

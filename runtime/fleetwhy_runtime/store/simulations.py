@@ -51,7 +51,12 @@ def hold(connection: Connection, incident: str, tries: int, until: float) -> boo
     return bool(connection.execute(own.values(tries=tries + 1, held_until=until)).rowcount)
 
 
-def release(connection: Connection, incident: str, tries: int, progress: str) -> bool:
+def release(connection: Connection, incident: str, tries: int) -> bool:
     """End that try. False if another process has taken over, so that its results must be dropped."""
     own = update(simulations).filter_by(incident=incident, tries=tries + 1)
-    return bool(connection.execute(own.values(held_until=0, data=progress)).rowcount)
+    return bool(connection.execute(own.values(held_until=0)).rowcount)
+
+
+def note(connection: Connection, incident: str, progress: str) -> None:
+    """In the transaction that holds or releases it."""
+    connection.execute(update(simulations).filter_by(incident=incident).values(data=progress))

@@ -87,19 +87,19 @@ class Simulator:
         stored: list[StoredModel],
         previous: StoredModel | None,
     ) -> None:
-        around = self._around
+        around, rollback = self._around, SwitchModel(model=previous.hash) if previous else None
         with around.database.writing() as connection:
             if not simulations.hold(connection, incident.id, tries, around.clock() + _HELD_FOR):
                 return
+            if progress.result is None and progress.samples:
+                # A rollback can be approved meanwhile. Without its setting, a try that is lost is made again.
+                begun = progress.model_copy(update={"setting": ""})
+                told = self._keep(connection, incident, begun, Findings.none("the replay is under way"), rollback)
+                progress = progress.model_copy(update={"result": told})
         findings = self._find(incident, progress, stored) if progress.samples else Findings()
         with around.database.writing() as connection:
-            if around.stopped.is_set():
-                undone = progress.model_copy(update={"setting": ""})
-                simulations.release(connection, incident.id, tries, undone.model_dump_json())
-            elif simulations.release(connection, incident.id, tries, progress.model_dump_json()):
-                rollback = SwitchModel(model=previous.hash) if previous else None
-                progress = self._keep(connection, incident, progress, findings, rollback)
-                simulations.release(connection, incident.id, tries, progress.model_dump_json())
+            if simulations.release(connection, incident.id, tries) and not around.stopped.is_set():
+                self._keep(connection, incident, progress, findings, rollback)
 
     def _find(self, incident: Incident, progress: _Progress, stored: list[StoredModel]) -> Findings:
         around = self._around
@@ -120,7 +120,7 @@ class Simulator:
         progress: _Progress,
         found: Findings,
         rollback: SwitchModel | None,
-    ) -> _Progress:
+    ) -> Simulated:
         for each in found.made:
             models.add(connection, each.model, each.content)
         orders, before = progress.orders, progress.result or Simulated(incident=incident.id, serial=0)
@@ -134,7 +134,9 @@ class Simulator:
         if (result := before.model_copy(update=news)) != before:
             result = result.model_copy(update={"serial": before.serial + 1})
             publish(connection, "fleetwhy.diagnoses", [result])
-        return progress.model_copy(update={"orders": orders, "result": result})
+        done = progress.model_copy(update={"orders": orders, "result": result})
+        simulations.note(connection, incident.id, done.model_dump_json())
+        return result
 
 
 def _ended_jobs(connection: Connection, progress: _Progress) -> list[str]:
