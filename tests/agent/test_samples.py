@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -114,3 +117,15 @@ def test_a_threshold_answers_its_class_from_that_probability_and_else_the_best_o
 def test_a_threshold_that_cannot_be_applied_says_why(model, reason):
     with pytest.raises(ValueError, match=reason):
         apply_threshold(open_session(model).run(None, {"x": ROWS}), SetThreshold(label="1", threshold=0.3))
+
+
+def test_a_spool_from_before_samples_waited_in_it_opens_whole(start, server, tmp_path):
+    server.status = 503
+    with start() as agent:
+        agent.load(classifier()).run(None, {"x": ROWS})
+    with closing(sqlite3.connect(tmp_path / "ipc-1.db")) as spool:
+        spool.execute("DROP TABLE samples")
+    server.status = 200
+    with start(samples_per_hour=1) as agent:
+        agent.load(classifier()).run(None, {"x": ROWS}, ids=range(200))
+    assert (server.rows, len(server.of(wire.Sample)), agent.problems) == (400, 1, {})

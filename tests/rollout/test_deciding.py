@@ -18,7 +18,6 @@ from fleetwhy.embedded import Embedded
 from fleetwhy.server import Address, answering, listen
 from fleetwhy_actions.rollout.signing import make_key
 from fleetwhy_explainer.api import Site
-from fleetwhy_explainer.live.approvals import approvals_of
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store import rollouts as store
 from fleetwhy_runtime.store.database import open_folder
@@ -189,10 +188,10 @@ def test_an_approval_from_before_rollouts_survives_and_starts_nothing(tmp_path):
     with open_folder(tmp_path) as database:
         Embedded(PROJECT, database, lambda: 1_800_000_001).workers["rollouts"]()
         with database.reading() as connection:
-            [approval], [decision] = approvals_of(connection, "i"), decisions_of(connection, "i")
+            [decision] = decisions_of(connection, "i")
             assert store.rollouts_of(connection, "i") == []
-    assert (decision.kind, decision.by, decision.time) == ("approved", "ada", approval.time)
-    assert approval.reason in decision.text
+    assert (decision.kind, decision.by, decision.time) == ("approved", "ada", utc(1_800_000_000))
+    assert decision.text == "Approved “roll back the model”: why not"
 
 
 def test_the_key_is_made_once_for_its_owner_alone_and_a_wrong_file_is_left_as_it_is(key_file, capsys):

@@ -9,7 +9,7 @@ from fleetwhy_runtime.store.decisions import record
 from fleetwhy_runtime.store.layout import has, key, table
 from fleetwhy_schemas.command import Command, Signed
 from fleetwhy_schemas.decision import Decision
-from fleetwhy_schemas.rollout import Rollout
+from fleetwhy_schemas.rollout import Rollout, State
 from fleetwhy_schemas.wire import Reply
 
 rollouts = table(
@@ -32,6 +32,7 @@ commands = table(
     has("data"),
 )
 replies = table("replies", key("device"), key("serial", BigInteger), key("id"), has("data"))
+_ANSWERED = replies.join(commands, (replies.c.device == commands.c.device) & (replies.c.serial == commands.c.serial))
 
 
 def rollouts_of(connection: Connection, incident: str) -> list[Rollout]:
@@ -43,9 +44,9 @@ def find_rollout(connection: Connection, id: str) -> Rollout | None:
     return None if "\0" in id else next(iter(_read(connection, id=id)), None)
 
 
-def due_rollouts(connection: Connection) -> list[Rollout]:
+def due_rollouts(connection: Connection, state: State | None = None) -> list[Rollout]:
     """The open ones, and those whose case has yet to be sent."""
-    return _read(connection, is_due=True)
+    return _read(connection, is_due=True, **({"state": state} if state else {}))
 
 
 def _read(connection: Connection, **where: object) -> list[Rollout]:
@@ -124,6 +125,9 @@ def mark_posted(connection: Connection, serials: Collection[int]) -> None:
 
 def replies_to(connection: Connection, rollout: str) -> list[Reply]:
     """Only those to a command that their device was sent."""
-    asked = (replies.c.device == commands.c.device) & (replies.c.serial == commands.c.serial)
-    query = select(replies.c.data).join(commands, asked).where(commands.c.rollout == rollout)
+    query = select(replies.c.data).select_from(_ANSWERED).where(commands.c.rollout == rollout)
     return [Reply.model_validate_json(data) for data in connection.scalars(query.order_by(replies.c.id))]
+
+
+def count_replies(connection: Connection, rollout: str) -> int:
+    return connection.scalar(select(func.count()).select_from(_ANSWERED).where(commands.c.rollout == rollout)) or 0

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from fleetwhy_schemas.plan import tidy
 from fleetwhy_schemas.rollout import Effect
 
-Floats, Flags = NDArray[np.float64], NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 _CHANCE = 0.001
 """Of a wrong verdict at one look. It is this small because there is a look after every window."""
 _FEWEST_WINDOWS = 3

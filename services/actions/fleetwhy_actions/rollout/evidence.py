@@ -33,6 +33,8 @@ def measure(
     columns, first = known_columns(connection), time.floor(min(changes.values()))
     metrics = {each.name: each for each in metrics_of(project, list(columns), _derived(columns))}
     watched = [each for each in _watched(incident, metrics, columns) if each.metric in metrics]
+    if not watched:
+        return ()
     counted = {each.metric: column for each in watched if (column := metrics[each.metric].samples)}
     reach, end = _MOST_WINDOWS * time.seconds, time.judged_until
     spans = [(max(time.floor(incident.started_at.timestamp()), first - reach), first), (max(first, end - reach), end)]

@@ -23,7 +23,7 @@ class WorkOrders:
         if self._url is None:
             return False
         with self._around.database.reading() as connection:
-            due = [each for each in store.due_rollouts(connection) if _is_due(each)]
+            due = [each for each in store.due_rollouts(connection, "work_order") if _is_due(each)]
         for rollout in due:
             retry, pause = self._retries.get(rollout.id, (0, _FIRST_PAUSE / 2))
             if retry <= self._around.clock() and not self._around.stopped.is_set():

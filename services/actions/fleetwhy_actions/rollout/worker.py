@@ -11,7 +11,7 @@ from fleetwhy_actions.rollout.signing import Signer
 from fleetwhy_runtime.settings import RolloutSettings
 from fleetwhy_runtime.store import models, tables
 from fleetwhy_runtime.store import rollouts as store
-from fleetwhy_runtime.store.explained import explained_incident
+from fleetwhy_runtime.store.explained import explained_incident, latest_revision
 from fleetwhy_runtime.store.fleet import FleetTime, fleet_time
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.base import utc
@@ -22,6 +22,8 @@ from fleetwhy_schemas.rollout import Effect, Rollout
 
 _CAUSE_AWAITED = timedelta(days=7)
 """For so long after its incident, a case of failed tries is sent again when a person or a ticket names the cause."""
+_LOOK_EVERY = 15
+"""Seconds, after which a rollout without news is looked at for commands that have expired."""
 _NO_KEY = "The signing key cannot be read, so no command goes out until it is back."
 
 
@@ -30,6 +32,8 @@ class Rollouts:
         self._around, self._database, self._settings = surroundings, surroundings.database, RolloutSettings.read()
         self._effects: dict[str, tuple[object, tuple[Effect, ...]]] = {}
         """By rollout: what they were measured on, and the effects."""
+        self._looks: dict[str, object] = {}
+        """By rollout: all that its last turn rested on, if that changed nothing."""
         self._cases: dict[str, object] = {}
         """By rollout: what its case last said."""
 
@@ -37,9 +41,14 @@ class Rollouts:
         with self._database.reading() as connection:
             if not (due := store.due_rollouts(connection)) or (time := fleet_time(connection)) is None:
                 return False
-        moved = [(self._advance if each.is_open else self._report)(each, time) for each in due]
+            common = time.judged_until, latest_revision(connection), self._around.clock() // _LOOK_EVERY
+            looks = {each.id: (common, store.count_replies(connection, each.id), each) for each in due}
+        fresh = [each for each in due if looks[each.id] != self._looks.get(each.id)]
+        moved = {each.id for each in fresh if (self._advance if each.is_open else self._report)(each, time)}
+        self._looks = {id: look for id, look in looks.items() if id not in moved}
+        self._effects = {each.id: self._effects[each.id] for each in due if each.id in self._effects}
         self._post()
-        return any(moved)
+        return bool(moved)
 
     def _advance(self, rollout: Rollout, time: FleetTime) -> bool:
         signer = self._signer() if rollout.action.instruction else None
@@ -98,7 +107,6 @@ class Rollouts:
         if self._cases.get(rollout.id) != (said := (case.cause, incident.ended_at)):
             self._around.send([case])
             self._cases[rollout.id] = said
-        self._effects.pop(rollout.id, None)
         if case.cause or now - (incident.ended_at or now) > _CAUSE_AWAITED:
             with self._database.writing() as connection:
                 store.settle(connection, rollout)

@@ -22,7 +22,8 @@ from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 
 router = APIRouter(prefix="/api/v1", tags=["rollouts"])
 _Approver = Annotated[Holder, Depends(approver)]
-_Choice, _Remark = Annotated[Choice | None, Body()], Annotated[Remark | None, Body()]
+_Choice = Annotated[Choice | None, Body()]
+_Remark = Annotated[Remark | None, Body()]
 _Device = Annotated[str, Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 
 

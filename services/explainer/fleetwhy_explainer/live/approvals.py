@@ -2,12 +2,10 @@
 
 from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from fleetwhy_runtime.store import rollouts as store
-from fleetwhy_runtime.store.database import add_new
-from fleetwhy_runtime.store.tables import approvals
-from fleetwhy_schemas.base import content_id, utc
+from fleetwhy_schemas.base import content_id
 from fleetwhy_schemas.command import instructed
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.report import ExplainedIncident
@@ -25,11 +23,9 @@ def approve(connection: Connection, incident: ExplainedIncident, choice: Choice,
     first = rollout.steps[0]
     if first.state == "rejected":
         raise Conflict(f"{first.by} has rejected it; to approve it all the same, give `again`: {rollout.id}")
-    approval = Approval(
+    return Approval(
         incident=incident.id, action=rollout.action.action, approver=first.by, time=first.time, reason=rollout.reason
     )
-    add_new(connection, approvals, [approval.model_dump() | {"time": approval.time.timestamp()}])
-    return approval
 
 
 def reject(connection: Connection, incident: ExplainedIncident, choice: Choice, by: str, now: datetime) -> Rollout:
@@ -37,12 +33,6 @@ def reject(connection: Connection, incident: ExplainedIncident, choice: Choice, 
     if rollout.state != "rejected":
         raise Conflict(f"{rollout.steps[0].by} has approved it; its rollout is {rollout.id}")
     return rollout
-
-
-def approvals_of(connection: Connection, incident: str) -> list[Approval]:
-    """Of each action, the first."""
-    rows = connection.execute(select(approvals).filter_by(incident=incident).order_by(approvals.c.time)).mappings()
-    return [Approval(**{**row, "time": utc(row["time"])}) for row in rows]
 
 
 def _decide(connection: Connection, incident: ExplainedIncident, choice: Choice, step: Step) -> Rollout:

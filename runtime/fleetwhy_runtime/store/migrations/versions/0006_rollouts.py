@@ -1,4 +1,4 @@
-"""Rollouts, their commands, and the replies. Earlier approvals join the record of decisions, and start nothing."""
+"""Rollouts, their commands, and the replies. Earlier approvals move to the record of decisions, and start nothing."""
 
 import json
 from datetime import UTC, datetime
