@@ -89,17 +89,19 @@ def best_of(
     """The id that comes first, and the objective that settled it.
 
     By priority, each objective keeps those that are good enough, or else those that tie with the best. Among what
-    remains, the values themselves decide, again by priority.
+    remains the values decide, again by priority: first the clear differences, and then any.
     """
     left = list(figures)
-    for exact in (False, True):
-        for objective in objectives:
-            values = {name: figures[name][objective.metric] for name in left if objective.metric in figures[name]}
-            if len(left) == 1 or len(values) < len(left):
-                continue
-            best, limit = (max if objective.better == "higher" else min)(values.values()), bar(objective)
-            enough = [] if exact or limit is None else [n for n in left if worse_by(objective, values[n], limit) <= 0]
-            left = enough or [name for name in left if worse_by(objective, values[name], best) <= (not exact)]
-            if len(left) == 1:
-                return left[0], objective
+    # Unless it was asked for, robustness must not outweigh a clear lead among models that are good enough.
+    steps = [(each, bar(each), 1) for each in objectives if each.stated or each.metric != "robustness"]
+    steps += [(each, None, ties) for ties in (1, 0) for each in objectives]
+    for objective, limit, ties in steps:
+        values = {name: figures[name][objective.metric] for name in left if objective.metric in figures[name]}
+        if len(left) == 1 or len(values) < len(left):
+            continue
+        best = (max if objective.better == "higher" else min)(values.values())
+        enough = [name for name in left if limit is not None and worse_by(objective, values[name], limit) <= 0]
+        left = enough or [name for name in left if worse_by(objective, values[name], best) <= ties]
+        if len(left) == 1:
+            return left[0], objective
     return left[0], None

@@ -34,7 +34,7 @@ class Remarks:
             if len(known) == len(values) > 1 and values[0] == best:
                 yield f"{words}: {metric} {_of(best)}"
         if held := [name for name, value in self._spoilt().items() if self._loss(self._clean(), value) < 0.4]:
-            yield f"Holds up under: {listing(held, 9)}"
+            yield f"Holds up in these cases: {listing(held, 9)}"
 
     def weaknesses(self) -> Iterator[str]:
         own = self._own
@@ -64,13 +64,17 @@ class Remarks:
                 f"Validation gives {self._quality} {_of(self._value)} over all folds, and the simulation "
                 f"{_of(self._clean())} on the unchanged rows of one"
             )
+        for each in self._own.objectives:
+            missed = [name for name, value in self._spoilt().items() if self._loss(each.objective or 0, value) > 0]
+            if each.metric == self._quality and each.met and missed:
+                yield f"Meets the objective in validation, but not in these cases: {listing(missed, 9)}"
         for other in self._others:
             theirs = other.figures[self._quality]
             if other.evidence and self._loss(self._value, theirs) > 0:
                 cases = {case.name: case.value for case in other.evidence.cases if case.value is not None}
                 ours = self._spoilt()
                 if lost := [name for name in ours if name in cases and self._loss(cases[name], ours[name]) > 1]:
-                    yield f"Ahead of {other.id} in validation, but clearly behind it under: {listing(lost, 9)}"
+                    yield f"Ahead of {other.id} in validation, but clearly behind it in these cases: {listing(lost, 9)}"
 
     def _from_evidence(self) -> Iterator[str]:
         if not (evidence := self._own.evidence):
@@ -78,7 +82,7 @@ class Remarks:
         losses = {name: self._loss(self._clean(), value) for name, value in self._spoilt().items()}
         for name in sorted(losses, key=lambda name: -losses[name])[:3]:
             if losses[name] > 1:
-                yield f"Under {name}, {self._quality} goes from {_of(self._clean())} to {_of(self._cases[name])}"
+                yield f"{name.capitalize()}: {self._quality} goes from {_of(self._clean())} to {_of(self._cases[name])}"
         judged = [each for each in evidence.classes if each.rows >= FEWEST_OF_A_CLASS]
         if judged and (weakest := min(judged, key=lambda each: each.f1)).f1 < self._own.figures["f1"] - 2 * _NOTABLE:
             yield f"Weak on {quote(weakest.name)}: precision {_of(weakest.precision)}, recall {_of(weakest.recall)}"

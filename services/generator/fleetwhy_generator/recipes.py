@@ -9,6 +9,7 @@ import numpy as np
 from fleetwhy_generator.data.dataset import Array
 from fleetwhy_generator.data.problem import Problem
 from fleetwhy_schemas.ranking import FEWEST_OF_A_CLASS, Part
+from fleetwhy_schemas.wording import count
 
 DATA_SETS = {"all": "all rows", "recent": "the later half of the rows", "rebalanced": "classes weighted equally"}
 SCALINGS = {
@@ -81,6 +82,8 @@ class Recipe:
     """How many it keeps, the most relevant first."""
     rows: int
     """The most that it learns from."""
+    drifts: int = 0
+    """How many of the directions in which the inputs have drifted it ignores."""
 
     @property
     def model_type(self) -> str:
@@ -99,13 +102,14 @@ class Recipe:
 
     def part(self, problem: Problem) -> Part:
         selection = f", the {self.inputs} most relevant inputs" if self.inputs < len(problem.usable) else ""
+        steadied = f", blind to {count(self.drifts, 'direction')} of past drift" if self.drifts else ""
         sample = f", sampled to {self.rows:,}" if self.rows < len(problem.data) else ""
         return Part(
             model_type=self.model_type,
             model=self.model,
             parameters=dict(self.parameters),
             data_set=DATA_SETS[self.data_set] + sample,
-            preprocessing=SCALINGS[self.scaling] + selection,
+            preprocessing=SCALINGS[self.scaling] + selection + steadied,
             rows=len(self.chosen(problem, np.arange(len(problem.data)))),
         )
 
@@ -140,6 +144,13 @@ class Space:
                 inputs = min(self._inputs, 64 if ALGORITHMS[model].model_type in TREE_TYPES else 512)
                 yield Recipe(model, tuple(ALGORITHMS[model].start.items()), "all", scaling, inputs, self.first_rows)
 
+    def hedged(self, recipe: Recipe) -> Iterator[Recipe]:
+        """Over time, the shares of the classes change, and sensors drift on: a leader tries the remedies first."""
+        if self._forward and "rebalanced" in self._data_sets:
+            yield replace(recipe, data_set="rebalanced")
+        if self._forward and recipe.model_type not in TREE_TYPES:
+            yield replace(recipe, drifts=recipe.drifts or min(2, recipe.inputs // 3))
+
     def grown(self, recipe: Recipe) -> Recipe:
         """On a large table, only what did well on a sample gets more rows."""
         return replace(recipe, rows=self._rows if 5 * recipe.rows > self._rows else 4 * recipe.rows)
@@ -148,6 +159,7 @@ class Space:
         """With one thing changed."""
         steps = ALGORITHMS[recipe.model].steps
         choices = [*steps, *steps, "data_set", "scaling", "inputs"]
+        choices += ["drifts"] * 2 if self._forward and recipe.model_type not in TREE_TYPES else []
         what, up = choices[random.integers(len(choices))], bool(random.integers(2))
         if what == "data_set":
             return replace(recipe, data_set=str(random.choice(self._data_sets)))
@@ -156,6 +168,8 @@ class Space:
             return replace(recipe, scaling=str(random.choice([*plain, *self._by_row])))
         if what == "inputs":
             return replace(recipe, inputs=min(2 * recipe.inputs, self._inputs) if up else math.ceil(recipe.inputs / 2))
+        if what == "drifts":
+            return replace(recipe, drifts=min(2 * recipe.drifts or 1, recipe.inputs // 3) if up else recipe.drifts // 2)
         parameters = dict(recipe.parameters)
         place = steps[what].index(parameters[what]) + (1 if up else -1)
         parameters[what] = steps[what][int(np.clip(place, 0, len(steps[what]) - 1))]

@@ -19,17 +19,18 @@ class Fold:
 
 
 def forward_folds(data: Dataset) -> list[Fold]:
-    """Each learns up to a time and is judged on all that follows, as a model on a device is. The latest comes first.
+    """Each learns up to a time and is judged on all that follows, as a model on a device is.
 
-    Rows of one time stay together, and the latest rows count in every fold.
+    Rows of one time stay together, and the latest rows count in every fold. The latest fold comes first. The earliest
+    follows, since it is the cheapest and has most drift ahead of it.
     """
     assert data.times is not None
     starts = np.flatnonzero(np.diff(data.times)) + 1
     changes = np.flatnonzero(np.diff(data.target)) + 1
     starts = starts[starts >= max(changes[0] + 1, _FEWEST_TRAINING_ROWS)]
-    cuts = {int(starts[np.abs(starts - share * len(data)).argmin()]) for share in _CUTS if len(starts)}
+    cuts = sorted({int(starts[np.abs(starts - share * len(data)).argmin()]) for share in _CUTS if len(starts)})
     rows = np.arange(len(data))
-    return [_fold(data, rows[:cut], rows[cut:]) for cut in sorted(cuts, reverse=True)]
+    return [_fold(data, rows[:cut], rows[cut:]) for cut in cuts[-1:] + cuts[:-1]]
 
 
 def shuffled_folds(data: Dataset, originals: Array) -> list[Fold]:

@@ -119,5 +119,5 @@ def _validation(problem: Problem) -> str:
     folds = wording.count(len(problem.folds), "fold")
     if not problem.forward:
         return f"{folds} of shuffled rows: each is predicted by a model that learnt from the others."
-    sizes = wording.listing([f"{len(fold.training):,}" for fold in reversed(problem.folds)])
+    sizes = wording.listing([f"{size:,}" for size in sorted(len(fold.training) for fold in problem.folds)])
     return f"{folds} in order of time: a model learns from the first {sizes} rows, and predicts all later ones."

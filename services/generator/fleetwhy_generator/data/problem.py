@@ -10,8 +10,6 @@ from fleetwhy_generator.data.dataset import Array, Dataset
 from fleetwhy_generator.data.folds import Fold
 from fleetwhy_generator.scores import Scorer
 
-_WORST_FOLD = 0.25
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -44,8 +42,8 @@ class Problem:
 
     @cached_property
     def weights(self) -> Array:
-        """Every fold counts the same."""
-        return np.concatenate([np.full(len(fold.held_out), 1 / len(fold.held_out)) for fold in self.folds])
+        """A fold counts by the rows that it learns from, since the final model has them all. Later ones count more."""
+        return np.concatenate([np.full(len(f.held_out), len(f.training) / len(f.held_out)) for f in self.folds])
 
     @cached_property
     def shares(self) -> Array:
@@ -56,13 +54,7 @@ class Problem:
         return self.scorer.figures(self.truth[: len(predictions)], predictions, self.weights[: len(predictions)])
 
     def merit(self, predictions: Array) -> float:
-        """Over time, a model is also judged by its worst fold, since drift to come may be like that one."""
-        pooled = self.scorer.merit(self.truth[: len(predictions)], predictions, self.weights[: len(predictions)])
-        if not self.forward:
-            return pooled
-        done = [part for part in self.parts if part.stop <= len(predictions)]
-        worst = min(self.scorer.merit(self.truth[part], predictions[part]) for part in done)
-        return (1 - _WORST_FOLD) * pooled + _WORST_FOLD * worst
+        return self.scorer.merit(self.truth[: len(predictions)], predictions, self.weights[: len(predictions)])
 
     def favour(self, tilt: float) -> Array:
         """The factor for each class's probability. A tilt of 1 makes all classes equally likely beforehand."""

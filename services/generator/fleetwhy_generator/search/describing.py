@@ -38,7 +38,7 @@ class Describer:
             parts=tuple(map(self._part, recipes)),
             postprocessing=blended + (tilted if entry.tilt else "") + answer,
             figures=problem.figures(entry.predictions) | (examined.figures if examined else entry.costs),
-            folds=tuple(reversed(folds)),
+            folds=(*folds[1:], folds[0]),
             evidence=examined and examined.evidence,
             similarity=examined and self._similarity(recipes, examined),
         )

@@ -20,19 +20,24 @@ from fleetwhy_generator.jobs import Examine, Failed, Job, Outcome
 _FORKS = "forkserver" in multiprocessing.get_all_start_methods()
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
 _STARTING = threading.Lock()
-_OWN_MB, _WORKER_MB, _COPIES = 650, 250, 8
+_OWN_MB, _WORKER_MB, _COPIES = 650, 280, 6
 
 
 def warm_up() -> None:
     """Start the process that imports scikit-learn once for all workers, while this one reads the data."""
     if _FORKS:
-        from multiprocessing import forkserver
+        from multiprocessing import forkserver, resource_tracker
 
         forkserver.set_forkserver_preload(["fleetwhy_generator.training.work"])
-        forkserver.ensure_running()
+        resource_tracker.ensure_running()  # first, since it would lift the mask
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # an early Ctrl-C must not end the imports
+        try:
+            forkserver.ensure_running()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Worker:
     process: Any
     pipe: Connection
@@ -42,9 +47,10 @@ class _Worker:
 
 class Pool:
     def __init__(self, problem: Problem, cores: int, memory_mb: float) -> None:
-        room = max(memory_mb - _OWN_MB, need := _WORKER_MB + _COPIES * problem.data.inputs.nbytes / 1e6)
+        need = _WORKER_MB + _COPIES * problem.data.inputs.nbytes / 1e6
+        room = max(memory_mb - _OWN_MB, need)
         self.size = min(cores, int(room // need))
-        self._problem, self._most_bytes = problem, 1e6 * room / self.size
+        self._problem, self._most_bytes = problem, 1e6 * room
         self._workers: list[_Worker] = []
 
     def running(self) -> list[tuple[Job, float]]:
@@ -70,8 +76,13 @@ class Pool:
     def outcomes(self, timeout: float) -> Iterator[tuple[Job, Outcome, float]]:
         """Of the jobs that end within that time, each with its seconds."""
         ready = wait([each.pipe for each in self._workers if each.job], timeout)
-        for worker in list(self._workers):
-            if (job := worker.job) and (outcome := self._outcome(worker, worker.pipe in ready)):
+        largest = self._too_large()
+        for worker in (each for each in list(self._workers) if each in self._workers):  # the caller may cancel some
+            job, outcome = worker.job, self._receive(worker) if worker.job and worker.pipe in ready else None
+            if worker is largest and worker in self._workers:
+                self._end(worker)
+                outcome = outcome or Failed(f"the workers would need more than {self._most_bytes / 1e6:,.0f} MB")
+            if job and outcome:
                 worker.job = None
                 yield job, outcome, time.monotonic() - worker.since
 
@@ -79,18 +90,21 @@ class Pool:
         for worker in list(self._workers):
             self._end(worker)
 
-    def _outcome(self, worker: _Worker, ready: bool) -> Outcome | None:
+    def _receive(self, worker: _Worker) -> Outcome:
         try:
-            if ready:
-                outcome: Outcome = worker.pipe.recv()
-                return outcome
-            if psutil.Process(worker.process.pid).memory_info().rss <= self._most_bytes:
-                return None
-            failure = Failed(f"it needs more than a worker's {self._most_bytes / 1e6:,.0f} MB")
-        except (EOFError, OSError, psutil.Error):
-            failure = Failed("its worker was ended")
-        self._end(worker)
-        return failure
+            outcome: Outcome = worker.pipe.recv()
+        except (EOFError, OSError):
+            self._end(worker)
+            return Failed("its worker was ended")
+        return outcome
+
+    def _too_large(self) -> _Worker | None:
+        """The largest worker, if all together have more memory than they may."""
+        sizes = {}
+        for worker in self._workers:
+            with suppress(psutil.Error):
+                sizes[worker] = psutil.Process(worker.process.pid).memory_info().rss
+        return max(sizes, key=sizes.__getitem__) if sum(sizes.values()) > self._most_bytes else None
 
     def _start(self) -> _Worker:
         ours, theirs = _CONTEXT.Pipe()

@@ -15,8 +15,9 @@ Handicap = Callable[[Mapping[str, float]], tuple[float, ...]]
 """How far size and latency are from what the project asks; lower is better."""
 
 _BEHIND, _BEHIND_OVER_TIME, _NOISE = 0.1, 0.3, 0.005
-_NEXT_BEST = 0.6
 _DRAWS = 200
+_KEPT = 12
+"""Of each model, since each holds its predictions."""
 
 
 @dataclass(eq=False)
@@ -69,7 +70,7 @@ class Race:
             growth = len(recipe.chosen(self._problem, every)) / len(recipe.chosen(self._problem, first))
             candidate = Candidate(f"c{len(self.candidates) + 1}", recipe, growth)
             self.candidates[candidate.id] = candidate
-        return candidate and Validate(candidate.id, candidate.recipe, len(candidate.merits))
+        return Validate(candidate.id, candidate.recipe, len(candidate.merits)) if candidate else None
 
     def take(self, job: Validate, outcome: Validated, seconds: float) -> None:
         problem, candidate = self._problem, self.candidates[job.id]
@@ -81,6 +82,9 @@ class Race:
         candidate.quality = problem.figures(candidate.predictions)[problem.scorer.quality]
         if len(candidate.merits) == len(problem.folds):
             candidate.state = "validated"
+            alike = [each for each in self._validated() if each.recipe.model == candidate.recipe.model]
+            for each in alike[_KEPT:]:
+                each.end("dropped", f"behind {alike[0].id}")
         elif rival := self._beaten_by(candidate, job.fold):
             candidate.end("dropped", f"behind {rival.id}")
 
@@ -95,6 +99,8 @@ class Race:
             return None
         if (theirs := self.handicap(rival.costs)) != (ours := self.handicap(candidate.costs)):
             return rival if theirs < ours else None
+        if self._problem.forward and not fold:  # the latest fold alone says little about drift
+            return None
         margin = (_BEHIND_OVER_TIME if self._problem.forward else _BEHIND) / (fold + 1)
         return rival if 1 - candidate.merits[fold] > (1 - rival.merits[fold]) * (1 + margin) + _NOISE else None
 
@@ -107,11 +113,17 @@ class Race:
             needed = (folds * leader.seconds + leader.finishing_seconds) * grown.rows / leader.recipe.rows
             if grown not in self._tried and needed < seconds:
                 return grown
+            hedged = next((each for each in self._space.hedged(leader.recipe) if each not in self._tried), None)
+            if hedged and folds * leader.seconds < seconds:
+                return hedged
         if not (leaders := [each for each in leaders if folds * each.seconds < seconds]):
             return None
-        odds = _NEXT_BEST ** np.arange(len(leaders))
+        # Those near the best are varied most, and linear models, which cost next to nothing.
+        losses = 1 + _NOISE - np.array([each.merits[-1] for each in leaders])
+        odds = (losses[0] / losses).clip(0.5, 1) ** (4 if self._problem.forward else 8)
+        odds *= [3 if each.recipe.model_type == "linear" else 1 for each in leaders]
         for place in self._random.choice(len(leaders), _DRAWS, p=odds / odds.sum()):
-            recipe = leaders[place].recipe
+            recipe = leaders[int(place)].recipe
             for _ in range(self._random.geometric(0.5)):
                 recipe = self._space.near(recipe, self._random)
             if recipe not in self._tried:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from fleetwhy_generator.data.preparing import prepare, profile_of
 from fleetwhy_generator.recipes import Space
 from fleetwhy_generator.search.describing import Describer
 from fleetwhy_generator.search.pool import Pool, warm_up
@@ -46,6 +45,8 @@ def generate(
     """
     began, model_types = time.monotonic() if began is None else began, allowed_types(project)
     warm_up()
+    from fleetwhy_generator.data.preparing import prepare, profile_of  # polars loads while scikit-learn does
+
     problem, report = prepare(data, request, project)
     describer = Describer(problem, profile_of(request.to_come, problem.data, project) if request.to_come else None)
     race = Race(problem, Space(problem, model_types), partial(handicap, project), request.most_combinations)

@@ -51,7 +51,8 @@ class Search:
             self._finish()
         self._drop_slow(safe)
         # One model is finished at once, so that there is one however the rest goes.
-        wanted = entries if self.finishing else [] if safe else sorted(entries, key=lambda e: e.members[0].seconds)[:1]
+        quickest = sorted(entries, key=lambda entry: sum(member.seconds for member in entry.members))[:1]
+        wanted = ([] if safe else quickest) + (entries if self.finishing else [])
         while self._pool.has_room() and (job := self._next_job(wanted, left)):
             self._pool.submit(job)
         if not self._pool.running():

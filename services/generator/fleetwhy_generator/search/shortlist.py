@@ -10,9 +10,10 @@ from fleetwhy_generator.data.problem import Problem
 from fleetwhy_generator.search.race import Candidate, Race
 
 _TILTS = (0.25, 0.5, 0.75)
-_GAIN = 0.002
-"""The least that a tilt, or another model in a blend, has to add."""
-_BLENDED, _CONSIDERED = 5, 10
+_GAIN = 0.008
+"""The least that a whole tilt has to add, and the share of the errors that another model has to save a blend."""
+_BLENDED, _HEDGED, _CONSIDERED = 5, 3, 10
+_ABOUT_AS_GOOD = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,24 +45,30 @@ def _entry(problem: Problem, members: Sequence[Candidate]) -> Entry:
         values = {
             each: problem.figures(problem.tilted(predictions, each))[problem.scorer.quality] for each in (0, *_TILTS)
         }
-        tilt = max(values, key=lambda each: values[each] - 4 * _GAIN * each)
+        # Rare classes need some favour for a mean F1. Over time, folds are too few to overrule that lightly.
+        usual = 0.5 * (problem.forward and problem.scorer.quality == "f1")
+        tilt = max(values, key=lambda each: values[each] - _GAIN * abs(each - usual))
     return Entry(tuple(members), tilt, problem.tilted(predictions, tilt))
 
 
 def _blend(problem: Problem, race: Race, barred: Collection[str]) -> tuple[Candidate, ...]:
     """Starting from the best, add whichever helps most, within the project's limits. All count the same."""
     others = race.leaders(lambda recipe: (recipe.model, recipe.scaling))[:_CONSIDERED]
-    if not others:
-        return ()
-    members: tuple[Candidate, ...] = (others.pop(0),)
-    merit, handicap = members[0].merits[-1], race.handicap(members[0].costs)
-    while len(members) < _BLENDED:
-        larger = [(*members, other) for other in others if other not in members]
-        allowed = [each for each in larger if race.handicap(_costs(each)) <= handicap and _id(each) not in barred]
-        merits = [problem.merit(_mean(each)) for each in allowed]
-        if not merits or max(merits) - merit < 4 * _GAIN * (1 - merit) + 1e-5:
+    members = tuple(others[:1])
+
+    def allowed(larger: tuple[Candidate, ...]) -> bool:
+        return race.handicap(_costs(larger)) <= race.handicap(others[0].costs) and _id(larger) not in barred
+
+    # Drift to come is not that of the folds, so models that are about as good join without having to prove their use.
+    for other in race.leaders(lambda recipe: recipe.model)[1:_HEDGED] if problem.forward else ():
+        if 1 - other.merits[-1] <= _ABOUT_AS_GOOD * (1 - others[0].merits[-1]) and allowed((*members, other)):
+            members += (other,)
+    while 0 < len(members) < _BLENDED:
+        merit, larger = problem.merit(_mean(members)), [(*members, each) for each in others if each not in members]
+        merits = {each: problem.merit(_mean(each)) for each in larger if allowed(each)}
+        if not merits or max(merits.values()) - merit < _GAIN * (1 - merit) + 1e-5:
             break
-        members, merit = allowed[int(np.argmax(merits))], max(merits)
+        members = max(merits, key=merits.__getitem__)
     return tuple(sorted(members, key=_number))
 
 

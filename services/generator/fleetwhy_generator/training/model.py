@@ -29,7 +29,7 @@ class Model:
             gamma, centres = given["gamma"] / inputs.shape[1], min(given["centres"], len(rows))
             self.kernel = Nystroem(gamma=gamma, n_components=centres, random_state=0)
             inputs = self.kernel.fit_transform(inputs)
-        self.mean, self.deviation = (0.0, 1.0) if self.classes else (target.mean(), target.std() or 1.0)
+        self.mean, self.deviation = (0.0, 1.0) if self.classes else (float(target.mean()), float(target.std()) or 1.0)
         self.estimator = _estimator(recipe, given, self.classes, len(rows))
         weights = {}
         if recipe.data_set == "rebalanced":

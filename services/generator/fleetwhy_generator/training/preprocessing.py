@@ -15,6 +15,7 @@ Step = Callable[[Any], Any]
 _LARGEST = 1e38
 _MOST_FLAGS = 512
 _FITTED_ROWS = 5000
+_PERIODS = 6
 
 
 class Preprocessing:
@@ -38,6 +39,8 @@ class Preprocessing:
         for fit in _SCALINGS[recipe.scaling] if numbers.size else ():
             self._steps.append(fit(numbers))
             numbers = self._steps[-1](numbers)
+        if recipe.drifts and data.times is not None and numbers.shape[1] > recipe.drifts:
+            self._steps.append(_steadied(numbers, data.times[rows], data.target[rows], recipe.drifts))
 
     def __call__(self, inputs: Any) -> Any:
         """Rounding to float32 at the end hides the last digits, in which numpy and onnxruntime may differ."""
@@ -114,6 +117,20 @@ def _unit_rows(numbers: Array) -> Step:
 def _centred_rows(numbers: Array) -> Step:
     signs = np.where(np.median(numbers, axis=0) < 0, -1.0, 1.0)  # a gain pushes a negative input down
     return lambda x: x - (x @ (signs[:, None] / len(signs))) * signs
+
+
+def _steadied(numbers: Array, times: Array, target: Array, most: int) -> Step:
+    """Projects out the directions in which rows with a like target have moved between periods, as they may go on to."""
+    periods = np.searchsorted(times[np.arange(1, _PERIODS) * len(times) // _PERIODS], times, side="right")
+    kinds = target if target.dtype.kind == "i" else np.searchsorted(np.quantile(target, [0.25, 0.5, 0.75]), target)
+    moves = [np.zeros(numbers.shape[1])]
+    for kind in np.unique(kinds):
+        groups = [numbers[(kinds == kind) & (periods == period)] for period in range(_PERIODS)]
+        if len(means := [group.mean(axis=0) for group in groups if len(group) >= 5]) > 1:
+            moves += list(means - np.mean(means, axis=0))
+    _, sizes, directions = np.linalg.svd(np.array(moves), full_matrices=False)
+    drifts = directions[:most][sizes[:most] > 1e-9]
+    return (lambda x: x - (x @ drifts.T) @ drifts) if len(drifts) else lambda x: x
 
 
 _SCALINGS: dict[str, tuple[Callable[[Array], Step], ...]] = {

@@ -52,10 +52,13 @@ class Production:
     def cases(self) -> Iterator[Case]:
         yield Case(name="unchanged", description="The rows as they are", value=self._value(self._inputs))
         yield from self._signal_cases()
-        stuck = np.nanquantile(self._past, 0.5, axis=0, method="lower")
+        stuck = np.nanquantile(self._past, 0.9, axis=0, method="lower")
         names = {place: quote(self._problem.data.columns[place].name) for place in self._sensors}
         among = f"; the worst of {wording.count(len(names), 'input')} tried"
-        for case, state, values in (("stuck", "stays at its median", stuck), ("missing", "is empty", stuck * np.nan)):
+        for case, state, values in (
+            ("stuck", "sticks at a high reading", stuck),
+            ("missing", "is empty", stuck * np.nan),
+        ):
             tries = {f"{name} {state}{among}": self._with(place, values[place]) for place, name in names.items()}
             yield self._worst(f"{case} sensor", tries, "")
         unknown = np.where(self._problem.data.is_text, np.nan, self._inputs)
@@ -71,8 +74,8 @@ class Production:
             "noise": {f"Every reading is off at random, by {_NOISE:g} standard deviations": inputs + noise},
             "offset": {f"Every input is shifted up or down by {_OFFSET:g} standard deviations": inputs + offset},
             "gain": {
-                f"Every input reads {_GAIN:.0%} high, which is worse than low": inputs * (1 + gain),
-                f"Every input reads {_GAIN:.0%} low, which is worse than high": inputs * (1 - gain),
+                f"Every input reads {_GAIN:.0%} high; the worse of high and low": inputs * (1 + gain),
+                f"Every input reads {_GAIN:.0%} low; the worse of high and low": inputs * (1 - gain),
             },
         }
         for name, tries in cases.items():

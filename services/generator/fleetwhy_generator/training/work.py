@@ -73,7 +73,8 @@ def _rehearse(problem: Problem, job: jobs.Rehearse) -> jobs.Rehearsed:
         rows = data.sample(chosen, max(int(share * len(chosen)), 3 * len(data.classes), 8))
         rows = rows if np.ptp(data.target[rows]) else chosen
         model = Model(problem, job.recipe, rows)
-        learning.append((len(rows), *(model.predict(data.inputs[each]) for each in (_learnt(problem), fold.held_out))))
+        learnt, held_out = (model.predict(data.inputs[each]) for each in (_learnt(problem), fold.held_out))
+        learning.append((len(rows), learnt, held_out))
     return jobs.Rehearsed(piece_of(model, job.id), learning)
 
 

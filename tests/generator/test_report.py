@@ -1,0 +1,60 @@
+"""The report in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from fleetwhy_explainer.choosing import render
+from fleetwhy_runtime.ranks import rerank
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.ranking import Ranking
+from tests.explainer.test_browser import MARKUP, browser  # noqa: F401
+
+
+@pytest.fixture
+def visit(browser, tmp_path):  # noqa: F811
+    """Opens a report with all of its first entry unfolded, and fails the test on any error."""
+    context, complaints = browser.new_context(offline=True, viewport={"width": 1280, "height": 4000}), []
+    page = context.new_page()
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error))
+
+    def open_report(ranking):
+        (tmp_path / "report.html").write_text(render(ranking), "utf-8")
+        page.goto((tmp_path / "report.html").as_uri())
+        page.locator("article").first.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+        return page
+
+    yield open_report
+    context.close()
+    assert complaints == []
+
+
+def test_the_ranked_list_comes_first_the_evidence_lies_beneath_and_names_stay_text(graded, visit):
+    text, markup = graded.ranking.model_dump_json(), MARKUP.replace('"', r"\"")
+    for name in ("scrap", "heat", "grade"):
+        text = text.replace(name, markup + name)
+    page = visit(Ranking.model_validate_json(text))
+    expect(page.locator("h2").first).to_have_text("Ranked list")
+    expect(page.locator("article")).to_have_count(len(graded.ranking.combinations))
+    first = page.locator("article").first
+    for title in ("Cleaning", "Balance", "Learning curve", "ROC curve", "PR curve", "Confusion matrix", "Example rows"):
+        expect(first.get_by_role("heading", name=title)).to_be_visible()
+    expect(first.locator("figure", has_text="ROC curve").locator("path.js-line")).to_have_count(4)
+    expect(first).to_contain_text("on this machine")
+    expect(first.locator("figcaption").nth(1)).to_contain_text(MARKUP + "scrap")
+    expect(page.locator(".made")).to_have_count(0)
+
+
+def test_a_regression_that_meets_no_constraint_still_has_its_report(worn, visit):
+    page = visit(rerank(worn.ranking, Project.model_validate({"constraints": {"max_size_mb": 1e-6}})))
+    expect(page.locator(".alarm")).to_contain_text("What binds: max_size_mb")
+    expect(
+        page.locator("article").first.locator("figure", has_text="Predicted against").locator(".point")
+    ).to_have_count(200)
+
+
+def test_interim_ranks_render_without_evidence(graded):
+    bare = [each.model_copy(update={"evidence": None, "onnx": None}) for each in graded.ranking.combinations]
+    html = render(graded.ranking.model_copy(update={"state": "searching", "combinations": tuple(bare)}))
+    assert "Interim ranks" in html
+    assert "<article" not in html
