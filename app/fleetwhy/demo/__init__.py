@@ -62,7 +62,8 @@ def run_fleet(
         for hour in range(hours):
             clock.now = scenario.START + hour * _HOUR
             is_attended = approver is not None and approver.is_busy(clock.now)
-            if is_attended or hour % _HOURS_BETWEEN_DELIVERIES == 0:
+            # The samples go in one delivery, so that they are replayed once.
+            if is_attended or (hour % _HOURS_BETWEEN_DELIVERIES == 0 and clock.now < scenario.SAMPLED_FROM):
                 _flush(stations)
                 server.send([Progress(until=clock.now, devices=size)])
             if approver and is_attended:

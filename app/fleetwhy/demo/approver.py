@@ -54,11 +54,11 @@ class Approver:
         best: list[Action] = []
 
         def is_simulated() -> bool:
-            best[:] = self._desk.incident(found[0]).actions[:1]
-            return not best or best[0].instruction is None or best[0].simulation is not None
+            best[:] = self._desk.incident(found[0]).actions
+            return any(each.instruction for each in best)  # only the simulator finds out which model to go back to
 
         _until("simulate the repairs", is_simulated)
-        if not best or best[0].instruction is None:
+        if best[0].instruction is None:
             return None
         choice = Choice(action=best[0].action, instruction=best[0].instruction, reason="it ranks first")
         self._desk.decide(f"incidents/{found[0]}/approve", choice)
