@@ -1,13 +1,13 @@
 """Each device's status in the terms of NAMUR NE 107, for SCADA and MES."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ConfigDict
 from pydantic_core import from_json
-from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select
 
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.frontiers import GRACE
@@ -56,26 +56,42 @@ class DeviceStatus(Event):
     """Whether its latest window is overdue, or its clock is wrong."""
 
 
+class _State(NamedTuple):
+    code: Code
+    incident: str = ""
+    cause: str = ""
+    action: str = ""
+
+
+_NORMAL = _State(Code.NORMAL)
+_changes = tables.changes.c
+_STOPPED = select(_changes.device).where(_changes.time <= bindparam("now"), _changes.stopped_until > bindparam("now"))
+
+
 def statuses(connection: Connection, incidents: Iterable[IncidentSummary], now: float) -> dict[str, DeviceStatus]:
     """By device, in the order of their ids. `incidents` come worst first."""
-    devices, changes = tables.devices.c, tables.changes.c
-    stops = select(changes.device).where(changes.time <= int(now), changes.stopped_until > int(now))
-    stopped = set(connection.scalars(stops))
+    devices = tables.devices.c
     rows = sorted(at_once(connection, devices.device, devices.reached, devices.seconds))
-    latest = {name: reached or 0 for name, reached, _ in rows}
-    worst: dict[str, tuple[Code, str, str, str]] = {}
-    for incident in sorted((each for each in incidents if each.is_open), key=_code):
-        about = _code(incident), incident.id, incident.cause, incident.action or ""
-        for device in incident.devices:
-            # A silence stays open until the last of its devices is back.
-            if incident.shape != "silence" or latest.get(device, 0) <= incident.joined_at[device].timestamp():
-                worst.setdefault(device, about)
-    found = {}
-    for name, reached, seconds in rows:
-        code, *texts = worst.get(name, (Code.NORMAL, "", "", ""))
-        stale = reached is None or abs(now - reached) > seconds + GRACE
-        found[name] = _status(Code.FUNCTION_CHECK if name in stopped else code, *texts, latest[name], stale)
-    return found
+    states = _states(incidents, {name: reached for name, reached, _ in rows})
+    for name in connection.scalars(_STOPPED, {"now": int(now)}):
+        states[name] = states.get(name, _NORMAL)._replace(code=Code.FUNCTION_CHECK)
+    return {
+        name: _status(states.get(name, _NORMAL), reached or 0, not reached or abs(now - reached) > seconds + GRACE)
+        for name, reached, seconds in rows
+    }
+
+
+def _states(incidents: Iterable[IncidentSummary], reached: Mapping[str, int | None]) -> dict[str, _State]:
+    states: dict[str, _State] = {}
+    worst_first = sorted((each for each in incidents if each.is_open), key=_code)
+    for incident in reversed(worst_first):
+        devices: Iterable[str] = incident.devices
+        if incident.shape == "silence":  # it stays open until the last of its devices is back
+            devices = [
+                name for name, time in incident.joined_at.items() if (reached.get(name) or 0) <= time.timestamp()
+            ]
+        states |= dict.fromkeys(devices, _State(_code(incident), incident.id, incident.cause, incident.action or ""))
+    return states
 
 
 def at_once(connection: Connection, *columns: ColumnElement[Any]) -> list[list[Any]]:
@@ -89,13 +105,13 @@ def at_once(connection: Connection, *columns: ColumnElement[Any]) -> list[list[A
 
 
 @lru_cache(4096)  # most devices have the same
-def _status(code: Code, incident: str, cause: str, action: str, reached: int, stale: bool) -> DeviceStatus:
+def _status(state: _State, reached: int, stale: bool) -> DeviceStatus:
     return DeviceStatus(
-        status_code=code,
-        status=code.text,
-        incident=incident,
-        cause=cause,
-        action=action,
+        status_code=state.code,
+        status=state.code.text,
+        incident=state.incident,
+        cause=state.cause,
+        action=state.action,
         updated_at=utc(reached),
         stale=stale,
     )
