@@ -111,7 +111,8 @@ def demo(out: Path | None, serve: bool, port: int) -> None:
         with _working("Running the fleet") as progress:
             report, rollout = server.play(progress)
         if rollout:
-            print_rollout(rollout)
+            print("Near its end the fleet got a bad model. fleetwhy paged, and replayed samples to rank the repairs.")
+            print_rollout(rollout, zone=project.timezone)
             print()
         _present(report, project, _stored_windows(project, data), json, html)
         if serve:

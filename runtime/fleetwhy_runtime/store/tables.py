@@ -105,7 +105,6 @@ outbox = log(
 positions = table("positions", key("topic"), key("part", Integer), has("next", BigInteger), has("newest", Double))
 journal = log("journal", has("topic"), has("id"), has("event"), UniqueConstraint("topic", "id"))
 plans = log("plans", has("incident", index=True), has("data"))
-approvals = table("approvals", key("incident"), key("action"), has("approver"), has("time", Double), has("reason"))
 tokens = table(
     "tokens",
     key("digest"),

@@ -43,6 +43,7 @@ def upgrade() -> None:
         for column in columns:
             op.create_index(f"ix_{table}_{column}", table, [column])
     _record_approvals()
+    op.drop_table("approvals")
 
 
 def _record_approvals() -> None:
