@@ -19,6 +19,8 @@ class SimilarCase(Event):
     """How long it lasted, if that is known."""
     devices: int
     shared: dict[str, str] = {}
+    similarity: float | None = None
+    """Of its symptoms to this incident's, from 0 to 1. None where either has none on record."""
 
 
 class CausalFactor(Event):

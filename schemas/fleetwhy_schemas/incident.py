@@ -48,6 +48,8 @@ class Symptom(Event):
     worse: bool
     """Whether this is a watched metric that moved the wrong way; otherwise it is evidence."""
     objective: float | None = None
+    peers: float | None = None
+    """What it would be if these devices did as the fleet's others do now, each against its own normal."""
     cost_per_hour: float | None = None
     """What this worsening costs each hour on all the devices together, where the project prices it."""
     remarks: tuple[str, ...] = ()

@@ -83,7 +83,7 @@ class Rootcause:
             cases=candidate.cases,
             change=candidate.change,
             above_next=contrast.above(candidate, following, incident, history) if following else "",
-            deployments=tuple(outlook.similar_case(case, history) for case in candidate.cases),
+            deployments=tuple(outlook.deployment(case, incident, history) for case in candidate.cases),
             components=outlook.components(candidate, incident, history),
             course=course,
             no_action_cost=float(f"{24 * rate * growth:.3g}") if rate and growth else None,

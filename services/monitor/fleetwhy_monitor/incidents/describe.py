@@ -122,6 +122,7 @@ class Describer:
         shown = (np.abs(shifts) >= _NOTABLE) & ((np.abs(finding.clear) >= _NOTABLE) | (harm > 0))
         shown[harm.argmax()] |= harm.max() > 0
         symptoms = self.symptoms(members, observed, expected, spread, shown)
+        symptoms = [self._with_peers(each, members, end) if each.worse else each for each in symptoms]
         symptoms = self._remarks.added_to(symptoms, incident.devices, trail.time(since), trail.time(end))
         lead = next((symptom for symptom in symptoms if symptom.worse), None)
         if end == problem.opened and not problem.reason:
@@ -144,6 +145,14 @@ class Describer:
                 "signature": self.signature(finding.signature),
             }
         )
+
+    def _with_peers(self, symptom: Symptom, members: Ints, end: int) -> Symptom:
+        """The median, since some of the others may be in trouble too."""
+        rows, at = self._trail.rows(end - _RECENT, end), [m.name for m in self._watchlist.metrics].index(symptom.metric)
+        others = np.delete(self._trail.values[rows, :, at] - self._trail.expected[rows, :, at], members, axis=1)
+        if not len(gaps := others[~np.isnan(others)]):
+            return symptom
+        return symptom.model_copy(update={"peers": _figure(symptom.expected + float(np.median(gaps)))})
 
     def _onsets(self, problem: Deviation, label_age: int) -> dict[str, Onset]:
         trail, metrics = self._trail, self._watchlist.metrics

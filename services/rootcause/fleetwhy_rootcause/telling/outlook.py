@@ -1,5 +1,6 @@
 """What a causal factor hits, where it struck before, and how it will go on."""
 
+import math
 from datetime import timedelta
 from statistics import median
 
@@ -23,6 +24,16 @@ def similar_case(key: str, history: History) -> SimilarCase:
     shared = seen.latest.incident.shared if seen else {}
     devices = seen.latest.incident.devices if seen and case.verdict else case.devices
     return SimilarCase(id=key, start=case.start, hours=hours and round(hours, 2), devices=len(devices), shared=shared)
+
+
+def deployment(key: str, incident: Incident, history: History) -> SimilarCase:
+    """With the cosine of the two signatures."""
+    seen = history.snapshots_of(key)
+    ours, theirs = incident.signature, seen.latest.incident.signature if seen else {}
+    if not (lengths := math.hypot(*ours.values()) * math.hypot(*theirs.values())):
+        return similar_case(key, history)
+    cosine = sum(shift * theirs.get(metric, 0) for metric, shift in ours.items()) / lengths
+    return similar_case(key, history).model_copy(update={"similarity": round(max(cosine, 0), 3)})
 
 
 def components(candidate: Candidate, incident: Incident, history: History) -> tuple[str, ...]:
