@@ -1,0 +1,3 @@
+from tests.server.conftest import database, serve, shell
+
+__all__ = ["database", "serve", "shell"]
