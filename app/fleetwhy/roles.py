@@ -9,7 +9,7 @@ from functools import partial
 
 from prometheus_client import Histogram
 from pydantic_core import from_json
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from fleetwhy.following import FollowingHandler, FollowingStep
 from fleetwhy_runtime.incoming import check
@@ -24,6 +24,7 @@ from fleetwhy_runtime.shell.lead import Lead
 from fleetwhy_runtime.shell.relay import Relayed
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_runtime.store.edits import Following
+from fleetwhy_runtime.store.explained import explained
 from fleetwhy_runtime.store.positions import has_passed
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas import wire
@@ -121,10 +122,12 @@ def explainer(parts: Parts) -> Role:
 
     class Timed(ExplainerHandler):
         def handle(self, connection: Connection, messages: Sequence[Message]) -> None:
+            incidents = (each.diagnosis.incident for each in messages if isinstance(each, Plan))
+            opened = {each.id: each.opened_at.timestamp() for each in incidents}
+            known = set(connection.scalars(select(explained.c.incident).where(explained.c.incident.in_(opened))))
             super().handle(connection, messages)
-            for incident in (each.diagnosis.incident for each in messages if isinstance(each, Plan)):
-                seconds = parts.clock() - incident.opened_at.timestamp()
-                if incident.as_of == incident.opened_at and 0 <= seconds < _HISTORY:
+            for id in opened.keys() - known:
+                if 0 <= (seconds := parts.clock() - opened[id]) < _HISTORY:
                     delay.observe(seconds)
 
     address = Address(settings.host, settings.port, settings.allow_hosts, settings.tls_cert, settings.tls_key)
