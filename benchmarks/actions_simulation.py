@@ -31,7 +31,7 @@ from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.simulation import Simulated
 from tests.actions.line import PROJECT, ROWS_AN_HOUR, production
-from tests.actions.parts import WRONG, linear, parts
+from tests.actions.parts import RIGHT, WRONG, linear, parts
 from tests.server.support import HOUR, window
 
 ROUNDS = 10
@@ -122,7 +122,7 @@ def pages(row) -> None:
             shell.store(*(window(each, shell.now + n * HOUR, HOUR) for each in others for n in range(hours)))
             line.work(draw, hours, samples)
 
-        for name, weights in {"v1": (1, 1, 0, 0), "v2": WRONG} | {f"x{n}": (1, n, 1, 1) for n in range(10)}.items():
+        for name, weights in ({"v1": RIGHT, "v2": WRONG} | {f"x{n}": (1, n, 1, 1) for n in range(10)}).items():
             line.store(linear(weights), name)
         line.load(linear(), "v1")
         work(200, False)

@@ -114,6 +114,8 @@ class Action(Event):
     reversible: bool | None = None
     evidence: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    failed_here: int = 0
+    """How often it has been tried in vain on this very incident. Such an action comes after all the others."""
     history: History | None = None
     simulation: Simulation | None = None
     not_simulated: str = ""
@@ -201,7 +203,7 @@ def repriced(
         if chance
     ]
     priced = [_priced(*pair, min(sequels, key=sum), stakes) for pair in zip(actions, outlays, strict=True)]
-    priced.sort(key=lambda action: action.expected_loss or 0)
+    priced.sort(key=lambda action: (action.failed_here, action.expected_loss or 0))
     return tuple(priced), _compared(stakes, priced)
 
 

@@ -1,7 +1,8 @@
 from fleetwhy_schemas.command import SwitchModel
+from fleetwhy_schemas.diagnosis import SimilarCase
 from fleetwhy_schemas.simulation import Score, Similarity, Simulated, Simulation
 from tests.actions.events import PRICED, cases, diagnosis, failed, fixed, names, plan
-from tests.rootcause.events import at
+from tests.rootcause.events import at, case
 
 SWITCH = SwitchModel(model="a" * 64)
 HISTORY = cases("bad model", *[fixed("Rollback model", cost=10)] * 8, *[(failed("wipe", cost=10))] * 2)
@@ -77,3 +78,28 @@ def test_an_earlier_simulation_does_not_replace_a_later_one_and_the_next_diagnos
 def test_an_action_that_was_not_simulated_says_why():
     (retrain,) = plan(diagnosis({"data drift": 0.9}), simulated(0.6)).actions
     assert retrain.not_simulated == "Not simulated: too few."
+
+
+def test_a_repair_that_failed_on_this_incident_comes_last_whatever_the_simulation_says():
+    undone = case(900, "", failed("Rollback model"), id="rollout-i900")
+    before, after = (plan(*HISTORY, BAD_MODEL, simulated(0.95), *more, project=PRICED) for more in ([], [undone]))
+    assert names(before) == names(after)[::-1] == ["Rollback model", "wipe"]
+    assert (after.actions[1].failed_here, after.actions[1].confidence < 0.1) == (1, True)
+    ended = diagnosis({"bad model": 0.95}, age=5, ended_at=at(900, 6), own=[undone.id])
+    assert names(plan(*HISTORY, undone, ended))[0] == "Rollback model"
+
+
+def test_without_cases_the_projection_is_that_of_healthy_peers():
+    event = diagnosis({"dirty lens": 0.9})
+    symptoms = [each.model_copy(update={"peers": 98.0, "objective": 99.0}) for each in event.incident.symptoms]
+    event = event.model_copy(update={"incident": event.incident.model_copy(update={"symptoms": symptoms})})
+    projection = plan(event).actions[0].projection
+    assert (projection.kind, projection.objectives[0].value, projection.objectives[0].meets) == ("peers", 98, False)
+
+
+def test_history_says_how_like_the_nearest_cases_with_that_action_are():
+    near = [SimilarCase(id=key, start=at(0), hours=1, devices=1, similarity=x) for key, x in (("T0", 0.9), ("T9", 0.3))]
+    best, unknown = BAD_MODEL.causal_factors
+    factors = best.model_copy(update={"deployments": near}), unknown
+    actions = plan(*HISTORY, BAD_MODEL.model_copy(update={"causal_factors": factors})).actions
+    assert [each.history.similarity.score for each in actions] == [0.9, 0.3]

@@ -38,11 +38,13 @@ def diagnosis_of(connection: Connection, incident: str) -> Diagnosis | None:
     return Diagnosis.model_validate_json(data) if data else None
 
 
-def unheld(connection: Connection, now: float) -> list[tuple[str, float, int, str]]:
-    """Id, time, tries and progress of each open incident that nobody holds, the least often simulated first."""
+def unheld(connection: Connection, now: float) -> list[tuple[str, int, str]]:
+    """Id, tries and progress of each open incident that nobody holds, the least often simulated first."""
     rows = simulations.c
-    query = select(rows.incident, rows.as_of, rows.tries, rows.data).where(rows.is_open, rows.held_until <= now)
-    return [(a, b, c, d) for a, b, c, d in connection.execute(query.order_by(rows.tries, rows.incident))]
+    query = select(rows.incident, rows.tries, rows.data).where(rows.is_open, rows.held_until <= now)
+    return [
+        (row.incident, row.tries, row.data) for row in connection.execute(query.order_by(rows.tries, rows.incident))
+    ]
 
 
 def hold(connection: Connection, incident: str, tries: int, until: float) -> bool:

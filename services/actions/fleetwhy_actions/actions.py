@@ -11,6 +11,7 @@ from fleetwhy_actions.options import Options
 from fleetwhy_actions.projections import projection
 from fleetwhy_actions.record import Record
 from fleetwhy_actions.repairs import repair
+from fleetwhy_actions.tried import OUTCOME_CASE, after_failures, failed_tries
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Case
@@ -40,12 +41,12 @@ class Actions:
         self._simulated: dict[str, Simulated] = {}
 
     def feed(self, events: Iterable[Diagnosis | Case | Simulated]) -> list[Plan]:
-        """One plan for each diagnosis, and for each new simulation of a diagnosed incident, in order."""
+        """One plan for each diagnosis, and for each new simulation or failed rollout of its incident, in order."""
         plans = []
         for event in events:
             match event:
                 case Case():
-                    self._close(event)
+                    plans += self._close(event)
                 case Diagnosis():
                     plans.append(self._answer(event))
                 case Simulated(incident=key):
@@ -54,16 +55,20 @@ class Actions:
                         plans += [self._plan(self._diagnoses[key])] if key in self._diagnoses else []
         return plans
 
-    def _close(self, case: Case) -> None:
+    def _close(self, case: Case) -> list[Plan]:
         """A case with a known id corrects the earlier one."""
         earlier = self._cases.get(case.id)
         if earlier == case:
-            return
+            return []
         if earlier:
             self._record.count(earlier, -1)
         self._cases[case.id] = case
         self._record.count(case, 1)
         self._options.learn(case)
+        diagnosis = (
+            self._diagnoses.get(case.id.removeprefix(OUTCOME_CASE)) if case.id.startswith(OUTCOME_CASE) else None
+        )
+        return [self._plan(diagnosis)] if diagnosis and failed_tries(diagnosis, self._cases) else []
 
     def _answer(self, diagnosis: Diagnosis) -> Plan:
         answers = self._answers.setdefault((diagnosis.incident.id, diagnosis.incident.as_of.timestamp()), [])
@@ -98,17 +103,19 @@ class Actions:
         incident, simulated = diagnosis.incident, self._simulated.get(diagnosis.incident.id)
         replayed = {each.remedy for each in simulated.simulations} if simulated else set()
         options = sorted(self._options.of(diagnosis, replayed), key=lambda option: (-option.chance, option.name))
-        ranked, futile = [], []
+        ranked, futile, failures = [], [], failed_tries(diagnosis, self._cases)
         for place, option in enumerate(options):
             is_proposed = place < _MOST_REPAIRS and option.chance >= _WORTH_LISTING
             if is_proposed or option.remedy in replayed:
                 action = with_simulation(repair(option, diagnosis, self._record), option.remedy, simulated, incident)
                 if is_proposed or (action.relief or 0) >= _WORTH_SWITCHING:
-                    action = action.model_copy(update={"projection": projection(action, incident)})
+                    action = after_failures(action, failures).model_copy(
+                        update={"projection": projection(action, incident)}
+                    )
                     ranked.append((option.chance if action.confidence is None else action.confidence, action))
                 else:
                     futile.append(f"“{action.action}”")
-        return [action for _, action in sorted(ranked, key=lambda pair: -pair[0])], futile
+        return [action for _, action in sorted(ranked, key=lambda pair: (pair[1].failed_here, -pair[0]))], futile
 
     def _method(self, actions: tuple[Action, ...], stakes: NoAction) -> str:
         cases = self._record.sizes.total()

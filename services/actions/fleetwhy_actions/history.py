@@ -47,7 +47,7 @@ def history_of(option: Option, told: Iterable[CausalFactor], record: Record) -> 
 def _similarity(own: list[tuple[CausalFactor, Tally]]) -> Similarity | None:
     """Rootcause has compared the nearest cases of each cause. Those in which this was tried count, if there are any."""
     near = [(case, tally) for factor, tally in own for case in factor.deployments]
-    scores = {case.id: score for case, _ in near if (score := getattr(case, "similarity", None)) is not None}
+    scores = {case.id: case.similarity for case, _ in near if case.similarity is not None}
     tried = [case.id for case, tally in near if case.id in tally.cases and case.id in scores]
     if not (compared := tried or list(scores)):
         return None

@@ -29,7 +29,7 @@ def projection(action: Action, incident: Incident) -> Projection | None:
     if action.history and action.history.chance is not None and action.history.fixed:
         text = f"Projected from past recoveries, not simulated: it ended {w.count(action.history.fixed, 'case')}, and"
         return Projection(kind="recoveries", text=f"{text} a fix brings back the normal.", objectives=normals)
-    peers = tuple(Projected.of(each, value) for each in harmed if (value := getattr(each, "peers", None)) is not None)
+    peers = tuple(Projected.of(each, each.peers) for each in harmed if each.peers is not None)
     if len(peers) == len(harmed):
         text = "Projected from healthy peers, not simulated: after a fix, these devices do as the others do now."
         return Projection(kind="peers", text=text, objectives=peers)

@@ -9,6 +9,7 @@ from fleetwhy_actions.simulation.apart import MOST_SECONDS, simulate_apart
 from fleetwhy_actions.simulation.inquiry import FEWEST_SAMPLES, TARGET, Findings, Inquiry, Retrained
 from fleetwhy_runtime.outbox import publish
 from fleetwhy_runtime.store import jobs, models, simulations
+from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.store.samples import count_between
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.base import Event, Time, content_id, utc
@@ -56,18 +57,23 @@ class Simulator:
         around, looked = self._around, self._looked
         with around.database.reading() as connection:
             waiting = simulations.unheld(connection, around.clock())
-            stored = models.stored(connection) if waiting else []
+            if not waiting or (time := fleet_time(connection)) is None:
+                return False
+            stored = models.stored(connection)
         self._looked = {key: looked[key] for key, *_ in waiting if key in looked}
-        for key, as_of, tries, data in waiting:
+        for key, tries, data in waiting:
             before = _Progress.model_validate_json(data)
             with around.database.reading() as connection:
                 ended = _ended_jobs(connection, before)
                 # Counting samples is not free, so it waits for news or for some seconds.
-                if self._looked.get(key) == (look := (as_of, ended, len(stored), around.clock() // _LOOK_EVERY)):
+                if self._looked.get(key) == (
+                    look := (time.judged_until, ended, len(stored), around.clock() // _LOOK_EVERY)
+                ):
                     continue
                 self._looked[key], diagnosis = look, simulations.diagnosis_of(connection, key)
                 assert diagnosis
-                incident = diagnosis.incident
+                # Samples count as far as the fleet has been judged, also while the monitor has no news.
+                incident = diagnosis.incident.model_copy(update={"as_of": utc(time.judged_until)})
                 samples = count_between(connection, incident.devices, incident.started_at, incident.as_of)
                 previous = previous_model(connection, incident, stored)
             own = [each.hash for each in stored if each.origin != "simulated"]
