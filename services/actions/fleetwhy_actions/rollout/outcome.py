@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import Literal
 
+from fleetwhy_actions.tried import OUTCOME_CASE
 from fleetwhy_schemas.diagnosis import UNKNOWN
 from fleetwhy_schemas.fleet import Attempt, Case
 from fleetwhy_schemas.plan import Action, tidy
@@ -46,7 +47,7 @@ def concluded(rollout: Rollout, incident: ExplainedIncident) -> Rollout:
     objectives = [
         Figure(name=name, predicted=projected.get(name), actual=after.get(name)) for name in projected | after
     ]
-    case = None if rollout.is_immediate or incident.false_alarm else f"rollout-{rollout.incident}"
+    case = None if rollout.is_immediate or incident.false_alarm else OUTCOME_CASE + rollout.incident
     return rollout.model_copy(update={"figures": (*own, *objectives), "case": case})
 
 
