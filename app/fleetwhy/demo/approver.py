@@ -13,7 +13,7 @@ from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.rollout import Choice, Rollout
 
 NAME = "demo approver (simulated)"
-_POLL, _PATIENCE = 0.05, 600
+_POLL, _PATIENCE = 0.05, 300
 
 
 class Approver:
@@ -55,7 +55,7 @@ class Approver:
 
         def is_simulated() -> bool:
             best[:] = self._desk.incident(found[0]).actions
-            return any(each.instruction for each in best)  # only the simulator finds out which model to go back to
+            return any(each.simulation for each in best)
 
         _until("simulate the repairs", is_simulated)
         if best[0].instruction is None:
