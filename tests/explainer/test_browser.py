@@ -1,6 +1,7 @@
 """The report in a real browser."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -14,12 +15,18 @@ MARKUP = """</script><!--<a href="#x" class="made">'b'</a><i class="made">{{ 7*7
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
+@contextmanager
+def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert path, "These tests need Chromium on PATH"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -65,7 +72,7 @@ def test_a_plot_is_drawn_only_when_the_reader_gets_there_which_the_keyboard_can(
     page.locator(".list a").last.press("Enter")
     expect(last.locator("path.js-line")).to_have_count(4)
     expect(last.get_by_text("It fixed 4 of 5 cases.")).to_be_hidden()
-    last.get_by_text("What can be done").press("Enter")
+    last.get_by_role("link", name="Has it worked before?").press("Enter")
     expect(last.get_by_text("It fixed 4 of 5 cases.")).to_be_visible()
 
 

@@ -4,7 +4,6 @@ import json
 import re
 
 from markupsafe import escape
-from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from fleetwhy_explainer.live.evidence import shown_windows
@@ -13,29 +12,25 @@ from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Change
 from fleetwhy_schemas.summary import InferenceSummary
-from tests.explainer.test_browser import browser  # noqa: F401
 from tests.server.support import HOUR, PROJECT, WINDOW, window
 
 MARKUP = '<i class="made">x'
 
 
-def test_the_pages_draw_in_a_browser_with_no_outside_request_and_keep_markup_as_text(shell, serve, browser):  # noqa: F811
-    http, page, complaints = serve(clock=lambda: shell.now), browser.new_page(), []
-    url = str(http.base_url)
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("request", lambda request: request.url.startswith(url) or complaints.append(request.url))
-    page.goto(url)
-    expect(page.locator("main")).to_contain_text(f"fleetwhy replay FOLDER --to {url}")
-    shell.learn(devices=[MARKUP, "b", "c"])
-    shell.live(3 * HOUR, [MARKUP, "b", "c"], drops={MARKUP: 20})
-    page.reload()
-    expect(page.locator("h1")).to_have_text("1 incident still open")
-    page.locator(".list a").click()
-    expect(page.locator("path.js-line")).to_have_count(2)
-    expect(page.locator("article h2")).to_contain_text(MARKUP)
-    assert (page.locator(".made").count(), complaints) == (0, [])
-    page.close()
+def test_an_empty_page_says_what_to_do_next(serve):
+    http = serve()
+    assert f"fleetwhy replay FOLDER --to {str(http.base_url).rstrip('/')}" in http.get("/").text
+    for path in ("/fleet", "/compare", "/patterns", "/costs", "/devices?name=a"):
+        assert "See how to connect one" in http.get(path).text
+    assert http.get("/fleet.csv").status_code == 404
+
+
+def test_a_browser_fetches_a_script_only_once(serve):
+    http = serve()
+    first = http.get("/static/forms.js")
+    assert "data-refresh" in first.text
+    assert http.get("/static/forms.js", headers={"If-None-Match": first.headers["etag"]}).status_code == 304
+    assert http.get("/static/base.html").status_code == 404
 
 
 def test_each_device_has_the_same_flat_keys_and_its_ne_107_status(shell, serve):
@@ -60,7 +55,7 @@ def test_a_healthy_device_is_on_the_page_and_in_the_metrics_from_its_first_windo
     shell.live(2 * HOUR, [MARKUP])
     http = serve(clock=lambda: shell.now)
     listed = http.get("/").text.partition('id="devices"')[2]
-    assert re.findall("<tr><th>(.*?)</th>", listed)[1:] == ["gone", escape(MARKUP)]
+    assert re.findall("<tr><th><a .*?>(.*?)</a>", listed) == ["gone", escape(MARKUP)]
     families = {family.name: family.samples for family in text_string_to_metric_families(http.get("/metrics").text)}
     assert {each.labels["device"]: each.value for each in families["fleetwhy_device_stale"]} == {MARKUP: 0, "gone": 1}
     assert [each.value for each in families["fleetwhy_device_status"]] == [0, 0]

@@ -53,6 +53,7 @@ def show_comparison(asked: Asked, metric: _Text = "", a: _Text = "", b: _Text = 
         names = scope.label(a), scope.label(b) if b else "the others"
         lines = dict(zip(names, (found.difference.a.line(), found.difference.b.line()), strict=True))
         plot = chart(chosen, found.periods.starts, found.periods.hours, lines, 260)
+        plot.layout["xaxis"].pop("range")  # the sides may exist in only a part of the span
         return {"found": found, "metric": chosen, "names": names, "plot": plot}
 
     return asked.show("compare.html", _MONTH, values)

@@ -29,6 +29,8 @@ MOST_OWN = 200
 _EVENTS = 8000
 """A plot reads about this many. One that would take more is drawn from the roll-ups, or else from fewer devices."""
 _SAMPLES = 40
+_INSTANT = 0.001
+"""Samples are picked by the second, so those of the second that follows a span would take the place of its own."""
 _COUNTS = ("count", "labelled")
 
 
@@ -70,8 +72,8 @@ def samples_around(
     """From just before the incident, and from its end or the present. Of a pattern, around its latest occurrence."""
     start, end = spans(incident, Words(project).zone, time.judged_until)[-1]
     devices = _spread(list(incident.devices), MOST_OWN)
-    before = samples_between(connection, devices, utc(start - 7 * DAY), utc(start), _SAMPLES)
-    return before, samples_between(connection, devices, utc(start), utc(end), _SAMPLES)
+    before = samples_between(connection, devices, utc(start - 7 * DAY), utc(start - _INSTANT), _SAMPLES)
+    return before, samples_between(connection, devices, utc(start), utc(end - _INSTANT), _SAMPLES)
 
 
 def _holds(state: Rolled, shown: Sequence[Span], time: FleetTime) -> bool:

@@ -95,6 +95,15 @@ class Attribute:
         codes = np.concatenate([self.first, self.changes[:, 3].astype(np.int32)])
         return codes.take(np.maximum.accumulate(latest, axis=1))
 
+    def of(self, devices: Ints, times: Ints) -> Codes:
+        """For pairs of a device and a time."""
+        changes = self.changes[np.argsort(self.changes[:, 1], kind="stable")]
+        if not len(changes):
+            return self.first[devices]
+        latest = np.searchsorted((changes[:, 1] << 40) + changes[:, 0], (devices << 40) + times, "right") - 1
+        is_changed = (latest >= 0) & (changes[latest, 1] == devices)
+        return np.where(is_changed, changes[latest, 3], self.first[devices]).astype(np.int32)
+
     def only(self, devices: Ints) -> "Attribute":
         places = np.full(len(self.first), -1)
         places[devices] = np.arange(len(devices))

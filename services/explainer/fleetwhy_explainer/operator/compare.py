@@ -5,10 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from fleetwhy_explainer.operator.attributes import DEVICE
+from fleetwhy_explainer.operator.attributes import DEVICE, Attribute
 from fleetwhy_explainer.operator.difference import Difference, Sums
-from fleetwhy_explainer.operator.pooling import Ints, Mask
+from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask
 from fleetwhy_explainer.operator.scope import IN_INCIDENTS, Periods, Scope
+from fleetwhy_runtime.store.rollups import HOUR
 from fleetwhy_schemas.batch import Metric
 from fleetwhy_schemas.errors import InputError
 
@@ -46,27 +47,40 @@ class Comparison:
     """On how many days the other metrics were compared, and how many there are."""
 
 
+@dataclass(frozen=True)
+class _Cells:
+    """The periods in which a device has data on one side."""
+
+    devices: Ints
+    periods: Ints
+    times: Ints
+    """The last at which it was on that side, which stands for the period when other attributes are looked up."""
+    shares: Floats
+    """Of the side's hours."""
+
+
 def compare(scope: Scope, metric: Metric, a: str, b: str) -> Comparison:
     """`a` and `b` are choices such as `model=v7`. What is in `a` is never in `b`, which is by default all the rest."""
     periods, sides = scope.periods(_PERIODS), _sides(scope, a, b)
     difference = _difference(scope, metric, sides, periods.firsts)
     if not difference.a.devices or not difference.b.devices:
-        empty = (b or "the others") if difference.a.devices else a
+        empty = (scope.label(b) if b else "the others") if difference.a.devices else scope.label(a)
         raise InputError(f"there is no {metric.name} for {empty} in this span; try a longer one, or another choice")
     days = np.array([start.toordinal() for start in periods.starts])
     compared = {DEVICE} | {scope.parts(choice)[0] for choice in (a, b) if choice}
-    middles = scope.hours[(periods.firsts + np.append(periods.firsts[1:], len(scope.hours))) // 2]
-    unlike = (_unlike(scope, name, middles, difference) for name in scope.attributes if name not in compared)
+    cells = [_cells(scope, *each, periods.firsts) for each in zip(sides, (difference.a, difference.b), strict=True)]
+    unlike = (_unlike(*each, cells, difference) for each in scope.attributes.items() if each[0] not in compared)
     others, sampled = _others(scope, metric, sides)
+    by_time, by_device = np.arange(len(days)), np.arange(len(scope.numbers))[:, None]
     return Comparison(
         periods=periods,
         difference=difference,
         margin=difference.margin(days - days[0]),
-        same_time=difference.within(np.arange(len(days))),
-        same_devices=difference.within(np.arange(len(scope.numbers))[:, None]),
+        same_time=difference.within(by_time, by_time),
+        same_devices=difference.within(by_device, by_device),
         attributes=sorted((each for each in islice(unlike, _OTHERS) if each), key=lambda each: -each.apart),
         metrics=sorted(others, key=lambda pair: -pair[1].spreads),
-        days=(sampled, len(np.unique(scope.days))),
+        days=(sampled, len(np.unique(scope.days[(sides[0] | sides[1]).any(axis=0)]))),
     )
 
 
@@ -84,7 +98,7 @@ def suggestions(scope: Scope) -> list[tuple[str, str, str]]:
 
 def _sides(scope: Scope, a: str, b: str) -> tuple[Mask, Mask]:
     first = scope.having(a)
-    return first, scope.having(b) & ~first if b else ~first
+    return first & scope.chosen, (scope.having(b) & ~first if b else ~first) & scope.chosen
 
 
 def _difference(scope: Scope, metric: Metric, sides: tuple[Mask, Mask], firsts: Ints) -> Difference:
@@ -92,19 +106,29 @@ def _difference(scope: Scope, metric: Metric, sides: tuple[Mask, Mask], firsts: 
     return Difference(*(Sums.of(values, weights, side, firsts) for side in sides))
 
 
-def _unlike(scope: Scope, name: str, hours: Ints, difference: Difference) -> Unlike | None:
-    codes, values = scope.codes(name, hours).astype(np.int64), scope.attributes[name].values
-    counts = [np.bincount(codes[side.weights > 0], minlength=len(values)) for side in (difference.a, difference.b)]
-    a, b = (each / each.sum() for each in counts)
+def _cells(scope: Scope, side: Mask, sums: Sums, firsts: Ints) -> _Cells:
+    devices, periods = np.nonzero(sums.weights)
+    places = np.arange(side.shape[1], dtype=np.int16)
+    latest = np.maximum.reduceat(side * places, firsts, axis=1)[devices, periods]
+    hours = np.add.reduceat(side, firsts, axis=1, dtype=np.int16)[devices, periods]
+    return _Cells(devices, periods, scope.hours[latest] + HOUR // 2, hours / hours.sum())
+
+
+def _unlike(name: str, attribute: Attribute, cells: list[_Cells], difference: Difference) -> Unlike | None:
+    codes = [attribute.of(side.devices, side.times) for side in cells]
+    a, b = (np.bincount(own, side.shares, len(attribute.values)) for own, side in zip(codes, cells, strict=True))
     if (apart := float(np.abs(a - b).sum() / 2)) < _WORTH_NAMING:
         return None
-    shares = [(values[code], float(a[code]), float(b[code])) for code in (np.argmax(a - b), np.argmax(b - a))]
-    return Unlike(name, apart, shares, difference.within(codes))
+    strata = np.zeros((2, *difference.a.totals.shape), np.int64)
+    for layer, own, side in zip(strata, codes, cells, strict=True):
+        layer[side.devices, side.periods] = own
+    shares = [(attribute.values[at], float(a[at]), float(b[at])) for at in (np.argmax(a - b), np.argmax(b - a))]
+    return Unlike(name, apart, shares, difference.within(*strata))
 
 
 def _others(scope: Scope, metric: Metric, sides: tuple[Mask, Mask]) -> tuple[list[tuple[Metric, Difference]], int]:
     metrics = [each for each in scope.metrics.values() if each not in (metric, IN_INCIDENTS)][:_OTHERS]
-    rows = np.flatnonzero(((sides[0] | sides[1]) & scope.chosen).any(axis=1))
+    rows = np.flatnonzero((sides[0] | sides[1]).any(axis=1))
     most = max(_DEVICE_DAYS // (max(len(metrics), 1) * len(rows)), 4)
     days = [np.unique(scope.days[side.any(axis=0)]) for side in sides]
     if len(taken := np.union1d(*days)) > most:

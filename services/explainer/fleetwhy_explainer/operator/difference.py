@@ -73,9 +73,10 @@ class Difference:
         margins = [margin for units in (devices, days) if (margin := self._margin(units)) is not None]
         return max(margins, default=None)
 
-    def within(self, strata: Ints) -> float | None:
+    def within(self, strata: Ints, strata_of_b: Ints) -> float | None:
         """The difference between like and like, by the strata that hold both sides. None if none does."""
-        (totals_a, a), (totals_b, b) = _by(self.a, strata), _by(self.b, strata)
+        size = int(max(strata.max(), strata_of_b.max())) + 1
+        (totals_a, a), (totals_b, b) = _by(self.a, strata, size), _by(self.b, strata_of_b, size)
         if not (both := (a > 0) & (b > 0)).any():
             return None
         a, b = a[both], b[both]
@@ -94,6 +95,6 @@ class Difference:
         return float(stdtrit(min(counts) - 1, 0.975) * np.linalg.norm(pulls[0] - pulls[1]))
 
 
-def _by(side: Sums, groups: Ints) -> list[Floats]:
+def _by(side: Sums, groups: Ints, size: int = 0) -> list[Floats]:
     groups = np.broadcast_to(groups, side.totals.shape).ravel()
-    return [np.bincount(groups, part.ravel()).astype(np.float64) for part in (side.totals, side.weights)]
+    return [np.bincount(groups, part.ravel(), size).astype(np.float64) for part in (side.totals, side.weights)]

@@ -15,7 +15,6 @@ from fleetwhy_explainer.operator.metrics import sample_columns
 from fleetwhy_explainer.operator.tiles import changed_rows
 from fleetwhy_runtime.store import rollups, tables
 from fleetwhy_runtime.store.database import put, take_turn
-from fleetwhy_runtime.store.edits import Following
 from fleetwhy_runtime.store.fleet import FleetTime, fleet_time
 from fleetwhy_runtime.store.frontiers import GRACE, replay
 from fleetwhy_runtime.store.rollups import DAY, HOUR, Rolled
@@ -40,7 +39,7 @@ class _Job:
 class Roller:
     def __init__(self, surroundings: Surroundings) -> None:
         self._database, self._clock = surroundings.database, surroundings.clock
-        self._project = Following(surroundings.project, lambda project: project)
+        self._project = surroundings.project
         self._midnight = _midnight(ZoneInfo(surroundings.project.timezone))
         self._rested_at = 0.0
 
@@ -53,7 +52,7 @@ class Roller:
             seconds = connection.scalar(select(func.min(tables.devices.c.seconds))) or time.seconds
             if not (job := _next(connection, time, self._current(time, stored), seconds, now >= self._rested_at)):
                 return False
-            samples = sample_columns(connection, self._project(connection))
+            samples = sample_columns(connection, self._project)
             tiles, days = changed_rows(connection, time, job.after, (job.start, job.end), job.devices, samples)
         self._rested_at = now + (job.end - job.start) * len(job.devices) // seconds // _EVENTS_A_SECOND
         with self._database.writing() as connection:

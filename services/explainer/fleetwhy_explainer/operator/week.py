@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fleetwhy_explainer.operator.heat import Shades
-from fleetwhy_explainer.operator.pooling import Floats, Mask, ratio, totals_of
+from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, ratio, totals_of
 from fleetwhy_explainer.operator.scope import IN_INCIDENTS, Scope
 from fleetwhy_schemas.batch import Metric
 from fleetwhy_schemas.incident import WEEKDAYS, Recurrence
 from fleetwhy_schemas.report import IncidentSummary
+
+_FEWEST_WEEKS = 3
 
 
 @dataclass(frozen=True)
@@ -17,15 +19,17 @@ class Week:
     values: Floats
     """By weekday from Monday, and hour."""
     shades: Shades
+    weeks_off: Ints
+    """In how many weeks that hour was far off."""
 
     def labels(self, weekday: int) -> list[str]:
         return [f"{WEEKDAYS[weekday].title()} {hour:02}:00" for hour in range(24)]
 
     def worst(self) -> tuple[int, int] | None:
-        """Its weekday and hour, if any stands out."""
-        if self.shades.levels(self.values).max() < 2:
+        """The weekday and hour that is furthest off, of those that are off week after week."""
+        if not (steady := (self.shades.levels(self.values) >= 2) & (self.weeks_off >= _FEWEST_WEEKS)).any():
             return None
-        return divmod(int(np.nanargmax(self.shades.badness(self.values))), 24)
+        return divmod(int(np.argmax(np.where(steady, self.shades.badness(self.values), -np.inf))), 24)
 
 
 def week(scope: Scope, metric: Metric) -> Week:
@@ -37,7 +41,9 @@ def week(scope: Scope, metric: Metric) -> Week:
     # Incidents are rare, so their median would be nothing.
     middle = np.mean if metric is IN_INCIDENTS else np.median
     grid = np.array([middle(each) if each.size else np.nan for each in known]).reshape(7, 24)
-    return Week(grid, Shades.of(metric, grid))
+    shades = Shades.of(metric, grid)
+    off = np.bincount(slots[shades.levels(hourly) >= 2], minlength=7 * 24)
+    return Week(grid, shades, off.reshape(7, 24))
 
 
 def patterns_in(scope: Scope) -> list[IncidentSummary]:

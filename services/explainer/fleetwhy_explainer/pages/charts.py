@@ -10,18 +10,19 @@ from fleetwhy_explainer.pages.figures import AFFECTED, PEERS, Figure, Json, plai
 from fleetwhy_explainer.pages.series import Line
 from fleetwhy_schemas.batch import Metric
 
+_ALONE: Json = {"line": {"color": "--peers", "width": 1.5}}
 _DOWN = {"yref": "paper", "y0": 0, "y1": 1}
 
 
 def chart(metric: Metric, starts: list[datetime], hours: int, lines: dict[str, Line], height: int) -> Figure:
-    """The first line is solid, and a second dotted. `starts` are in plant time."""
+    """Of two lines, the first is solid and the second dotted. `starts` are in plant time."""
     plot = Figure([f"{start:%Y-%m-%d %H:%M}" for start in starts], w.hours(hours), height)
     end = f"{starts[-1] + timedelta(hours=hours):%Y-%m-%d %H:%M}"
     plot.layout |= {
         "margin": {"l": 48, "r": 12, "t": 18, "b": 38},
         "xaxis": {"range": [plot.time[0], end], "nticks": 6},
     }
-    for style, (name, line) in zip((AFFECTED, PEERS), lines.items(), strict=False):
+    for style, (name, line) in zip((AFFECTED, PEERS) if len(lines) > 1 else (_ALONE,), lines.items(), strict=False):
         if not np.isnan(line).all():
             plot.data.append(style | {"name": plain(name)} | points(line))
     if metric.objective is not None:

@@ -77,7 +77,7 @@ def _moved(name: str, before: Sequence[Sample], during: Sequence[Sample]) -> flo
 
 
 def boxes(sample: Sample) -> Iterator[Box]:
-    """Rows that begin x1, y1, x2, y2, as shares of the picture or in the input's pixels; a fifth number is the score."""
+    """Rows that begin x1, y1, x2, y2, in shares of the picture or the input's pixels. A fifth number is the score."""
     outputs = {name.lower(): value for name, value in sample.outputs.items()}
     tables = {name: rows for name, value in outputs.items() if (rows := _numbers(value, 2)) is not None}
     fitting = (name for name, rows in tables.items() if rows.shape[1] in (4, 5, 6))

@@ -1,0 +1,3 @@
+from tests.server.conftest import database, shell
+
+__all__ = ["database", "shell"]
