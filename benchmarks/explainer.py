@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import Event
-from urllib.parse import parse_qs, urldefrag, urljoin, urlsplit
+from urllib.parse import urldefrag, urljoin, urlsplit
 
 import httpx
 import numpy as np
@@ -36,6 +36,15 @@ PACE = 60
 """Seconds in which the fleet sends one window."""
 _POLLS_A_SECOND = 5
 _VISITS = 20
+_WIDEST = (
+    "/fleet?span=112d",
+    "/fleet?by=line&span=112d",
+    "/compare?a=hardware=har-1&b=hardware=har-2&span=112d",
+    "/patterns?span=112d",
+    "/costs?span=112d",
+    "/devices?name=st-a001&span=112d",
+)
+"""The most work that a form can ask for. No link leads there."""
 _LINK = re.compile(r'<a [^>]*?href="([^"]*)"')
 
 
@@ -91,21 +100,19 @@ def server(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
             process.terminate()
 
 
-def wait_until_idle(process: psutil.Process) -> None:
+def wait_until_idle(process: psutil.Process, http: httpx.Client) -> None:
     """At its first start the monitor learns from the stored windows, and the means for the pages are worked out."""
-    while process.cpu_percent(5) > 10:
+    while process.cpu_percent(5) > 5 or re.search('id="behind"|Nothing to show yet', http.get("/fleet").text):
         pass
 
 
 def kind_of(url: str) -> str:
-    """Pages of one kind differ only in an id, or in the values of their query."""
-    parts = urlsplit(url)
-    path = re.sub(r"^(/[^/]+)/.+", r"\1/{id}", parts.path)
-    return f"{path}?{'&'.join(sorted(parse_qs(parts.query)))}".rstrip("?")
+    """Pages of one kind differ only in an id, or in their query."""
+    return re.sub(r"^(/[^/]+)/.+", r"\1/{id}", urlsplit(url).path)
 
 
 def find_pages(http: httpx.Client) -> dict[str, list[str]]:
-    """By kind. The links of the first two of each kind are followed."""
+    """By kind. The links of the first three of each kind are followed."""
     found: dict[str, dict[str, None]] = defaultdict(dict, {"/": {"/": None}})
     waiting = deque(["/"])
     while waiting:
@@ -114,7 +121,7 @@ def find_pages(http: httpx.Client) -> dict[str, list[str]]:
             url = urldefrag(urljoin(page, html.unescape(link))).url
             if url.startswith("/") and not url.startswith("/api/") and url not in (alike := found[kind_of(url)]):
                 alike[url] = None
-                waiting.extend([url] * (len(alike) <= 2))
+                waiting.extend([url] * (len(alike) <= 3))
     return {kind: list(urls) for kind, urls in sorted(found.items())}
 
 
@@ -140,9 +147,9 @@ def measure_all(http: httpx.Client) -> bool:
     incidents = http.get("/api/v1/incidents?limit=1000").json()["incidents"]
     pages["/incidents/{id}"] = [f"/incidents/{each['id']}" for each in incidents]
     pages["/api/v1/incidents?device"] = [f"/api/v1/incidents?device={name}" for name in devices]
-    pages |= {path: [path] for path in ("/api/v1/lines", "/metrics")}
+    pages |= {path: [path] for path in (*_WIDEST, "/api/v1/lines", "/metrics")}
     for kind, urls in pages.items():
-        visits = random.choices(urls, k=_VISITS * (3 if "{id}" in kind else 1))
+        visits = random.choices(urls, k=_VISITS if len(urls) == 1 else 2 * _VISITS)
         met.append(measure(http, kind, visits, 0.05, PAGE_MS, np.inf if ".csv" in kind else PAGE_BYTES))
     return all(met)
 
@@ -157,7 +164,7 @@ def main() -> None:
     with server(folder) as (url, process), httpx.Client(base_url=url, trust_env=False, timeout=600) as http:
         agents = Agents(folder, url)
         agents.join()
-        wait_until_idle(process)
+        wait_until_idle(process, http)
         before, began = http.get("/api/v1/status").json(), time.monotonic()
         with ThreadPoolExecutor(1) as pool:
             sending = pool.submit(agents.send_until, stopped)

@@ -13,11 +13,16 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 from fleetwhy_explainer.api import Site, create_app
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas import wire
-from tests.api.support import Plant
-from tests.explainer.events import PATTERN, PROJECT, SILENCE, plan
+from tests.api.support import NOW, Plant
+from tests.explainer.events import DEVICES, PATTERN, PROJECT, SILENCE, plan
+from tests.server.support import HOUR, window
 
-KNOWN = {"incidents/{id}": ["a1", "pattern", "silence"], "devices/{id}": ["cam-1"], "lines/{name}": ["L1"]}
-"""Without these, a route would only ever say that there is no such thing."""
+QUERIES = {
+    "/devices": {"name": "cam-1"},
+    "/compare": {"a": "line=L1"},
+    "/fleet": {"by": "line"},
+    "/api/v1/commands": {"device": "cam-1"},
+}
 
 
 def described():
@@ -38,15 +43,32 @@ def plant(tmp_path_factory):
     with open_folder(tmp_path_factory.mktemp("data")) as database, Plant(database).serving() as plant:
         plant.described().tell(plan(), plan(id="pattern", **PATTERN), plan(id="silence", **SILENCE))
         plant.keys = {role: plant.bearer(role) for role in ("writer", "approver")}
+        plant.store(*(window(name, NOW - hours * HOUR, HOUR, recall=0.9) for name in DEVICES for hours in range(2, 48)))
+        while plant.services.workers["rollups"]():
+            pass
+        assert "cam-1" in plant.http.get("/fleet").text
+        plant.post("incidents/a1/approve", plant.keys["approver"]).raise_for_status()
+        job = plant.http.post("/api/v1/jobs?target=y", content=b"x,y\n1,a\n2,b\n").json()
+        # Without these, a route would only ever say that there is no such thing.
+        plant.known = {
+            "incidents/{id}": ["a1", "pattern", "silence"],
+            "devices/{id}": ["cam-1"],
+            "lines/{name}": ["L1"],
+            "rollouts/{id}": [each["id"] for each in plant.get("incidents/a1/rollouts")],
+            "jobs/{id}": [job["id"]],
+            "models/{id}": [job["id"]],
+        }
         yield plant
 
 
-def cases(operation):
+def cases(operation, known):
     strategies = [operation.as_strategy(mode) for mode in GenerationMode]
-    for part, values in KNOWN.items():
+    for part, values in known.items():
         if part in operation.path:
             name = part.partition("{")[2].removesuffix("}")
             strategies += [operation.as_strategy(path_parameters={name: value}) for value in values]
+    if query := QUERIES.get(operation.path.removesuffix(".csv")):
+        strategies.append(operation.as_strategy(query=query))
     return st.one_of(*strategies, *operation.get_strategies_from_examples())
 
 
@@ -56,7 +78,7 @@ def test_no_request_makes_the_server_fail_or_depart_from_its_description(plant, 
     headers = plant.keys["writer" if operation.path in (wire.EVENTS_PATH, "/api/v1/commands") else "approver"]
 
     @settings(max_examples=20, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
-    @given(cases(operation))
+    @given(cases(operation, plant.known))
     def ask(case):
         answer = case.call(plant.url, headers=headers | {"Origin": plant.url}, allow_redirects=False)
         case.validate_response(answer, checks=[not_a_server_error, response_schema_conformance])

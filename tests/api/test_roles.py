@@ -25,6 +25,18 @@ ALLOWED = {
     "POST /sign-out": EVERYONE,
     "GET /": READERS,
     "GET /incidents/{id}": READERS,
+    "GET /fleet": READERS,
+    "GET /fleet.csv": READERS,
+    "GET /compare": READERS,
+    "GET /compare.csv": READERS,
+    "GET /patterns": READERS,
+    "GET /patterns.csv": READERS,
+    "GET /costs": READERS,
+    "GET /costs.csv": READERS,
+    "GET /devices": READERS,
+    "GET /devices.csv": READERS,
+    "GET /models": READERS,
+    "GET /models/{id}": READERS,
     "GET /objectives": READERS,
     "GET /objectives/project.yaml": READERS,
     "GET /metrics": READERS,
@@ -62,7 +74,8 @@ ALLOWED = {
     "GET /api/v1/jobs/{id}": READERS,
     "POST /api/v1/jobs/{id}/prune": CONTRIBUTORS,
     "POST /api/v1/jobs/{id}/stop": CONTRIBUTORS,
-    "POST /api/v1/jobs/{id}/choose": APPROVERS,
+    "POST /api/v1/jobs/{id}/choose": CONTRIBUTORS,
+    "GET /api/v1/jobs/{id}/models/{combination}.onnx": READERS,
 }
 
 
