@@ -1,15 +1,13 @@
 """`fleetwhy generate` and `fleetwhy rerank`."""
 
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from time import monotonic
 
 from pydantic import ValidationError
 from rich.console import Console
 
 import fleetwhy_generator
-from fleetwhy.generating_terminal import print_ranking, steered
-from fleetwhy_explainer.choosing import render
 from fleetwhy_runtime import ranks
 from fleetwhy_runtime.files import check_writable, read_text, write_all
 from fleetwhy_runtime.project_file import load_project
@@ -33,7 +31,9 @@ def generate(
     to_come: Path | None,
     cores: int | None,
 ) -> None:
-    began = _process_start()
+    began = monotonic()  # the budget is the user's wait, so the slow imports come after this
+    from fleetwhy.generating_terminal import steered
+
     if cores is not None and cores < 1:
         raise InputError("--cores: needs 1 or more")
     request = Request(
@@ -57,11 +57,6 @@ def rerank(folder: Path, project: Path) -> None:
     _write(folder, ranks.rerank(ranking, load_project(project).project), {})
 
 
-def _process_start() -> float:
-    """The budget is the user's wait, so it includes the imports so far, which took at least their CPU time."""
-    return time.monotonic() - time.process_time()
-
-
 def _seconds(budget: str) -> float:
     try:
         span = Project.model_validate({"window": f"{budget}s" if budget.isdigit() else budget}).window
@@ -80,6 +75,9 @@ def _check_folder(out: Path) -> None:
 
 
 def _write(out: Path, ranking: Ranking, files: Mapping[str, bytes]) -> None:
+    from fleetwhy.generating_terminal import print_ranking
+    from fleetwhy_explainer.choosing import render
+
     pages = {REPORT: render(ranking).encode(), RANKING: ranking.model_dump_json(indent=1).encode()}
     out.mkdir(parents=True, exist_ok=True)
     write_all({out / name: content for name, content in {**files, **pages}.items()})

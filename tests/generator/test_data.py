@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fleetwhy_generator.data import reading
+from fleetwhy_generator.data import opening
 from fleetwhy_generator.data.preparing import prepare, profile_of
 from fleetwhy_generator.data.similarity import similarity
 from fleetwhy_schemas.errors import InputError
@@ -45,6 +45,7 @@ def test_a_file_as_a_spreadsheet_or_r_saves_it_gives_the_same_rows(tmp_path, spe
         (parts().with_columns(grade=pl.lit("good")), "a single class, 'good'"),
         (parts().with_columns(grade=None), "empty in every row"),
         (parts().clear(), "no rows"),
+        (parts().with_columns(pl.col("hum").cast(pl.String).str.replace("-(.*)", "($1)")), "'hum': .* is not a number"),
         (parts(9), "at least 10"),
         (parts().select("grade"), "no column to learn from"),
         (parts().select("grade", fixed=1), "nothing to learn from"),
@@ -79,12 +80,24 @@ def test_rows_without_a_target_are_left_out_and_counted(tmp_path):
 
 
 def test_a_table_past_the_bound_is_sampled_with_its_rows_intact(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "KEPT_ROWS", 100)
+    monkeypatch.setattr(opening, "KEPT_ROWS", 100)
     problem, report = prepared(parts(), tmp_path, "grade")
     assert (report.rows_read, report.rows) == (240, 100)
     assert [problem.data.classes[code] for code in problem.data.target] == parts()["grade"][
         problem.data.lines - 2
     ].to_list()
+
+
+def test_a_wide_parquet_file_gives_the_same_sample_as_its_csv(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "KEPT_ROWS", 50)
+    monkeypatch.setattr(opening, "_CELLS_AT_ONCE", 9000)
+    frame = mixed().with_columns(**{f"band {n}": pl.int_range(200) * n % 17 for n in range(110)})
+    csv, parquet = (
+        prepare(saved(frame, tmp_path, name), Request(target="wear"), Project())[0].data
+        for name in ("data.csv", "data.parquet")
+    )
+    assert csv.columns == parquet.columns
+    np.testing.assert_array_equal(csv.inputs, parquet.inputs)
 
 
 def test_with_a_time_every_fold_is_judged_on_later_rows_only(tmp_path):

@@ -75,6 +75,18 @@ def test_labels_are_spelt_as_in_the_data(tmp_path, spellings):
     assert session.run(None, feed(problem.data, problem.data.inputs))[0].tolist() == labels.tolist()
 
 
+def test_a_model_that_is_blind_to_past_drift_ignores_more_of_it(tmp_path):
+    drift = pl.int_range(240) / 12
+    frame = parts().with_columns(pl.col("heat") + drift, pl.col("hum") + drift, t=drift)
+    problem, _ = prepared(frame, tmp_path, "grade", time="t")
+    later, changed = problem.data.inputs + np.float32([0, 0, 60, 60]), []
+    for drifts in (0, 1):
+        fitted, session = exported(problem, replace(recipe("logistic regression"), drifts=drifts))
+        assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
+        changed.append(np.abs(fitted.predict(later) - fitted.predict(problem.data.inputs)).mean())
+    assert changed[1] < changed[0]
+
+
 def test_an_export_that_disagrees_fails_its_examination(tmp_path):
     problem, _ = prepared(parts(), tmp_path, "grade")
     built, rehearsed = (perform(problem, job("c1", recipe("decision tree"))) for job in (jobs.Build, jobs.Rehearse))

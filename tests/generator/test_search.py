@@ -153,3 +153,12 @@ def test_a_candidate_far_behind_its_own_kind_is_dropped_after_one_fold(tmp_path)
         truth = problem.truth[problem.parts[job.fold]]
         race.take(job, jobs.Validated(np.eye(3)[truth if job.id == "c1" else truth[::-1]], {}), 0.1)
     assert [(each.state, len(each.merits)) for each in race.candidates.values()] == [("validated", 5), ("dropped", 1)]
+
+
+@pytest.mark.parametrize(("seconds", "rows"), [(100, 30_000), (5, 10_000)])
+def test_on_a_large_table_a_leader_gets_more_rows_if_there_is_time(tmp_path, seconds, rows):
+    problem, _ = prepared(parts(30_000), tmp_path, "grade")
+    race = Race(problem, Space(problem, ("tree",)), lambda _: (), 2)
+    while job := race.next_job([], seconds):
+        race.take(job, jobs.Validated(np.eye(3)[problem.truth[problem.parts[job.fold]]], {}), 1)
+    assert [each.recipe.rows for each in race.candidates.values()] == [10_000, rows]

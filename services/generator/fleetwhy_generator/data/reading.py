@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fleetwhy_generator.data.dataset import Array, Column, Dataset
+from fleetwhy_generator.data.opening import open_sample
 from fleetwhy_generator.data.target import read_target
 from fleetwhy_runtime import tables
 from fleetwhy_runtime.tables import Table, dates
@@ -19,10 +20,8 @@ from fleetwhy_schemas.ranking import Request
 from fleetwhy_schemas.typed_names import match, quote, suggestion
 
 FEWEST_ROWS = 10
-MOST_CSV_BYTES = 200 << 20
-MOST_ROWS, MOST_CELLS = 20_000_000, 200_000_000
-KEPT_ROWS, KEPT_CELLS = 300_000, 6_000_000
 MOST_CATEGORIES = 256
+_MOST_NUMBERED_CATEGORIES = 10
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,12 @@ class Source:
 
 
 def read_dataset(path: Path, request: Request, project: Project) -> tuple[Dataset, Source]:
-    whole = _open(path, [request.target], project)
+    whole, rows = open_sample(path, [request.target], project)
     target, time = _header(whole, request.target), _header(whole, request.time) if request.time else None
     if target == time:
         raise InputError(f"{path}: {quote(target)} cannot be both the target and the time")
     ignored = {target, time, *(_header(whole, name) for name in request.ignore)}
-    table, answers, classes = read_target(_sampled(whole), target)
+    table, answers, classes = read_target(whole, target)
     if len(table) < FEWEST_ROWS:
         raise InputError(f"{path}: {wording.count(len(table), 'row')} with a target; at least {FEWEST_ROWS} are needed")
     names = [name for name in table.headers if name not in ignored]
@@ -62,12 +61,12 @@ def read_dataset(path: Path, request: Request, project: Project) -> tuple[Datase
     lines, times = table.lines.to_numpy()[order], None if times is None else times[order]
     data = Dataset(columns, np.column_stack(cells)[order], answers[order], classes, lines, times)
     notices = [notice.removeprefix(f"{path.name}: ") for notice in table.notices]
-    return data, Source(path.name, target, time, len(whole), notices)
+    return data, Source(path.name, target, time, rows, notices)
 
 
 def read_inputs(path: Path, columns: Sequence[Column], project: Project) -> dict[int, Array]:
     """Those of the columns that another file has too, by their place. A new category is -1."""
-    table = _sampled(_open(path, [column.name for column in columns], project))
+    table, _ = open_sample(path, [column.name for column in columns], project)
     found = {}
     for place, column in enumerate(columns):
         if (header := column.name if column.name in table else match(column.name, table.headers)) is None:
@@ -80,31 +79,6 @@ def read_inputs(path: Path, columns: Sequence[Column], project: Project) -> dict
     if not found:
         raise InputError(f"{path}: has none of the inputs, such as {quote(columns[0].name)}")
     return found
-
-
-def _open(path: Path, expected: list[str], project: Project) -> Table:
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file")
-    if not path.stat().st_size:
-        raise InputError(f"{path}: the file is empty")
-    if path.suffix.lower() != ".parquet" and path.stat().st_size > MOST_CSV_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MOST_CSV_BYTES >> 20} MiB for CSV; save it as Parquet")
-    table = tables.open_data(path, expected, project, [])
-    if not len(table):
-        raise InputError(f"{path}: the file is empty below its header: it has no rows")
-    if len(table) > MOST_ROWS or len(table) * len(table.headers) > MOST_CELLS:
-        raise InputError(f"{path}: more than the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells; give a sample")
-    return table
-
-
-def _sampled(table: Table) -> Table:
-    most = min(KEPT_ROWS, KEPT_CELLS // max(len(table.headers), 1))
-    if len(table) <= most:
-        return table
-    keep = np.zeros(len(table), np.bool_)
-    keep[np.random.default_rng(0).choice(len(table), most, replace=False)] = True
-    table.note(f"took a random {most:,} of the {len(table):,} rows, to bound time and memory")
-    return table.where(pl.Series(keep))
 
 
 def _header(table: Table, name: str) -> str:
@@ -137,11 +111,10 @@ def _times(table: Table, name: str) -> Array:
 def _input(table: Table, name: str) -> tuple[Column, Array] | None:
     trying = replace(table, notices=[])
     values, text = tables.parse_numbers(trying, name)
-    # A few words among numbers are mistakes. Many, as in "2, 4, more", make the numbers categories too.
-    if not text.count() or (
-        tables.holds_numbers(values, text) and (text.count() < 0.05 * len(table) or values.n_unique() > 20)
-    ):
-        table.refuse(text.is_not_null(), name, "{value} is not a number")
+    # Words among measurements are mistakes. Common words among a few numbers, as in "2, 4, more", are categories.
+    measured = values.n_unique() > _MOST_NUMBERED_CATEGORIES and values.count() > text.count() / 4
+    if measured or text.count() <= 0.05 * values.count():
+        table.refuse(text.is_not_null(), name, "{value} is not a number, as others in this column are")
         table.notices.extend(trying.notices)
         return Column(name), _floats(values)
     cells = _categories(table, name)

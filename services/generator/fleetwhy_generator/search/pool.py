@@ -20,7 +20,7 @@ from fleetwhy_generator.jobs import Examine, Failed, Job, Outcome
 _FORKS = "forkserver" in multiprocessing.get_all_start_methods()
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
 _STARTING = threading.Lock()
-_OWN_MB, _WORKER_MB, _COPIES = 650, 280, 6
+_OWN_MB, _WORKER_MB, _COPIES = 600, 280, 6
 
 
 def warm_up() -> None:

@@ -1,6 +1,6 @@
 """Tries recipes fold by fold, drops those that fall behind, and varies those that lead."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -50,7 +50,7 @@ class Race:
         self.candidates: dict[str, Candidate] = {}
         self.handicap = handicap
         self._problem, self._space, self._most = problem, space, most
-        self._openings, self._tried = space.openings(), set[Recipe]()
+        self._openings, self._tried = list(space.openings()), set[Recipe]()
         self._random = np.random.default_rng(0)
 
     def leaders(self, kind: Callable[[Recipe], Hashable]) -> list[Candidate]:
@@ -105,17 +105,28 @@ class Race:
         return rival if 1 - candidate.merits[fold] > (1 - rival.merits[fold]) * (1 + margin) + _NOISE else None
 
     def _propose(self, seconds: float) -> Recipe | None:
-        if opening := next((each for each in self._openings if each not in self._tried), None):
-            return opening
-        leaders, folds = self.leaders(lambda recipe: recipe.model), len(self._problem.folds)
-        for leader in leaders[:3]:
-            grown = self._space.grown(leader.recipe)
-            needed = (folds * leader.seconds + leader.finishing_seconds) * grown.rows / leader.recipe.rows
-            if grown not in self._tried and needed < seconds:
-                return grown
-            hedged = next((each for each in self._space.hedged(leader.recipe) if each not in self._tried), None)
-            if hedged and folds * leader.seconds < seconds:
-                return hedged
+        leaders = self.leaders(lambda recipe: recipe.model)
+        # Linear models cost next to nothing, so their hedges need not wait for the slow openings.
+        cheap = [
+            each
+            for leader in leaders
+            if leader.recipe.model_type == "linear"
+            for each in self._space.hedged(leader.recipe)
+        ]
+        linear = [each for each in self._openings if each.model_type == "linear"] if cheap else []
+        planned = [*linear, *cheap, *self._openings, *self._follow_ups(leaders[:3], seconds)]
+        return next((each for each in planned if each not in self._tried), None) or self._varied(leaders, seconds)
+
+    def _follow_ups(self, leaders: list[Candidate], seconds: float) -> Iterator[Recipe]:
+        for leader in leaders:
+            grown, validating = self._space.grown(leader.recipe), len(self._problem.folds) * leader.seconds
+            if (validating + leader.finishing_seconds) * grown.rows / leader.recipe.rows < seconds:
+                yield grown
+            if validating < seconds:
+                yield from self._space.hedged(leader.recipe)
+
+    def _varied(self, leaders: list[Candidate], seconds: float) -> Recipe | None:
+        folds = len(self._problem.folds)
         if not (leaders := [each for each in leaders if folds * each.seconds < seconds]):
             return None
         # Those near the best are varied most, and linear models, which cost next to nothing.

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from fleetwhy_generator.recipes import Space
 from fleetwhy_generator.search.describing import Describer
 from fleetwhy_generator.search.pool import Pool, warm_up
@@ -47,10 +49,12 @@ def generate(
     warm_up()
     from fleetwhy_generator.data.preparing import prepare, profile_of  # polars loads while scikit-learn does
 
+    before = psutil.Process().memory_info().rss
     problem, report = prepare(data, request, project)
     describer = Describer(problem, profile_of(request.to_come, problem.data, project) if request.to_come else None)
     race = Race(problem, Space(problem, model_types), partial(handicap, project), request.most_combinations)
     memory_mb = project.constraints.development.max_memory_mb or _MEMORY_MB
+    memory_mb -= max(psutil.Process().memory_info().rss - before, 0) / 1e6  # what reading took and has not given back
     with closing(Pool(problem, min(request.cores or _cores(), _cores()), memory_mb)) as pool:
         frame = Ranking(
             state="searching",
