@@ -37,6 +37,7 @@ def test_each_route_has_its_own_limit(plant):
     for path in ("/api/v1/stops", wire.EVENTS_PATH):
         assert "4,194,304 bytes" in detail_of(http.post(path, content=large), 413)
         assert detail_of(http.post(path, content=iter([large])), 413)
+    assert "16,384 bytes" in detail_of(http.post("/sign-in", data={"token": "x" * 20_000}), 413)
     assert detail_of(http.post("/api/v1/models", params={"name": "m"}, content=large), 422)
 
 

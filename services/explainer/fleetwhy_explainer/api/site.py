@@ -54,10 +54,10 @@ class Site:
     def send(self, facts: Sequence[wire.Data]) -> None:
         """Hand them to the monitor, as a device would. Raises an InputError for one that cannot be an event."""
         try:
-            refused = self.accept([check(from_json(wire.encode(each, "fleetwhy"))) for each in facts])
+            events = [check(from_json(wire.encode(each, "fleetwhy"))) for each in facts]
         except ValueError as error:
             raise InputError(str(error)) from None
-        if refused:
+        if refused := self.accept(events):
             raise InputError(next(iter(refused.values())))
 
     def read(self, what: Callable[Concatenate[Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
