@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
+from fleetwhy_schemas.fleet import Change
 from fleetwhy_schemas.incident import RecentChange, Symptom
 
 
@@ -53,7 +54,7 @@ def listing(items: Sequence[str], limit: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def change(recent: RecentChange) -> str:
+def change(recent: RecentChange | Change) -> str:
     if recent.old and recent.new:
         return f"{recent.component} {recent.old} → {recent.new}"
     return f"{recent.component} → {recent.new}" if recent.new else recent.component
