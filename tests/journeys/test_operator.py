@@ -67,7 +67,7 @@ def test_two_models_are_compared_as_they_ran_at_the_time(page):
     show(page, a=f"line {MARKUP}", b="all the others")
     expect(page.locator("path.js-line")).to_have_count(2)
     page.locator(".plot").hover()
-    expect(page.locator(".hoverlayer .legendtext").first).to_contain_text("line =</script>")
+    expect(page.locator(".hoverlayer .legendtext").first).to_contain_text("line =</script><a href")
     expect(page.locator(".plot a")).to_have_count(0)
 
     show(page, a="model v8", b="model v8")

@@ -32,4 +32,6 @@ def drain(shell, seconds, devices, metrics, *events):
 @contextmanager
 def scope_of(shell, span="112d", where=(), until=None):
     with shell.database.reading() as connection:
-        yield Scope.of(connection, shell.project, ChangeLog(), summaries(connection), rolled(connection), span, until, where)
+        yield Scope.of(
+            connection, shell.project, ChangeLog(), summaries(connection), rolled(connection), span, until, where
+        )

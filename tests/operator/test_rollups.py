@@ -22,7 +22,9 @@ def assert_in_step(shell):
     roll(shell)
     c, until, found = tables.windows.c, shell.judged_until, {}
     with scope_of(shell) as scope:
-        for name, start, metrics in scope.connection.execute(select(c.device, c.start, c.metrics).where(c.start < until)):
+        for name, start, metrics in scope.connection.execute(
+            select(c.device, c.start, c.metrics).where(c.start < until)
+        ):
             hour = scope.rolled.floor(start, HOUR)
             found.setdefault((name, hour), []).append(json.loads(metrics)["speed"])
         values, _ = scope.read(scope.metric("speed"))
@@ -94,18 +96,29 @@ def test_a_window_longer_than_an_hour_fills_each_of_its_hours(shell):
         assert scope.read(scope.metric("speed"))[0].tolist() == [[1.5] * 4 + [5.5] * 4]
 
 
-def test_a_plot_that_would_read_too_many_windows_is_drawn_from_them(shell, monkeypatch):
-    shell.learn()
-    shell.live(14 * HOUR, drops={"a": 20})
+@pytest.mark.parametrize("shape", ["step", "silence"])
+def test_a_plot_that_would_read_too_many_windows_is_drawn_from_them(shell, monkeypatch, shape):
+    fault, end = START + 8 * DAY, START + 8 * DAY + 14 * HOUR
+    shell.work()
+    shell.now = end
+    cells = [(name, start) for start in range(START, end, WINDOW) for name in "abcd"]
+    if shape == "silence":
+        shell.send(*(window(name, start) for name, start in cells if name != "a" or start < fault))
+    else:
+        shell.send(*(window(name, start, drop=20 * (name == "a" and start >= fault)) for name, start in cells))
+    shell.wait(600)
     roll(shell)
+    [incident] = shell.incidents
+    assert incident.shape == shape
 
     def drawn(c):
-        return evidence.plot(c, shell.incidents[0], summaries(c), PROJECT, fleet_time(c))
+        return evidence.plot(c, incident, summaries(c), PROJECT, fleet_time(c))
 
     fine = shell.read(drawn)
     monkeypatch.setattr(evidence, "_EVENTS", 10)
     coarse = shell.read(drawn)
     assert (fine.point, coarse.point) == ("30 min", "1 h")
-    hourly = dict(zip(coarse.time, coarse.data[1]["y"], strict=True))
-    halves = [value for time, value in zip(fine.time, fine.data[1]["y"], strict=True) if time[:13] == coarse.time[-2][:13]]
-    assert hourly[coarse.time[-2]] == pytest.approx(np.mean(halves), abs=0.02)
+    for halves, hourly in zip(fine.data, coarse.data, strict=True):
+        if hourly["name"] == "affected":
+            assert hourly["y"][-20:] == pytest.approx(np.reshape(halves["y"][-40:], (-1, 2)).mean(axis=1), abs=0.02)
+            assert hourly["y"][0] > 30

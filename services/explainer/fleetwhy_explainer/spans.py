@@ -1,9 +1,10 @@
 """When an incident was present, in Unix seconds."""
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from fleetwhy_schemas.incident import Incident, Recurrence
+from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.report import IncidentSummary
 
 DAY = timedelta(days=1)
@@ -19,12 +20,13 @@ def spans(incident: Incident | IncidentSummary, zone: ZoneInfo, now: int) -> lis
     if incident.recurrence is None:
         return [(seconds(incident.started_at), seconds(incident.ended_at) if incident.ended_at else now)]
     occurrences = incident.occurrences or (incident.started_at,)
-    return sorted({_slot(time.astimezone(zone), incident.recurrence) for time in occurrences})
+    return sorted({_slot(time, zone, incident.recurrence.start, incident.recurrence.end) for time in occurrences})
 
 
-def _slot(occurrence: datetime, recurrence: Recurrence) -> Span:
+@lru_cache(16384)  # a fleet's pages ask for those of all its patterns
+def _slot(time: datetime, zone: ZoneInfo, first: str, last: str) -> Span:
     """The pattern's slot that is nearest to the occurrence, by the plant's wall clock."""
-    begins, ends = _time_of_day(recurrence.start), _time_of_day(recurrence.end)
+    occurrence, begins, ends = time.astimezone(zone), _time_of_day(first), _time_of_day(last)
     start = occurrence.replace(hour=0, minute=0, second=0, microsecond=0) + begins
     start += DAY * round((occurrence - start) / DAY)
     return seconds(start), seconds(start + ((ends - begins) % DAY or DAY))

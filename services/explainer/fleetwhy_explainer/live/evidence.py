@@ -1,8 +1,10 @@
 """The stored windows and samples that a page needs, and no more."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from pydantic_core import from_json
 from sqlalchemy import Connection, func, select
 
 from fleetwhy_explainer.live.devices import at_once
@@ -11,7 +13,7 @@ from fleetwhy_explainer.pages.series import Fleet
 from fleetwhy_explainer.spans import Span, spans
 from fleetwhy_explainer.words import Words
 from fleetwhy_runtime.objectives import metrics_of
-from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store import rollups, tables
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
 from fleetwhy_runtime.store.rollups import DAY, HOUR, Rolled, read_hours, rolled
 from fleetwhy_runtime.store.samples import samples_between
@@ -26,8 +28,8 @@ MOST_PEERS = 24
 """Their median is what is drawn, and more would hardly move it."""
 MOST_OWN = 200
 """Beyond this, the incident's own line is drawn from an even sample of its devices."""
-_EVENTS = 8000
-"""A plot reads about this many. One that would take more is drawn from the roll-ups, or else from fewer devices."""
+_EVENTS = 5000
+"""A line is drawn from about this many. Beyond it, the roll-ups are used, or else fewer devices."""
 _SAMPLES = 40
 _INSTANT = 0.001
 """Samples are picked by the second, so those of the second that follows a span would take the place of its own."""
@@ -46,24 +48,27 @@ def plot(
     project: Project,
     time: FleetTime,
 ) -> Figure | None:
-    zone, extent, fleet = Words(project).zone, (time.origin, time.judged_until), _devices(connection)
-    peers = sorted(set(fleet) - set(incident.devices))
-    shown = reach(incident, Fleet(absent(time.seconds, _ends(time)), (), zone))
+    zone, fleet = Words(project).zone, _devices(connection)
+    own = _spread(list(incident.devices), MOST_OWN)
+    peers = _spread(sorted(set(fleet) - set(incident.devices)), MOST_PEERS)
+    extent, metrics = (time.origin, time.judged_until), plotted(incident, known_columns(connection))
+    shown = reach(incident, Fleet(absent(time.seconds, []), (), zone, extent))
     seconds = connection.scalar(select(func.min(tables.devices.c.seconds))) or time.seconds
     events = max(sum(end - start for start, end in shown) // seconds, 1)
-    metrics, state = plotted(incident, known_columns(connection)), rolled(connection)
-    wanted = [*_spread(list(incident.devices), MOST_OWN), *_spread(peers, MOST_PEERS)]
-    is_heavy = events * len(wanted) > _EVENTS or events * len(fleet) > 100 * _EVENTS
-    if is_heavy and events * seconds >= DAY and metrics and state and _holds(state, shown, time):
-        windows = _hourly(connection, state, shown, metrics, wanted)
+    # Even for a few devices, the database passes over the windows of all.
+    is_heavy = events * max(len(own) + len(peers), len(fleet) / 100) > _EVENTS and events * seconds >= DAY / 2
+    state = rolled(connection) if is_heavy else None
+    if state and _holds(state, shown, time) and (read := metrics or _one_metric(connection, incident, state)):
         extent = state.floor(time.origin, HOUR), time.judged_until
+        shown = reach(incident, Fleet(absent(HOUR, []), (), zone, extent))
+        windows = _hourly(connection, state, shown, read, [*own, *peers])
     else:
-        room = max(_EVENTS // 2 // events, 3)
-        wanted = [*_spread(list(incident.devices), room), *_spread(peers, min(room, MOST_PEERS))]
-        windows = shown_windows(connection, project, time, shown, metrics, wanted)
+        own, peers = (_spread(devices, max(_EVENTS // events, 3)) for devices in (own, peers))
+        windows = shown_windows(connection, project, time, shown, metrics, [*own, *peers])
     first = utc(min(start for start, _ in shown))
     others = [each for each in incidents if not each.false_alarm and (each.ended_at is None or each.ended_at > first)]
-    return figure(incident, Fleet(windows, others, zone, extent))
+    drawn = figure(incident, Fleet(windows, others, zone, extent))
+    return drawn and replace(drawn, sampled=len(own) if len(own) < len(incident.devices) else None)
 
 
 def samples_around(
@@ -81,6 +86,13 @@ def _holds(state: Rolled, shown: Sequence[Span], time: FleetTime) -> bool:
     return state.start <= max(first, time.origin) and state.until + HOUR >= min(last, time.judged_until)
 
 
+def _one_metric(connection: Connection, incident: ExplainedIncident, state: Rolled) -> list[str]:
+    """One that a silent device had reported, by which the roll-ups tell when it did."""
+    c, day = rollups.days.c, state.floor(int(incident.started_at.timestamp()), DAY)
+    query = select(c.metrics).where(c.day.in_([day - DAY, day]), c.device == incident.devices[0])
+    return list(from_json(connection.scalar(query) or "{}"))[:1]
+
+
 def _hourly(
     connection: Connection, state: Rolled, shown: Sequence[Span], metrics: Sequence[str], devices: Sequence[str]
 ) -> Windows:
@@ -91,7 +103,9 @@ def _hourly(
     numbers = np.array([number[name] for name in known], np.int64)
     values = np.array([read_hours(connection, metric, days, numbers) for metric in metrics]).T
     times = (np.array(days)[:, None] + np.arange(0, DAY, HOUR)).ravel()
-    return Windows(HOUR, times, known, tuple(metrics), values, ~np.isnan(values).all(axis=2))
+    present = ~np.isnan(values).all(axis=2)
+    seen = np.flatnonzero(present.any(axis=0))
+    return Windows(HOUR, times, tuple(known[at] for at in seen), tuple(metrics), values[:, seen], present[:, seen])
 
 
 def shown_windows(

@@ -1,8 +1,10 @@
 """Each device's attributes as they were at any time. A component that was changed counts as an attribute too."""
 
+import re
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from threading import Lock
 
 import numpy as np
@@ -17,6 +19,9 @@ from fleetwhy_runtime.store import tables
 DEVICE = "device"
 """Stands where an attribute can, for the device's own name."""
 Codes = NDArray[np.int32]
+_MOST_CHOICES = 1000
+_KEPT = 3
+"""The pages and the status of lines each ask for the devices in an order of their own."""
 
 
 @dataclass
@@ -37,10 +42,15 @@ class ChangeLog:
 
     def attributes(self, connection: Connection, devices: Sequence[str]) -> dict[str, "Attribute"]:
         """The described ones by name, then the other components, then `DEVICE`."""
+        c = tables.devices.c
+        texts = dict(at_once(connection, c.device, c.attributes))
         with self._lock:
             self._follow(connection)
-            changes = self._columns(devices)
-        return _attributes(connection, devices, changes)
+            key = tuple(devices), [texts[name] for name in devices], self._count
+            if (found := self._kept.get(key[0])) is None or found[0] != key:
+                found = key, _attributes(devices, key[1], self._columns(devices))
+                self._kept = dict([*self._kept.items(), (key[0], found)][-_KEPT:])
+            return found[1]
 
     def _follow(self, connection: Connection) -> None:
         c = tables.changes.c
@@ -73,6 +83,7 @@ class ChangeLog:
         self._logs: dict[str, _Log] = {}
         self._devices: dict[str, int] = {}
         self._seen = self._count = 0
+        self._kept: dict[tuple[str, ...], tuple[object, dict[str, Attribute]]] = {}
 
 
 @dataclass(frozen=True)
@@ -89,11 +100,15 @@ class Attribute:
         columns = np.searchsorted(times, self.changes[:, 0])
         if not (past := np.flatnonzero(columns < len(times))).size:
             return np.broadcast_to(self.first[:, None], (len(self.first), len(times)))
-        latest = np.zeros((len(self.first), len(times)), np.int32)
-        latest[:, 0] = np.arange(len(self.first))
-        np.maximum.at(latest, (self.changes[past, 1], columns[past]), (len(self.first) + past).astype(np.int32))
-        codes = np.concatenate([self.first, self.changes[:, 3].astype(np.int32)])
-        return codes.take(np.maximum.accumulate(latest, axis=1))
+        shape = len(self.first), len(times)
+        starts = np.append(np.arange(shape[0]) * shape[1], self.changes[past, 1] * shape[1] + columns[past])
+        codes, order = np.append(self.first, self.changes[past, 3]).astype(np.int32), np.argsort(starts, kind="stable")
+        return np.repeat(codes[order], np.diff(starts[order], append=shape[0] * shape[1])).reshape(shape)
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:
+        """As a list offers them: v9 before v10."""
+        return tuple(sorted(self.values[1:], key=_natural)[:_MOST_CHOICES])
 
     def of(self, devices: Ints, times: Ints) -> Codes:
         """For pairs of a device and a time."""
@@ -113,11 +128,9 @@ class Attribute:
 
 
 def _attributes(
-    connection: Connection, devices: Sequence[str], changes: dict[str, tuple[list[str], Ints]]
+    devices: Sequence[str], texts: Sequence[str], changes: dict[str, tuple[list[str], Ints]]
 ) -> dict[str, Attribute]:
-    c = tables.devices.c
-    texts = dict(at_once(connection, c.device, c.attributes))
-    described = from_json(f"[{','.join([texts[name] for name in devices])}]")
+    described = from_json(f"[{','.join(texts)}]")
     names = sorted(set().union(*described) - {DEVICE})
     nothing = [""], np.zeros((0, 4), np.int64)
     found = {}
@@ -129,3 +142,7 @@ def _attributes(
         first[changed] = np.where(first[changed] > 0, first[changed], rows[earliest, 2])
         found[name] = Attribute(list(code), first, rows)
     return found | {DEVICE: Attribute(["", *devices], np.arange(1, len(devices) + 1, dtype=np.int32), nothing[1])}
+
+
+def _natural(name: str) -> list[str]:
+    return [part.zfill(20) if part.isdecimal() else part.casefold() for part in re.split(r"(\d+)", name)]

@@ -1,10 +1,9 @@
 """The devices and hours that a page is about."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, reduce
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -25,7 +24,6 @@ from fleetwhy_schemas.typed_names import quote, suggestion
 SPANS = {"1d": "24 hours", "7d": "7 days", "28d": "4 weeks", "112d": "16 weeks"}
 IN_INCIDENTS = Metric("Time in incidents, %", pages_when="higher")
 """Offered like a metric, so that one map shows every kind of trouble, silence too."""
-_MOST_CHOICES = 1000
 _STEPS = (1, 2, 3, 4, 6, 12, 24, 48, 168)
 
 
@@ -135,12 +133,12 @@ class Scope:
         for choice in self.where:
             name, _ = self.parts(choice)
             by_attribute[name] = self.having(choice) | by_attribute.get(name, False)
-        return np.logical_and.reduce([np.ones((len(self.numbers), len(self.hours)), bool), *by_attribute.values()])
+        return reduce(np.logical_and, by_attribute.values(), np.ones((len(self.numbers), len(self.hours)), bool))
 
-    def choices(self, *, with_devices: bool = False) -> dict[str, list[str]]:
+    def choices(self, *, with_devices: bool = False) -> dict[str, tuple[str, ...]]:
         """What a list offers, by attribute. An address may name others."""
         return {
-            name: sorted(attribute.values[1:], key=natural)[:_MOST_CHOICES]
+            name: attribute.choices
             for name, attribute in self.attributes.items()
             if len(attribute.values) > 1 and (with_devices or name != DEVICE)
         }
@@ -188,8 +186,3 @@ class Scope:
         means = read_hours(self.connection, column, days.tolist(), self.numbers)
         wanted = places * 24 + (self.hours - self.days) // HOUR
         return means[:, wanted[0] : wanted[-1] + 1] if np.ptp(wanted) < len(wanted) else means.take(wanted, axis=1)
-
-
-def natural(name: str) -> list[str]:
-    """Sorts v9 before v10."""
-    return [part.zfill(20) if part.isdecimal() else part.casefold() for part in re.split(r"(\d+)", name)]

@@ -1,9 +1,10 @@
 """The report as HTML. `templates/report.html` joins the overview and the incidents, which also render alone."""
 
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from fleetwhy_explainer import words
@@ -31,7 +32,12 @@ def templates(project: Project) -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals |= {"project": project, "w": words, "plant": words.Words(project), "step_names": STEP_NAMES}
-    environment.globals |= {"quiet_meanings": MEANINGS, "rollout_states": STATES, "address": address}
+    environment.globals |= {
+        "quiet_meanings": MEANINGS,
+        "rollout_states": STATES,
+        "address": address,
+        "options": options,
+    }
     return environment
 
 
@@ -39,6 +45,16 @@ def address(path: str, **query: object) -> str:
     """Empty values are left out, and a list repeats its key."""
     given = {key: value for key, value in query.items() if value}
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
+
+
+@lru_cache(256)
+def options(attribute: str, values: tuple[str, ...], chosen: str) -> Markup:
+    """One group of a list of choices. A fleet has thousands, which a template would write anew for each page."""
+    option, label = Markup('<option value="{}={}"{}>{}{}</option>'), "" if attribute == "device" else f"{attribute} "
+    return Markup().join(
+        option.format(attribute, value, " selected" * (chosen == f"{attribute}={value}"), label, value)
+        for value in values
+    )
 
 
 def render_report(report: Report, project: Project, windows: Windows) -> str:

@@ -40,6 +40,8 @@ class Figure:
     layout: Json = field(default_factory=lambda: {"shapes": [], "annotations": []})
     legend: set[str] = field(default_factory=set)
     """What is in the plot. The page writes the legend, where it can wrap."""
+    sampled: int | None = None
+    """How many of the incident's devices its line is drawn from, if not all."""
 
     def json(self) -> Json:
         return {"time": self.time, "data": self.data, "layout": self.layout}

@@ -8,7 +8,7 @@
       font: { family: "--font", size: 12, color: "--muted" },
       showlegend: false,
       hovermode: "x unified",
-      hoverlabel: { bgcolor: "--card", bordercolor: "--line", font: { color: "--ink" } },
+      hoverlabel: { namelength: 40, bgcolor: "--card", bordercolor: "--line", font: { color: "--ink" } },
       // On a touch screen a drag must scroll the page.
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
       xaxis: { ...axis, type: "date", showgrid: false, tickangle: 0, hoverformat: "%a %Y-%m-%d %H:%M" },
