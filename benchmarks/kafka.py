@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 from sqlalchemy import text
 
+from benchmarks import agent_windows
 from fleetwhy.on_kafka import send
 from fleetwhy.replay import connect
 from fleetwhy.stack.kafka import Kafka
@@ -58,6 +59,7 @@ class Plant:
         self.metrics = [f"m{number}" for number in range(options.metrics)]
         self.now = PAST + int(options.days * 86400) // self.seconds * self.seconds
         self.random = np.random.default_rng(0)
+        self.recorded = agent_windows.record(100) if options.agents else []
 
     def learn(self):
         noise = "round((97 + 2 * (random() + random() + random()))::numeric, 3)"
@@ -85,6 +87,14 @@ class Plant:
             )
             for name, row in zip(self.devices, values.round(3).tolist(), strict=True)
         )
+        if self.recorded:
+            picks = self.random.integers(len(self.recorded), size=len(self.devices))
+            windows = (
+                agent_windows.resent(
+                    self.recorded[pick], device=each.device, start=start, seconds=self.seconds, metrics=each.metrics
+                )
+                for pick, each in zip(picks, windows, strict=True)
+            )
         return [Outgoing(wire.encode(each), each.device.encode()) for each in windows]
 
     def settle(self):
@@ -137,8 +147,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--devices", type=int, default=10_000)
     parser.add_argument("--metrics", type=int, default=4, help="the first is an objective")
-    parser.add_argument("--minutes", type=int, default=15, help="of a window")
-    parser.add_argument("--days", type=float, default=3, help="of history; the monitor keeps 2.5 in memory")
+    parser.add_argument("--minutes", type=int, default=1, help="of a window")
+    parser.add_argument("--days", type=float, default=1.1, help="of history; memory is at its most after one")
+    parser.add_argument("--agents", action="store_true", help="windows on Kafka also carry an agent's summaries")
     options = parser.parse_args()
     print(", ".join(f"{value:,} {name}" for name, value in vars(options).items()), flush=True)
     with ExitStack() as stack:

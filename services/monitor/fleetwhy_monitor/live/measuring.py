@@ -10,10 +10,10 @@ from sqlalchemy import Connection, delete, select
 
 from fleetwhy_edge.summaries.groups import Floats
 from fleetwhy_monitor.measures import DERIVED
-from fleetwhy_monitor.measures.measurer import Measurer, Summarised
+from fleetwhy_monitor.measures.measurer import Measured, Measurer, Summarised
 from fleetwhy_monitor.measures.standalone import of_inferences, of_labels
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.database import add_new
+from fleetwhy_runtime.store.database import add_new, add_plain
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.batch import Metric
@@ -22,6 +22,8 @@ from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
 from fleetwhy_schemas.wire import Window
 
 Columns = Mapping[str, str | None]
+_AT_ONCE = 500
+"""Summaries. Parsed, they take ten times the memory of their text, and keep the garbage collector busy."""
 
 
 class _Summaries(Event):
@@ -35,12 +37,20 @@ def measure(connection: Connection, measurer: Measurer, grid: FleetTime, start: 
     connection.execute(delete(measures).where(measures.c.start >= start, measures.c.start < end))
     query = select(c.device, c.start, c.summaries).where(c.start >= start, c.start < end, ~c.late)
     stored = connection.execute(query.where(c.summaries.is_not(None)).order_by(*tables.windows.primary_key))
-    batch = [
-        Summarised(name, grid.floor(at), **vars(_Summaries.model_validate_json(text))) for name, at, text in stored
-    ]
-    if not batch:
-        return
-    measured, names = measurer.measure(batch), _column_names(known_columns(connection))
+    by_device: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for name, at, text in stored.all():
+        by_device[name].append((grid.floor(at), text))
+    batch: list[Summarised] = []
+    while by_device:
+        name, texts = by_device.popitem()
+        batch += [Summarised(name, at, **vars(_Summaries.model_validate_json(text))) for at, text in texts]
+        if len(batch) >= _AT_ONCE or not by_device:
+            _store(connection, measurer.measure(batch))
+            batch = []
+
+
+def _store(connection: Connection, measured: Measured) -> None:
+    names = _column_names(known_columns(connection))
     defined = [name for name, values in measured.metrics.items() if np.isfinite(values).any()]
     add_new(connection, tables.columns, [{"name": names[name], "measure": name} for name in defined])
     remarks: dict[tuple[str, int], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -59,7 +69,7 @@ def measure(connection: Connection, measurer: Measurer, grid: FleetTime, start: 
             cells, _rows(measured.metrics, names), measured.label_delay.tolist(), strict=True
         )
     ]
-    add_new(connection, measures, rows)
+    add_plain(connection, tables.measures, rows)
 
 
 def of_late_windows(windows: Sequence[Window], project: Project, columns: Columns) -> list[dict[str, float]]:
