@@ -143,7 +143,7 @@ class Agent(Reporter):
         inputs = read_inputs(session.get_inputs(), features)
         watched = wrapping(type(session))(session, self._intake, inputs, names, answer, self._sampler, own[:12])
         with self._problems.guard("changes"):
-            if self._listener:
+            if self._listener and self in _open:  # a forked child must not write to its parent's spool
                 from fleetwhy_edge.commands.steering import Loaded
 
                 self._listener.steering.adopt(Loaded(watched, session, own, names, open_model, report))

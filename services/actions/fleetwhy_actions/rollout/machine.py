@@ -152,7 +152,10 @@ class Turn:
 
     def _verify(self) -> None:
         rollout, incident, lead = self.rollout, self.facts.incident, self._lead
-        since, shown = rollout.watched_from or self.facts.now, f" With the change, {telling.effect(lead)}." if lead else ""
+        since, shown = (
+            rollout.watched_from or self.facts.now,
+            f" With the change, {telling.effect(lead)}." if lead else "",
+        )
         if rollout.is_immediate:
             self._close("done", "It is in place. It contains the incident, and does not repair it.")
         elif incident.ended_at:
