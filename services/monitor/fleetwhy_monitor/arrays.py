@@ -1,5 +1,6 @@
 """Array helpers for data with gaps. NaN is a gap, and a statistic of nothing is NaN without a warning."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,11 @@ def filled(values: Floats, fill: float | Floats = 0.0) -> Floats:
 
 
 def ratio(top: Floats | Ints, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
+    is_defined = bottom > 0
+    if is_defined.all():
+        return np.asarray(top / bottom, np.float32)
     out = np.full(np.broadcast(top, bottom).shape, otherwise, np.float32)
-    np.divide(top, bottom, out=out, where=bottom > 0)
+    np.divide(top, bottom, out=out, where=is_defined)
     return out
 
 
@@ -45,8 +49,9 @@ def mean(values: Floats, axis: Axis = 0) -> Floats:
 
 def median(values: Floats, axis: int = 0) -> Floats:
     """Many times faster than `numpy.nanmedian`, which leaves its vectorised path at the first gap."""
-    ordered = np.sort(np.moveaxis(values, axis, -1))
-    count = (~np.isnan(ordered)).sum(-1, keepdims=True)
+    ordered = np.moveaxis(values, axis, -1).copy()
+    ordered.sort()
+    count = values.shape[axis] - np.isnan(values).sum(axis, np.int32)[..., None]
     middle = np.take_along_axis(ordered, np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], -1), -1)
     return middle[..., 0] / 2 + middle[..., 1] / 2
 
@@ -56,6 +61,12 @@ def quantile(values: Floats, share: float) -> Floats:
     ordered = np.sort(np.moveaxis(values, 0, -1))
     count = (~np.isnan(ordered)).sum(-1, keepdims=True)
     return np.take_along_axis(ordered, (count * share).astype(np.int64), -1)[..., 0]
+
+
+def accumulate(values: Floats) -> None:
+    """A running sum along the first axis, in place. Numpy's own walks down one column at a time, which is slow."""
+    for before, row in pairwise(values):
+        row += before
 
 
 def runs(holds: Mask, before: Ints) -> Ints:

@@ -30,7 +30,7 @@ from fleetwhy_schemas.quiet import Quiet
 
 _LONGEST_GAP = 8
 """After this many lessons without any data, the rest of the gap is skipped."""
-_SCAN_CELLS = 4096
+_SCAN_CELLS = 6000
 """The most watched values that are scanned ahead in one go; what follows an alarm is scanned again."""
 
 

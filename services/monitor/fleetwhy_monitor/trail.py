@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, widen
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, accumulate, filled, gaps, widen
 from fleetwhy_monitor.clock import HOUR, Clock
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.batch import Windows
@@ -77,10 +77,10 @@ class Trail:
         """By sampled metric. Those that one column counts share it in `samples`."""
         return self.samples[rows][..., self._watchlist.column_of]
 
-    def totals(self, start: int, end: int) -> Floats:
+    def totals(self, start: int, end: int, devices: Ints | slice = ALL) -> Floats:
         """The sum and the count of the shifts in a span, each by device and metric."""
         rows = self.rows(start, end)
-        totals: Floats = self._running[rows.stop] - self._running[rows.start]
+        totals: Floats = self._running[rows.stop][:, devices] - self._running[rows.start][:, devices]
         return totals
 
     def store(self, windows: Windows, numbers: Mapping[str, int], start: int, end: int) -> None:
@@ -99,7 +99,7 @@ class Trail:
     def add(self, shifts: Floats) -> None:
         start, self.end = self.end, self.end + len(shifts)
         self.shifts[self.rows(start, self.end)] = shifts
-        self._add_up(start, slice(None))
+        self._add_up(start, ALL)
 
     def erase(self, devices: Ints, start: int, end: int) -> None:
         """Drop the shifts of an incident that is over, so that the next is not measured against them."""
@@ -111,7 +111,8 @@ class Trail:
         shifts = self.shifts[rows, devices]
         running = self._running[rows.start : rows.stop + 1, :, devices]
         running[1:, 0], running[1:, 1] = filled(shifts), ~np.isnan(shifts)
-        self._running[rows.start : rows.stop + 1, :, devices] = running.cumsum(0)
+        accumulate(running)
+        self._running[rows.start : rows.stop + 1, :, devices] = running
 
     def grow(self, devices: int) -> None:
         for name, blank in _BUFFERS.items():

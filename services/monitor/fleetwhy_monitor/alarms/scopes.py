@@ -13,11 +13,11 @@ class Scopes:
     def __init__(self, fleet: Fleet) -> None:
         self.version = fleet.version
         devices = len(fleet)
-        members: list[Ints] = [np.arange(devices)]
-        sizes: list[Ints] = [np.ones(devices, np.int64)]
+        members: list[Ints] = []
+        sizes: list[Ints] = []
         self.kinds: dict[str, slice] = {}
-        """The rows of the groups, by component. The whole fleet's has no name."""
-        row = devices
+        """The numbers of the groups, by component. The whole fleet's has no name."""
+        self._alone, row = devices, 0
         for kind, codes in zip(["", *fleet.components], [np.zeros(devices, np.int64), *fleet.codes], strict=True):
             counts = np.bincount(codes - UNSET)
             counts[0] = 0
@@ -31,12 +31,17 @@ class Scopes:
         self._matrix = csr_array((np.ones(len(self._members), np.float32), self._members, self._edges), (row, devices))
 
     def __len__(self) -> int:
-        return len(self._edges) - 1
+        return self._alone + len(self._edges) - 1
 
     def devices(self, scope: int) -> Ints:
-        return self._members[self._edges[scope] : self._edges[scope + 1]]
+        group = scope - self._alone
+        return np.array([scope]) if group < 0 else self._members[self._edges[group] : self._edges[group + 1]]
+
+    def by_group(self, values: Floats) -> Floats:
+        """The sums of an array whose last axis is by device."""
+        sums: Floats = self._matrix @ values.reshape(-1, self._alone).T
+        return sums.T.reshape(*values.shape[:-1], len(sums))
 
     def add_up(self, values: Floats) -> Floats:
-        """From an array by device to one by scope."""
-        sums: Floats = self._matrix @ values.reshape(len(values), -1)
-        return sums.reshape(len(self), *values.shape[1:])
+        """The same, by scope."""
+        return np.concatenate([values, self.by_group(values)], axis=-1)

@@ -96,7 +96,7 @@ class Finder:
         doubt = np.full((len(sums), 1), 0.05, np.float32)
         for other in self.others:
             if start - other.start >= _GAP:
-                sums, counts = self.trail.totals(max(other.start, start - 3 * _GAP), start)[:, other.members]
+                sums, counts = self.trail.totals(max(other.start, start - 3 * _GAP), start, other.members)
                 self._baseline[other.members] = filled(ratio(sums, counts), self._baseline[other.members])
             else:
                 self._baseline[other.members] += other.clear

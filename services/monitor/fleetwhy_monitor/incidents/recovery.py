@@ -29,7 +29,7 @@ class Recovery:
         if now - max(problem.opened, problem.last_burst or 0) < self.calm:
             return None
         if problem.last_burst:
-            sums, counts = self._trail.totals(now - self.calm, now)[:, problem.members].sum(1)
+            sums, counts = self._trail.totals(now - self.calm, now, problem.members).sum(1)
             if (np.abs(ratio(sums, counts, 0)) > _STILL_WILD).sum() < 3:
                 return max(problem.last_burst, self._trail.first + _FEWEST_WINDOWS)  # its symptoms need windows
         end = self._back_to_normal(problem, now)
@@ -63,7 +63,7 @@ class Recovery:
         sums, counts = totals(trail.shifts[cells] + at_bound * size / 2, axis=1)
         weight = np.minimum(counts, 3) / self._noise.over(8)[members][:, metrics].mean(0)
         # Labels that come once a day cannot be waited for window after window.
-        needed = 1 if trail.totals(now - 32, now)[1][members][:, metrics].max() < _FEWEST_WINDOWS else _FEWEST_WINDOWS
+        needed = 1 if trail.totals(now - 32, now, members)[1][:, metrics].max() < _FEWEST_WINDOWS else _FEWEST_WINDOWS
         ratios = (
             (size * (size / 2 - ratio(sums, counts, 0)) * weight * 4 / needed).sum(1).clip(-8, 16 / needed).cumsum()
         )

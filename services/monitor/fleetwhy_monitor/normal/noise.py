@@ -84,13 +84,13 @@ class Noise:
 
     def _learn_together(self, level: int, scores: Floats, full: Floats, scopes: Scopes) -> None:
         sums, squares, sizes = (
-            scopes.add_up(part.swapaxes(0, 1)) for part in (scores, scores**2, full * np.float32(1))
+            scopes.by_group(part.swapaxes(1, 2)) for part in (scores, scores**2, full * np.float32(1))
         )
         # One fault that nobody noticed must not pass for a fleet that always moves as one.
-        products = np.minimum(sums**2 - squares, sizes * (sizes - 1) * 2).sum(1)
-        pairs = (sizes * (sizes - 1)).sum(1)
+        products = np.minimum(sums**2 - squares, sizes * (sizes - 1) * 2).sum(0)
+        pairs = (sizes * (sizes - 1)).sum(0)
         for kind, rows in scopes.kinds.items():
-            self._of_kind(kind)[1, :, level] += np.stack([products[rows].sum(0), pairs[rows].sum(0)])
+            self._of_kind(kind)[1, :, level] += np.stack([products[:, rows].sum(1), pairs[:, rows].sum(1)])
 
     def _settle(self) -> None:
         squares, blocks = self._power[0]
