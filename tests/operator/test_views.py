@@ -1,6 +1,7 @@
 """The figures behind the operator's pages, on plants whose answers are known."""
 
 import csv
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleetwhy_explainer.operator.attributes import Attribute
+from fleetwhy_explainer.operator.attributes import Attribute, ChangeLog
 from fleetwhy_explainer.operator.compare import compare
+from fleetwhy_explainer.operator.costs import cost_by_cause
 from fleetwhy_explainer.operator.difference import Difference, Sums
 from fleetwhy_explainer.operator.heat import heat_map
 from fleetwhy_explainer.operator.sheets import sheet
@@ -19,6 +21,7 @@ from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change, Device
 from fleetwhy_schemas.wire import Sample, SampledTensor
+from tests.explainer.events import plan, report
 from tests.operator.support import drain, scope_of
 from tests.server.support import DAY, HOUR, START
 
@@ -53,6 +56,31 @@ def test_filters_join_with_or_within_an_attribute_and_with_and_across(updated):
         assert scope.chosen.sum(axis=1).tolist() == [1, 0, 24, 0]
     with scope_of(updated, where=["model=v9"]) as scope, pytest.raises(InputError, match="model=v9"):
         scope.read(scope.metric("speed"))
+
+
+def test_attributes_that_are_kept_between_pages_follow_what_arrives(shell):
+    log = ChangeLog()
+
+    def now():
+        found = shell.read(lambda connection: log.attributes(connection, ["a"]))
+        return {name: each.values[each.at(np.array([START + DAY]))[0, 0]] for name, each in found.items()}
+
+    shell.store(Device(device="a", attributes={"os": "1"}))
+    assert now() == {"os": "1", "device": "a"}
+    shell.store(Change(time=utc(START + HOUR), device="a", component="os", new="3"))
+    shell.store(Change(time=utc(START), device="a", component="os", new="2"))
+    assert now()["os"] == "3"
+    shell.store(Device(device="a", attributes={"line": "L1"}))
+    assert now()["line"] == "L1"
+
+
+def test_only_the_part_of_a_loss_within_the_span_and_the_filter_counts(updated):
+    days = {"started_at": utc(START + 7 * DAY), "ended_at": utc(START + 9 * DAY + 12 * HOUR), "active_hours": 60}
+    [incident] = report(plan(cost=1000, devices=("a", "c"), **days)).incidents
+    for span, where, share in (("7d", [], 1), ("1d", [], 0.2), ("1d", ["box=old"], 0.1)):
+        with scope_of(updated, span, where) as scope:
+            [cause] = cost_by_cause(replace(scope, incidents=[incident.summary()]))
+        assert (cause.cost, cause.device_hours) == pytest.approx((1000 * share, 120 * share))
 
 
 def test_a_difference_that_is_due_to_the_hardware_vanishes_like_for_like(updated):

@@ -69,9 +69,9 @@ def read_hours(connection: Connection, metric: str, starts: Sequence[int], numbe
     means = np.full((len(tiles), TILE, len(starts), 24), np.nan, np.float32)
     c = hours.c
     # As one row: SQLite's driver gives up the interpreter for each, and waits for it while the monitor works.
-    keys = (func.aggregate_strings(cast(column, Text), " ") for column in (c.tile, c.day))
+    tile, day = (func.aggregate_strings(cast(column, Text), " ") for column in (c.tile, c.day))
     join = func.group_concat if connection.dialect.name == "sqlite" else func.string_agg
-    query = select(*keys, cast(join(c.means, literal_column("''")), LargeBinary))
+    query = select(tile, day, cast(join(c.means, literal_column("''")), LargeBinary))
     wanted = c.metric == metric, c.day.in_(day_at), c.tile.in_(tile_at)
     their_tiles, their_days, found = connection.execute(query.where(*wanted)).one()
     if found:
@@ -79,7 +79,7 @@ def read_hours(connection: Connection, metric: str, starts: Sequence[int], numbe
             [at[int(x)] for x in text.split()] for at, text in ((tile_at, their_tiles), (day_at, their_days))
         )
         means[rows, :, columns] = np.frombuffer(found, "<f4").reshape(-1, TILE, 24)
-    return means.reshape(len(tiles) * TILE, len(starts) * 24)[places * TILE + numbers % TILE]
+    return means.reshape(len(tiles) * TILE, len(starts) * 24).take(places * TILE + numbers % TILE, axis=0)
 
 
 def tile_rows(metric: str, day: int, tiles: Sequence[int], means: Means) -> list[dict[str, Any]]:

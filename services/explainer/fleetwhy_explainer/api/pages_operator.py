@@ -21,7 +21,8 @@ from fleetwhy_schemas.typed_names import quote, suggestion
 
 router = APIRouter()
 _Text = Annotated[str, Query(max_length=1000)]
-_Values, _Rows = dict[str, object], Iterator[list[Cell]]
+_Values = dict[str, object]
+_Rows = Iterator[list[Cell]]
 _WEEK, _MONTH = "7d", "28d"
 
 
@@ -53,7 +54,6 @@ def show_comparison(asked: Asked, metric: _Text = "", a: _Text = "", b: _Text = 
         names = scope.label(a), scope.label(b) if b else "the others"
         lines = dict(zip(names, (found.difference.a.line(), found.difference.b.line()), strict=True))
         plot = chart(chosen, found.periods.starts, found.periods.hours, lines, 260)
-        plot.layout["xaxis"].pop("range")  # the sides may exist in only a part of the span
         return {"found": found, "metric": chosen, "names": names, "plot": plot}
 
     return asked.show("compare.html", _MONTH, values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from pydantic_core import from_json
@@ -9,6 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from fleetwhy_explainer.live.devices import at_once
 from fleetwhy_explainer.pages.figures import Figure, figure, plotted, reach
+from fleetwhy_explainer.pages.samples import SHOWN
 from fleetwhy_explainer.pages.series import Fleet
 from fleetwhy_explainer.spans import Span, spans
 from fleetwhy_explainer.words import Words
@@ -30,9 +32,7 @@ MOST_OWN = 200
 """Beyond this, the incident's own line is drawn from an even sample of its devices."""
 _EVENTS = 5000
 """A line is drawn from about this many. Beyond it, the roll-ups are used, or else fewer devices."""
-_SAMPLES = 40
-_INSTANT = 0.001
-"""Samples are picked by the second, so those of the second that follows a span would take the place of its own."""
+_SAMPLES = 15
 _COUNTS = ("count", "labelled")
 
 
@@ -77,8 +77,16 @@ def samples_around(
     """From just before the incident, and from its end or the present. Of a pattern, around its latest occurrence."""
     start, end = spans(incident, Words(project).zone, time.judged_until)[-1]
     devices = _spread(list(incident.devices), MOST_OWN)
-    before = samples_between(connection, devices, utc(start - 7 * DAY), utc(start - _INSTANT), _SAMPLES)
-    return before, samples_between(connection, devices, utc(start), utc(end - _INSTANT), _SAMPLES)
+    return _samples(connection, devices, start - 7 * DAY, start), _samples(connection, devices, start, end)
+
+
+def _samples(connection: Connection, devices: Sequence[str], start: int, end: int) -> list[Sample]:
+    """The latest of each of a few devices, so that no single one speaks for all."""
+    span = utc(start), utc(end - 0.001)  # they are picked by the second, and the next one's would take their place
+    if not samples_between(connection, devices, *span, 1):
+        return []
+    found = filter(None, (samples_between(connection, [name], *span, _SAMPLES) for name in devices))
+    return [sample for own in islice(found, SHOWN) for sample in own]
 
 
 def _holds(state: Rolled, shown: Sequence[Span], time: FleetTime) -> bool:

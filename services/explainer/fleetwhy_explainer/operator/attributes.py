@@ -40,6 +40,12 @@ class ChangeLog:
         self._lock = Lock()
         self._clear()
 
+    def _clear(self) -> None:
+        self._logs: dict[str, _Log] = {}
+        self._devices: dict[str, int] = {}
+        self._seen = self._count = 0
+        self._kept: dict[tuple[str, ...], tuple[object, dict[str, Attribute]]] = {}
+
     def attributes(self, connection: Connection, devices: Sequence[str]) -> dict[str, "Attribute"]:
         """The described ones by name, then the other components, then `DEVICE`."""
         c = tables.devices.c
@@ -78,12 +84,6 @@ class ChangeLog:
             rows[:, 1] = places[rows[:, 1]]
             found[component] = list(log.values), rows[rows[:, 1] >= 0]
         return found
-
-    def _clear(self) -> None:
-        self._logs: dict[str, _Log] = {}
-        self._devices: dict[str, int] = {}
-        self._seen = self._count = 0
-        self._kept: dict[tuple[str, ...], tuple[object, dict[str, Attribute]]] = {}
 
 
 @dataclass(frozen=True)

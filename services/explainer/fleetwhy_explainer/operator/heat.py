@@ -49,7 +49,7 @@ class Shades:
         if self.metric.objective is None:
             return np.zeros(values.shape, bool)
         above = values.astype(np.float32) - np.float32(self.metric.objective)
-        return np.greater(-above if self.metric.pages_when == "lower" else above, 0)
+        return np.asarray((-above if self.metric.pages_when == "lower" else above) > 0)
 
     def text(self, value: float) -> str:
         """With enough digits to tell the shades apart."""

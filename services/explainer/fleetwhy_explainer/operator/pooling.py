@@ -29,7 +29,8 @@ def weights_of(values: Means, samples: Means | None) -> Means:
     known = ~np.isnan(values)
     if samples is None:
         return known.astype(np.float32)
-    return np.where(np.isnan(samples), np.float32(1), samples).clip(np.float32(2**-60), np.float32(2**60)) * known
+    counts = np.where(np.isnan(samples), np.float32(1), samples).clip(np.float32(2**-60), np.float32(2**60))
+    return np.asarray(counts * known, np.float32)
 
 
 def totals_of(values: Means, weights: Means) -> Floats:

@@ -48,7 +48,7 @@ def week(scope: Scope, metric: Metric) -> Week:
 
 def patterns_in(scope: Scope) -> list[IncidentSummary]:
     """Those that the monitor has recognised on any of the chosen devices."""
-    chosen = {name for name, is_in in zip(scope.devices, scope.chosen.any(axis=1), strict=True) if is_in}
+    chosen = {name for name, is_in in zip(scope.devices, np.ravel(scope.chosen.any(axis=1)), strict=True) if is_in}
     start, end = scope.start, scope.end
     within = (each for each in scope.incidents if each.started_at < end and (each.ended_at or end) > start)
     return [each for each in within if each.recurrence and not chosen.isdisjoint(each.devices)]

@@ -41,6 +41,7 @@ class Shown:
 class Gallery:
     def __init__(self, before: Sequence[Sample], during: Sequence[Sample]) -> None:
         self.sides = {"Before": _spread(before), "During": _spread(during)}
+        self.scores = {"Before": _score(before), "During": _score(during)}
         self.count = sum(map(len, self.sides.values()))
         self.has_pictures = any(each.picture for side in self.sides.values() for each in side)
         names = dict.fromkeys(name for sample in (*during, *before) for name in sample.inputs)
@@ -62,6 +63,12 @@ def _spread(samples: Sequence[Sample]) -> list[Shown]:
         Shown(each, picture, list(boxes(each)) if picture else [])
         for each, picture in zip(taken, pictures, strict=True)
     ]
+
+
+def _score(samples: Sequence[Sample]) -> str:
+    """So few are shown that they alone could mislead."""
+    right = [each.prediction == each.label for each in samples if isinstance(each.label, str) and each.prediction]
+    return f"right on {sum(right)} of the latest {len(right)} with a label" if right else ""
 
 
 def _moved(name: str, before: Sequence[Sample], during: Sequence[Sample]) -> float:
