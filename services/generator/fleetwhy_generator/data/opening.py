@@ -49,7 +49,7 @@ def _open(path: Path, expected: list[str], project: Project) -> Table:
 
 def _numbers_of_parquet(table: Table, keep: pl.Series) -> dict[str, pl.Series]:
     """Many columns at a time: each read parses the index of all, so reading them singly takes quadratic time."""
-    names, loaded = list(table.dtypes), {}
+    names, loaded = list(table.dtypes), dict[str, pl.Series]()
     places = [place for place, name in enumerate(names) if name in table and table.dtype(name).is_numeric()]
     step = max(_CELLS_AT_ONCE // len(table), 1)
     for start in range(0, len(places), step):

@@ -85,24 +85,30 @@ class Race:
             alike = [each for each in self._validated() if each.recipe.model == candidate.recipe.model]
             for each in alike[_KEPT:]:
                 each.end("dropped", f"behind {alike[0].id}")
-        elif rival := self._beaten_by(candidate, job.fold):
+        elif rival := self._beaten_by(candidate):
             candidate.end("dropped", f"behind {rival.id}")
+
+    def trails(self, candidate: Candidate) -> bool:
+        """Whether it is clearly behind the best of all, in the folds that it has done."""
+        return any(self._beats(best, candidate) for best in self._validated()[:1])
 
     def _validated(self) -> list[Candidate]:
         done = [each for each in self.candidates.values() if each.state == "validated"]
         return sorted(done, key=lambda each: (self.handicap(each.costs), -each.merits[-1]))
 
-    def _beaten_by(self, candidate: Candidate, fold: int) -> Candidate | None:
+    def _beaten_by(self, candidate: Candidate) -> Candidate | None:
         """Only a model of its own kind counts: a weaker kind may still be the smallest, or improve a blend."""
         rival = next((each for each in self._validated() if each.recipe.model == candidate.recipe.model), None)
-        if not rival:
-            return None
+        return rival if rival and self._beats(rival, candidate) else None
+
+    def _beats(self, rival: Candidate, candidate: Candidate) -> bool:
         if (theirs := self.handicap(rival.costs)) != (ours := self.handicap(candidate.costs)):
-            return rival if theirs < ours else None
+            return theirs < ours
+        fold = len(candidate.merits) - 1
         if self._problem.forward and not fold:  # the latest fold alone says little about drift
-            return None
+            return False
         margin = (_BEHIND_OVER_TIME if self._problem.forward else _BEHIND) / (fold + 1)
-        return rival if 1 - candidate.merits[fold] > (1 - rival.merits[fold]) * (1 + margin) + _NOISE else None
+        return 1 - candidate.merits[fold] > (1 - rival.merits[fold]) * (1 + margin) + _NOISE
 
     def _propose(self, seconds: float) -> Recipe | None:
         leaders = self.leaders(lambda recipe: recipe.model)
@@ -114,13 +120,22 @@ class Race:
             for each in self._space.hedged(leader.recipe)
         ]
         linear = [each for each in self._openings if each.model_type == "linear"] if cheap else []
-        planned = [*linear, *cheap, *self._openings, *self._follow_ups(leaders[:3], seconds)]
+        # More rows for a strong leader are worth more than the remaining openings.
+        strong = [each for each in leaders[:1] if each.recipe.model_type not in ("linear", "tree")]
+        planned = [
+            *linear,
+            *cheap,
+            *self._follow_ups(strong, seconds),
+            *self._openings,
+            *self._follow_ups(leaders[:3], seconds),
+        ]
         return next((each for each in planned if each not in self._tried), None) or self._varied(leaders, seconds)
 
     def _follow_ups(self, leaders: list[Candidate], seconds: float) -> Iterator[Recipe]:
         for leader in leaders:
             grown, validating = self._space.grown(leader.recipe), len(self._problem.folds) * leader.seconds
-            if (validating + leader.finishing_seconds) * grown.rows / leader.recipe.rows < seconds:
+            # Part of a fit's time does not grow with its rows, and finishing is two jobs side by side.
+            if (validating + leader.finishing_seconds / 2) * (grown.rows / leader.recipe.rows) ** 0.75 < seconds:
                 yield grown
             if validating < seconds:
                 yield from self._space.hedged(leader.recipe)

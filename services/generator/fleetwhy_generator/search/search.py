@@ -10,7 +10,7 @@ from fleetwhy_generator.search.race import Race
 from fleetwhy_generator.search.shortlist import Entry, shortlist
 from fleetwhy_schemas.ranking import Wishes
 
-GRACE = 5
+GRACE = 4
 """The seconds after the budget at which unfinished finalists are given up."""
 _LONGEST_FOLD = 0.25
 """As a share of the budget."""
@@ -82,8 +82,12 @@ class Search:
             self.race.take(job, outcome, seconds)
             candidate = self.race.candidates[job.id]
             needed = (len(self._problem.folds) - len(candidate.merits)) * seconds + candidate.finishing_seconds / 2
-            if candidate.state == "running" and self.finals.examined and self.seconds + needed > self._budget:
+            if candidate.state != "running" or not self.finals.examined:
+                return
+            if self.seconds + needed > self._budget:
                 candidate.end("dropped", "too slow for what was left of the budget")
+            elif needed > _LONGEST_FOLD * self._budget and self.race.trails(candidate):
+                candidate.end("dropped", "slow, and behind the best")
         else:
             self.finals.take(job, outcome, seconds)
 
