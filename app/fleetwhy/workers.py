@@ -33,12 +33,16 @@ class _Kept:
     def __init__(self, kind: Callable[[Surroundings], Worker], surroundings: Surroundings) -> None:
         self._database = surroundings.database
         self._worker = Following(surroundings.project, lambda project: kind(replace(surroundings, project=project)))
+        self._busy: Worker | None = None
+        """It follows an edit only once it has done what it began, such as a training."""
 
     def turn(self) -> bool:
         try:
-            with self._database.reading() as connection:
-                worker = self._worker(connection)
-            return worker.turn()
+            if (worker := self._busy) is None:
+                with self._database.reading() as connection:
+                    worker = self._worker(connection)
+            self._busy = worker if worker.turn() else None
+            return self._busy is not None
         except Exception:
-            self._worker.made = None
+            self._worker.made = self._busy = None
             raise

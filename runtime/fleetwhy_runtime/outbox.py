@@ -10,6 +10,7 @@ from fleetwhy_runtime.store import database, tables
 from fleetwhy_schemas.wire import wrap
 
 _SOURCE = "fleetwhy"
+_AT_ONCE = 100
 
 
 class Handler(Protocol):
@@ -49,10 +50,12 @@ class Journal:
     def missed(self, connection: Connection) -> Iterator[Message]:
         """What was handled before this process started, or by another since."""
         journal = tables.journal
-        query = select(journal).filter_by(topic=self._topic).where(journal.c.seq > self._seen).order_by(journal.c.seq)
-        for row in connection.execute(query):
-            self._seen = row.seq
-            yield decode(row.event)
+        # In parts, since PostgreSQL ends a transaction that says nothing for minutes.
+        query = select(journal).filter_by(topic=self._topic).order_by(journal.c.seq).limit(_AT_ONCE)
+        while rows := connection.execute(query.where(journal.c.seq > self._seen)).all():
+            for row in rows:
+                self._seen = row.seq
+                yield decode(row.event)
 
     def add(self, connection: Connection, message: Message) -> bool:
         """False if it has been handled before."""

@@ -51,6 +51,10 @@ class Verdict(Event):
     time: Time
 
 
+OUTCOME_CASE = "rollout-"
+"""With an incident's id after it, the id of the case that holds the outcomes of its rollouts."""
+
+
 class Case(Event):
     """A past ticket, or a person's word on an incident."""
 

@@ -11,10 +11,10 @@ from fleetwhy_actions.options import Options
 from fleetwhy_actions.projections import projection
 from fleetwhy_actions.record import Record
 from fleetwhy_actions.repairs import repair
-from fleetwhy_actions.tried import OUTCOME_CASE, after_failures, failed_tries
+from fleetwhy_actions.tried import after_failures, failed_tries
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import Diagnosis
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
 from fleetwhy_schemas.plan import Action, NoAction, Plan, repriced
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.simulation import Simulated

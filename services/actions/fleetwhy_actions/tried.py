@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from fleetwhy_schemas.diagnosis import Diagnosis
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
 from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.plan import Action
 
-OUTCOME_CASE = "rollout-"
-"""With an incident's id after it, the id of the case that holds the outcomes of its rollouts."""
 _SECOND_CHANCE = 0.1
 
 

@@ -5,9 +5,8 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import Literal
 
-from fleetwhy_actions.tried import OUTCOME_CASE
 from fleetwhy_schemas.diagnosis import UNKNOWN
-from fleetwhy_schemas.fleet import Attempt, Case
+from fleetwhy_schemas.fleet import OUTCOME_CASE, Attempt, Case
 from fleetwhy_schemas.plan import Action, tidy
 from fleetwhy_schemas.report import ExplainedIncident
 from fleetwhy_schemas.rollout import Figure, Rollout

@@ -9,7 +9,8 @@ from threading import Event
 
 from fleetwhy_actions.simulation.inquiry import Findings, Inquiry
 
-MOST_SECONDS = 300
+MOST_SECONDS = 240
+"""Below the five minutes after which a service counts a turn as stuck."""
 _BETWEEN_LOOKS = 0.1
 
 

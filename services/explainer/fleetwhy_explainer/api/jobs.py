@@ -52,9 +52,10 @@ async def start_job(
     file += ".parquet" if data.startswith(b"PAR1") else ".csv"
 
     def submit() -> Job:
-        with site.database.writing() as connection:
+        with site.database.reading() as connection:
             to_come = recent_inferences(connection) or None
-            asked = ranking.Request(target=target, time=time, ignore=tuple(ignore), budget=budget, to_come=to_come)
+        asked = ranking.Request(target=target, time=time, ignore=tuple(ignore), budget=budget, to_come=to_come)
+        with site.database.writing() as connection:
             return jobs.submit(connection, data, file, asked, holder.name if holder else "", site.clock())
 
     try:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
@@ -15,7 +16,8 @@ from fleetwhy_schemas.ranking import Ranking, Request, Wishes
 
 
 def main(bench: Bench) -> None:
-    psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 10))
+    with suppress(psutil.AccessDenied):  # the service's own priority is lower still
+        psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 10))
     Thread(target=_end_with_parent, args=[bench], daemon=True).start()
     from fleetwhy_generator import generate
 

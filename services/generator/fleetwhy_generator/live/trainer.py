@@ -34,7 +34,7 @@ class Trainer:
         for _ in range(_LOOKS_IN_A_TURN):
             if not self._run.look():
                 self._run = None
-                break
+                return False  # the next job gets the objectives as they are then
         return True
 
 
@@ -48,7 +48,8 @@ class _Run:
         self._bench.write("project", around.project.model_dump_json(exclude_unset=True))
         with around.database.reading() as connection:
             (self._bench.input / hold.order.name).write_bytes(hold.data(connection))
-        command = [sys.executable, "-m", __package__, str(self._bench.folder)]
+        # -P keeps the working folder's files from passing for modules.
+        command = [sys.executable, "-P", "-m", __package__, str(self._bench.folder)]
         no_secrets = {name: value for name, value in os.environ.items() if not name.startswith("FLEETWHY_")}
         # In a session of its own, Ctrl-C on the server's terminal does not look like a failure of the job.
         process = subprocess.Popen(command, stdin=subprocess.PIPE, env=no_secrets, start_new_session=True)
