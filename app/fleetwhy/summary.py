@@ -89,7 +89,7 @@ def _facts(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
 
 
 def _advice(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
-    now = [("Now", w.listing([action.action for action in incident.immediate_actions]))]
+    now = [("Now", "; ".join(action.action for action in incident.immediate_actions))]
     if not incident.actions:
         return [*now, ("Do", incident.actions_method)]
     action = incident.actions[0]
