@@ -38,7 +38,7 @@ class Symptom(Event):
     domain: Domain | None = None
     observed: float
     expected: float
-    against: Literal["normal", "objective", "floor"] = "normal"
+    against: Literal["normal", "objective", "floor", "limit"] = "normal"
     """What `expected` is. Where the normal itself is beyond the objective, or useless, it is no excuse."""
     low: float
     high: float

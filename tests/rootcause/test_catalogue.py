@@ -1,9 +1,9 @@
 import pytest
 
-from fleetwhy_monitor.measures.catalogue import DERIVED
 from fleetwhy_rootcause import Rootcause
 from fleetwhy_rootcause.catalogue import Catalogue
 from fleetwhy_rootcause.catalogue.roles import Roles
+from fleetwhy_runtime.derived import DERIVED
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project

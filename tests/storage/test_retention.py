@@ -7,10 +7,11 @@ from tests.server.support import DAY, HOUR, PROJECT, START
 from tests.storage.support import every_row, live_through_a_fault
 
 
-def tidy(shell):
+def tidy(shell, workers=("rollups", "retention")):
     shell.restart()
-    while shell.services.workers["retention"]():
-        pass
+    for worker in workers:
+        while shell.services.workers[worker]():
+            pass
     return shell.read(lambda connection: connection.scalar(select(func.min(tables.windows.c.start))))
 
 
@@ -24,9 +25,10 @@ def test_old_windows_go_and_the_incidents_cases_and_changes_stay(shell, monkeypa
     shell.live(6 * HOUR)
     before, incidents = every_row(shell.database), shell.incidents
     monkeypatch.setenv("FLEETWHY_KEEP_DAYS", "7")
+    assert tidy(shell, ["retention"]) == START  # they have not been rolled up yet
     assert tidy(shell) == shell.now - 7 * DAY
     after = every_row(shell.database)
-    assert {name for name in before if before[name] != after[name]} == {"windows"}
+    assert {name for name in before if before[name] != after[name] and "rollup" not in name} == {"windows"}
 
     shell.restart(PROJECT.model_copy(update={"name": "learns again from what is left"}))
     shell.live(2 * HOUR, drops={"b": 20})

@@ -12,7 +12,8 @@ from fleetwhy.export.log import SECOND, read_log
 from fleetwhy.export.sheet import Sheet
 from fleetwhy_edge.summaries import Groups, Quantiles
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
-from fleetwhy_monitor.measures import DERIVED, InputMeasures, References, latency
+from fleetwhy_monitor.measures import InputMeasures, References, latency
+from fleetwhy_runtime.derived import DERIVED
 from fleetwhy_runtime.tables import Table, numbers
 
 _ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1", "estimate_samples")

@@ -8,7 +8,7 @@ from fleetwhy.export.grid import Grid, grid_of_inferences, grid_of_metrics
 from fleetwhy.export.inference_log import Arrivals, InferenceLog
 from fleetwhy.export.metrics_table import MetricsTable
 from fleetwhy.export.sheet import Sheet
-from fleetwhy_monitor.measures import DERIVED
+from fleetwhy_runtime.derived import DERIVED
 from fleetwhy_runtime.objectives import remarks_on_ranges
 from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.errors import InputError

@@ -16,7 +16,7 @@ from fleetwhy_schemas.ranking import Ranking, Reference, Request, Wishes
 MOST_WAITING = 100
 _HELD_FOR = 30
 _MOST_TRIES = 3
-_DATA = "data"
+_DATA, _REQUEST = "data", "request"
 
 jobs = table(
     "jobs",
@@ -42,10 +42,11 @@ def submit(connection: Connection, data: bytes, name: str, request: Request, by:
         if connection.execute(select(func.count()).where(jobs.c.state == "waiting")).scalar_one() >= MOST_WAITING:
             raise InputError(f"{MOST_WAITING} jobs are waiting already")
         id = f"{same}-{len(earlier) + 1}"
-        order = Order(id=id, name=name, request=request, by=by, time=utc(now))
+        order = Order(id=id, name=name, request=request.model_copy(update={"to_come": None}), by=by, time=utc(now))
         row = {"id": id, "time": now, "state": "waiting", "tries": 0, "held_until": 0}
         add_new(connection, jobs, [row | {"data": order.model_dump_json(), "wishes": Wishes().model_dump_json()}])
         add_new(connection, job_files, [{"job": id, "name": _DATA, "content": data}])
+        add_new(connection, job_files, [{"job": id, "name": _REQUEST, "content": request.model_dump_json().encode()}])
     return _job(connection.execute(select(jobs).filter_by(id=id)).one())
 
 
@@ -104,6 +105,10 @@ class Hold:
     def data(self, connection: Connection) -> bytes:
         return _file(connection, self.order.id, _DATA) or b""
 
+    def request(self, connection: Connection) -> str:
+        """As JSON, with the data to come, which is too large for the order."""
+        return (_file(connection, self.order.id, _REQUEST) or b"").decode()
+
     def keep(self, connection: Connection, now: float, ranking: str | None) -> Wishes | None:
         """Store the interim ranking, as JSON. None if the job is no longer ours."""
         news = {"held_until": now + _HELD_FOR} | ({"ranking": ranking} if ranking else {})
@@ -125,7 +130,7 @@ class Hold:
     def _end(self, connection: Connection, **values: str) -> bool:
         """The training data is the user's own copy, and is not kept."""
         if is_ours := bool(connection.execute(self._own.values(values)).rowcount):
-            connection.execute(delete(job_files).filter_by(job=self.order.id, name=_DATA))
+            connection.execute(delete(job_files).filter_by(job=self.order.id))
         return is_ours
 
 

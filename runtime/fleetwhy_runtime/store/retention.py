@@ -3,7 +3,7 @@
 from sqlalchemy import delete, func, select
 
 from fleetwhy_runtime.settings import RetentionSettings
-from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store import rollups, tables
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.worker import Surroundings
 
@@ -28,8 +28,10 @@ class Retention:
             time = fleet_time(connection)
             if time is None or time.told_from > time.origin:  # history is still to be judged
                 return False
+            if (rolled := rollups.rolled(connection)) is None or rolled.start > time.origin:
+                return False
             # A clock that was far ahead for a moment must not cost the data.
-            limit, deleted = int(min(time.judged_until, now)) - self._days * _DAY, 0
+            limit, deleted = int(min(time.judged_until, rolled.until + _DAY, now)) - self._days * _DAY, 0
             for column in _TIMES:
                 oldest = select(column).where(column < limit).order_by(column).limit(_ROWS_AT_ONCE).subquery()
                 if (last := connection.scalar(select(func.max(*oldest.c)))) is not None:

@@ -23,7 +23,6 @@ from fleetwhy_schemas.project import Section
 router = APIRouter(prefix="/api/v1/jobs", tags=["models"])
 _READ = [Depends(reader)]
 _LONGEST_BUDGET = 86400
-_WITHOUT_SUMMARIES = {"request": {"to_come"}}
 
 
 class Pruning(Section):
@@ -35,7 +34,7 @@ class Choice(Section):
     """By default the first."""
 
 
-@router.post("", openapi_extra=FILE_BODY, max_body_size=MAX_DATA_BYTES, response_model_exclude=_WITHOUT_SUMMARIES)
+@router.post("", openapi_extra=FILE_BODY, max_body_size=MAX_DATA_BYTES)
 async def start_job(
     request: Request,
     site: Here,
@@ -64,14 +63,14 @@ async def start_job(
         raise HTTPException(429, str(error), {"Retry-After": "60"}) from None
 
 
-@router.get("", dependencies=_READ, response_model_exclude={"__all__": _WITHOUT_SUMMARIES})
+@router.get("", dependencies=_READ)
 def list_jobs(site: Here) -> list[Job]:
     """The latest 200, without their rankings."""
     with site.database.reading() as connection:
         return jobs.latest(connection)
 
 
-@router.get("/{id}", dependencies=_READ, response_model_exclude=_WITHOUT_SUMMARIES)
+@router.get("/{id}", dependencies=_READ)
 def get_job(id: str, site: Here) -> Job:
     """With its progress and ranks, by the objectives as they are now."""
     with site.database.reading() as connection:
@@ -79,13 +78,13 @@ def get_job(id: str, site: Here) -> Job:
     return job.model_copy(update={"ranking": job.ranking and rerank(job.ranking, site.project)})
 
 
-@router.post("/{id}/prune", dependencies=[Depends(contributor)], response_model_exclude=_WITHOUT_SUMMARIES)
+@router.post("/{id}/prune", dependencies=[Depends(contributor)])
 def prune_job(id: str, pruning: Pruning, site: Here) -> Job:
     """Give up combinations, so that the budget goes to others."""
     return _wish(site, id, ranking.Wishes(pruned=frozenset(pruning.combinations)))
 
 
-@router.post("/{id}/stop", dependencies=[Depends(contributor)], response_model_exclude=_WITHOUT_SUMMARIES)
+@router.post("/{id}/stop", dependencies=[Depends(contributor)])
 def stop_job(id: str, site: Here) -> Job:
     """End the search, and keep the best so far."""
     return _wish(site, id, ranking.Wishes(stop=True))

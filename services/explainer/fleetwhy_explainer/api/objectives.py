@@ -11,10 +11,9 @@ from sqlalchemy import Connection
 from fleetwhy_explainer.api.access import approver, reader
 from fleetwhy_explainer.api.pages_frame import Page
 from fleetwhy_explainer.api.site import Here
-from fleetwhy_runtime.objectives import metrics_of
+from fleetwhy_explainer.operator.metrics import known_metrics
 from fleetwhy_runtime.store import edits
 from fleetwhy_runtime.store.database import take_turn
-from fleetwhy_runtime.store.fleet import known_columns
 from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.batch import Domain
@@ -76,10 +75,10 @@ def download_project(site: Here, file: _File) -> Response:
 @router.get("/objectives", include_in_schema=False)
 def show_objectives(page: Page, file: _File) -> HTMLResponse:
     with page.site.database.reading() as connection:
-        project, columns = edits.in_force(connection, file), sorted(known_columns(connection))
+        project, columns = edits.in_force(connection, file), known_metrics(connection, page.site.project)
         objectives, edit = _revised(connection, file), edits.latest(connection)
     listed = {match(name, columns) for name in project.metrics}
-    unlisted = {each.name: MetricSettings() for each in metrics_of(project, columns, {}) if each.name not in listed}
+    unlisted = {name: MetricSettings() for name in columns if name not in listed}
     return page(
         "objectives.html",
         objectives=objectives,

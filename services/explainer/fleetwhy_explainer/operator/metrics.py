@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from fleetwhy_runtime.derived import derived
 from fleetwhy_runtime.objectives import metrics_of
 from fleetwhy_runtime.store.fleet import known_columns
 from fleetwhy_schemas.batch import Metric
@@ -11,7 +12,7 @@ from fleetwhy_schemas.project import Project
 def known_metrics(connection: Connection, project: Project) -> dict[str, Metric]:
     """By name: the objectives by their priority, then the evidence."""
     columns = known_columns(connection)
-    metrics = metrics_of(project, sorted(columns), {})
+    metrics = metrics_of(project, sorted(columns), derived(columns))
     ranked = sorted(metrics, key=lambda each: (not each.priority, each.priority, each.pages_when in (None, "either")))
     return {metric.name: metric for metric in ranked}
 

@@ -44,9 +44,9 @@ class _Run:
     def __init__(self, hold: jobs.Hold, around: Surroundings) -> None:
         self._hold, self._around, self._stack = hold, around, ExitStack()
         self._bench = Bench(Path(self._stack.enter_context(TemporaryDirectory(prefix="fleetwhy-job-"))))
-        self._bench.write("request", hold.order.request.model_dump_json())
         self._bench.write("project", around.project.model_dump_json(exclude_unset=True))
         with around.database.reading() as connection:
+            self._bench.write("request", hold.request(connection))
             (self._bench.input / hold.order.name).write_bytes(hold.data(connection))
         # -P keeps the working folder's files from passing for modules.
         command = [sys.executable, "-P", "-m", __package__, str(self._bench.folder)]

@@ -190,9 +190,11 @@ class Describer:
 
 def _symptom(metric: Metric, observed: float, expected: float, spread: float, worse: bool, devices: int) -> Symptom:
     price = metric.cost_per_hour if worse else None
-    against: Literal["normal", "objective", "floor"] = "normal"
+    against: Literal["normal", "objective", "floor", "limit"] = "normal"
     if metric.bound is not None and math.isclose(expected, metric.bound, rel_tol=1e-4):
-        expected, against = metric.bound, "floor" if metric.objective is None else "objective"
+        expected, against = metric.bound, "objective"
+        if metric.objective is None:
+            against = "floor" if metric.pages_when == "lower" else "limit"
     return Symptom(
         against=against,
         metric=metric.name,

@@ -2,26 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from pydantic_core import to_json
 from sqlalchemy import Connection, delete, select
 
 from fleetwhy_edge.summaries.groups import Floats
-from fleetwhy_monitor.measures import DERIVED
 from fleetwhy_monitor.measures.measurer import Measured, Measurer, Summarised
 from fleetwhy_monitor.measures.standalone import of_inferences, of_labels
+from fleetwhy_monitor.measures.validation import ReferenceOf, with_validation
+from fleetwhy_runtime.derived import DERIVED, Columns, column_names
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import add_new, add_plain
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
 from fleetwhy_schemas.base import Event
-from fleetwhy_schemas.batch import Metric
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
 from fleetwhy_schemas.wire import Window
 
-Columns = Mapping[str, str | None]
 _AT_ONCE = 500
 """Summaries. Parsed, they take ten times the memory of their text, and keep the garbage collector busy."""
 
@@ -31,7 +29,9 @@ class _Summaries(Event):
     labels: tuple[LabelSummary, ...]
 
 
-def measure(connection: Connection, measurer: Measurer, grid: FleetTime, start: int, end: int) -> None:
+def measure(
+    connection: Connection, measurer: Measurer, reference_of: ReferenceOf, grid: FleetTime, start: int, end: int
+) -> None:
     """Fill `measures` for a span whose windows are complete. Each device is measured by itself."""
     c, measures = tables.windows.c, tables.measures
     connection.execute(delete(measures).where(measures.c.start >= start, measures.c.start < end))
@@ -45,12 +45,12 @@ def measure(connection: Connection, measurer: Measurer, grid: FleetTime, start: 
         name, texts = by_device.popitem()
         batch += [Summarised(name, at, **vars(_Summaries.model_validate_json(text))) for at, text in texts]
         if len(batch) >= _AT_ONCE or not by_device:
-            _store(connection, measurer.measure(batch))
+            _store(connection, with_validation(measurer.measure(batch), batch, reference_of))
             batch = []
 
 
 def _store(connection: Connection, measured: Measured) -> None:
-    names = _column_names(known_columns(connection))
+    names = column_names(known_columns(connection))
     defined = [name for name, values in measured.metrics.items() if np.isfinite(values).any()]
     add_new(connection, tables.columns, [{"name": names[name], "measure": name} for name in defined])
     remarks: dict[tuple[str, int], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -79,28 +79,13 @@ def of_late_windows(windows: Sequence[Window], project: Project, columns: Column
     parts = [(at, each.inference) for at, each in enumerate(windows) if each.inference and each.inference.count]
     labels = [(at, part) for at, each in enumerate(windows) for part in each.labels]
     size, positive = len(windows), project.positive_label
-    return _rows(of_inferences(size, parts) | of_labels(size, labels, positive), _column_names(columns))
+    return _rows(of_inferences(size, parts) | of_labels(size, labels, positive), column_names(columns))
 
 
 def in_order(columns: Columns) -> list[str]:
     """As in an export: the user's own by name, then those from inferences."""
     place = {name: at for at, name in enumerate(DERIVED)}
     return sorted(columns, key=lambda name: (place.get(columns[name] or "", -1), name))
-
-
-def derived(columns: Columns) -> dict[str, Metric]:
-    """The defaults of the columns that come from inferences."""
-    names = _column_names(columns)
-    return {
-        column: replace(DERIVED[measure], name=column, samples=names.get(DERIVED[measure].samples or ""))
-        for column, measure in columns.items()
-        if measure in DERIVED
-    }
-
-
-def _column_names(columns: Columns) -> dict[str, str]:
-    """A column of the user's keeps its name."""
-    return {name: name if columns.get(name, name) == name else f"inferences_{name}" for name in DERIVED}
 
 
 def _rows(metrics: Mapping[str, Floats], names: Mapping[str, str]) -> list[dict[str, float]]:

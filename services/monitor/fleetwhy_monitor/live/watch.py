@@ -8,8 +8,10 @@ from sqlalchemy import Connection, Select, delete, insert, select
 
 from fleetwhy_monitor.live import measuring
 from fleetwhy_monitor.live.pauses import note_pauses, pauses_as_stops, without_pauses
+from fleetwhy_monitor.live.running import Running
 from fleetwhy_monitor.measures.measurer import Measurer
 from fleetwhy_monitor.monitor import Monitor
+from fleetwhy_runtime.derived import derived
 from fleetwhy_runtime.objectives import metrics_of, remarks_on_ranges
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.fleet import FleetTime
@@ -32,11 +34,17 @@ class Watch:
         """About how many device-windows it has taken in."""
         self._project, self._start = project, start
         self._order = measuring.in_order(columns)
-        metrics = metrics_of(project, self._order, measuring.derived(columns))
+        metrics = metrics_of(project, self._order, derived(columns))
         self._samples = {metric.name: metric.samples for metric in metrics if metric.samples}
         self._monitor, self._measurer = Monitor(project, metrics, start), Measurer(project)
         self._patterns: dict[str, Incident] = {}
         self._devices: set[str] = set()
+        self._running = Running()
+
+    @property
+    def _since(self) -> int:
+        """At its start it takes in the attributes and changes of all earlier times."""
+        return 0 if self.position == self._start else self.position
 
     def reach(self, connection: Connection, grid: FleetTime, target: int) -> int:
         """The end of a step towards `target`: that of a window with data, or else `target` itself."""
@@ -52,7 +60,9 @@ class Watch:
 
     def read(self, connection: Connection, grid: FleetTime, end: int) -> Windows:
         """Up to `end`. This teaches the references of drift, so `feed` has to follow."""
-        measuring.measure(connection, self._measurer, grid, self.position, end)
+        self._running.note(_described(connection, self._since, end), _changes(connection, self._since, end))
+        references = self._running.references(connection, grid.seconds)
+        measuring.measure(connection, self._measurer, references, grid, self.position, end)
         windows = read_windows(connection, grid, [(self.position, end)], self._order, self._samples)
         if not len(windows.times):
             return absent(grid.seconds, [end - grid.seconds])
@@ -61,7 +71,7 @@ class Watch:
     def feed(self, connection: Connection, windows: Windows, unwatched_until: float = 0) -> list[Incident]:
         """Before `unwatched_until`, a span in which the whole fleet says nothing is a pause and no silence."""
         end = int(windows.times[-1]) + windows.seconds
-        since = 0 if self.position == self._start else self.position
+        since = self._since
         self._devices.update(windows.devices)
         note_pauses(connection, windows, self.position, unwatched_until)
         self._monitor.register(_described(connection, since, end))

@@ -1,6 +1,5 @@
 """From summaries of inferences to metrics: one value for each group, and NaN where it is undefined."""
 
-from fleetwhy_monitor.measures.catalogue import DERIVED
 from fleetwhy_monitor.measures.estimates import Calibration, Checked, Estimator
 from fleetwhy_monitor.measures.inputs import InputMeasures
 from fleetwhy_monitor.measures.measurer import Measured, Measurer, Summarised
@@ -8,7 +7,6 @@ from fleetwhy_monitor.measures.performance import Promise, class_mix, latency, r
 from fleetwhy_monitor.measures.reference import References
 
 __all__ = [
-    "DERIVED",
     "Calibration",
     "Checked",
     "Estimator",

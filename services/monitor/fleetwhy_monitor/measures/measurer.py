@@ -9,12 +9,12 @@ import numpy as np
 
 from fleetwhy_edge.summaries import Predictions
 from fleetwhy_edge.summaries.groups import Floats, Ints, ratio
-from fleetwhy_monitor.measures.catalogue import DERIVED
 from fleetwhy_monitor.measures.comparison import Comparison, Learnt
 from fleetwhy_monitor.measures.estimates import Calibration, Checked, Estimator
 from fleetwhy_monitor.measures.parts import Entries, joined, totals
 from fleetwhy_monitor.measures.performance import Promise
 from fleetwhy_monitor.measures.standalone import Parts, of_inferences, of_labels, scored_answers
+from fleetwhy_runtime.derived import DERIVED
 from fleetwhy_schemas.batch import Remark
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import InferenceSummary, LabelSummary

@@ -1,6 +1,12 @@
 """The metrics that come from inferences, each with its natural direction."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from fleetwhy_schemas.batch import Metric
+
+Columns = Mapping[str, str | None]
+"""Each column of a fleet, with the measure of inferences that it holds, if any."""
 
 DERIVED = {
     metric.name: metric
@@ -29,5 +35,24 @@ DERIVED = {
         Metric("out_of_range_rate", "application", "higher", samples="count"),
         Metric("latency_p50_ms", "system", "higher", samples="count"),
         Metric("latency_p95_ms", "system", "higher", samples="count"),
+        # Against the reference of a stored model.
+        Metric("training_drift", "ai", "higher", floor=0.5, samples="count"),
+        Metric("excess_error", "ai", "higher", floor=0.1, samples="labelled", from_labels=True),
+        Metric("mae_ratio", "ai", "higher", floor=1.5, samples="labelled", from_labels=True),
     )
 }
+
+
+def derived(columns: Columns) -> dict[str, Metric]:
+    """The defaults of the columns that come from inferences."""
+    names = column_names(columns)
+    return {
+        column: replace(DERIVED[measure], name=column, samples=names.get(DERIVED[measure].samples or ""))
+        for column, measure in columns.items()
+        if measure in DERIVED
+    }
+
+
+def column_names(columns: Columns) -> dict[str, str]:
+    """A column of the user's keeps its name."""
+    return {name: name if columns.get(name, name) == name else f"inferences_{name}" for name in DERIVED}
