@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo stack test lint lock schemas dashboards
+.PHONY: demo stack test lint lock schemas dashboards bench
 
 demo: .venv/.run
 	$(BIN)/fleetwhy demo
@@ -24,6 +24,10 @@ schemas: .venv/.run
 
 dashboards: .venv/.dev
 	$(BIN)/python -m deploy.grafana
+
+# Each exits with status 1 on a missed target, and the others still run.
+bench: .venv/.dev
+	status=0; for each in analyze agent kafka commands; do $(BIN)/python -m benchmarks.$$each || status=1; done; exit $$status
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
