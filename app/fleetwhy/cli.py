@@ -159,6 +159,7 @@ def _rollout_commands(commands: "_Commands") -> None:
     for each in (approve, reject):
         each.add_argument("proposal", metavar="PROPOSAL", help="its code, from: fleetwhy proposals")
         each.add_argument("--again", metavar="ROLLOUT", help="decide anew, after this closed rollout of the action")
+    approve.add_argument("--add-to", metavar="ROLLOUT", help="let this open rollout cover the devices that have joined")
     done = _command(commands, "done", "approving.done", "mark a rollout's work as done by hand")
     for figure in ("--cost", "--repair-minutes", "--downtime-minutes"):
         done.add_argument(figure, type=float, metavar="N", help="per device")

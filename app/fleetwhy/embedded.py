@@ -59,8 +59,10 @@ class Embedded:
     def working(self, rest: float) -> Iterator[None]:
         """Resting lets windows gather, and a step costs much the same for few as for many."""
         parts = {"services": self._work_or_start_again} | self.workers
+        rests = {name: rest if name in ("services", "simulations", "rollouts") else max(rest, 1) for name in parts}
         threads = [
-            Thread(target=partial(self._repeat, *each, rest), name=f"fleetwhy-{each[0]}") for each in parts.items()
+            Thread(target=partial(self._repeat, name, turn, rests[name]), name=f"fleetwhy-{name}")
+            for name, turn in parts.items()
         ]
         for thread in threads:
             thread.start()
