@@ -80,6 +80,22 @@ def test_another_zone_starts_them_anew_on_its_own_hours(shell):
     assert {day % DAY for day in shell.read(lambda c: c.scalars(select(rollups.days.c.day)).all())} == {18.5 * HOUR}
 
 
+def test_they_outlive_their_windows_through_a_late_one_and_another_zone_and_window(shell):
+    def first_day():
+        roll(shell)
+        with scope_of(shell) as scope:
+            return scope.read(scope.metric("speed"))[0][:4, scope.hours >= START][:, :22]
+
+    shell.learn(days=2)
+    before = first_day()
+    with shell.database.writing() as connection:
+        connection.execute(delete(tables.windows).where(tables.windows.c.start < START + DAY))
+    shell.send(window("a", START + 20 * HOUR), window("b", START))
+    shell.restart(Project(window="1h", timezone="Asia/Tokyo", metrics=PROJECT.metrics))
+    shell.work()
+    assert np.argwhere(first_day() != before).tolist() == [[0, 20], [1, 0]]
+
+
 def test_a_value_counts_by_its_samples_in_the_hour_and_in_the_day(shell):
     shell.restart(Project(window="30m", metrics={"f1": {"better": "higher", "samples": "n"}}))
     told = {0: (1.0, 30), WINDOW: (0.0, 10), 2 * WINDOW: (0.5, 60), 3 * WINDOW: (0.0, 0)}

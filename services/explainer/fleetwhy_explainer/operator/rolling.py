@@ -50,7 +50,8 @@ class Roller:
             if time is None or (sending and now - sending.heard_at < GRACE and now < self._rested_at):
                 return False
             seconds = connection.scalar(select(func.min(tables.devices.c.seconds))) or time.seconds
-            if not (job := _next(connection, time, self._current(time, stored), seconds, now >= self._rested_at)):
+            state = self._current(connection, time, stored)
+            if not (job := _next(connection, time, state, seconds, now >= self._rested_at)):
                 return False
             samples = sample_columns(connection, self._project)
             tiles, days = changed_rows(connection, time, job.after, (job.start, job.end), job.devices, samples)
@@ -58,7 +59,7 @@ class Roller:
         with self._database.writing() as connection:
             take_turn(connection, "rollups")
             if rollups.rolled(connection) == stored:  # or else another replica was faster
-                if stored and stored.midnight != self._midnight:
+                if stored and stored.midnight != state.midnight:
                     connection.execute(delete(rollups.hours))
                     connection.execute(delete(rollups.days))
                 put(connection, rollups.hours, tiles)
@@ -67,12 +68,18 @@ class Roller:
                 rollups.set_rolled(connection, job.after.model_copy(update={"revision": job.after.revision + 1}))
         return True
 
-    def _current(self, time: FleetTime, stored: Rolled | None) -> Rolled:
-        """Another length of window, or another zone, starts them anew."""
-        window = time.seconds, time.origin % time.seconds
-        if stored and (stored.window, stored.midnight) == (window, self._midnight):
+    def _current(self, connection: Connection, time: FleetTime, stored: Rolled | None) -> Rolled:
+        """Another length of window starts them anew. So does another zone, unless old windows have been deleted."""
+        window, midnight = (time.seconds, time.origin % time.seconds), self._midnight
+        if stored and stored.midnight != midnight:
+            c = tables.windows.c
+            oldest = connection.scalar(
+                select(c.start).where(~c.late, c.start >= time.origin).order_by(c.start).limit(1)
+            )
+            midnight = midnight if oldest is not None and oldest < time.origin + time.seconds else stored.midnight
+        if stored and (stored.window, stored.midnight) == (window, midnight):
             return stored
-        empty = {"window": window, "midnight": self._midnight, "start": time.judged_until, "until": time.judged_until}
+        empty = {"window": window, "midnight": midnight, "start": time.judged_until, "until": time.judged_until}
         return stored.model_copy(update=empty) if stored else Rolled.model_validate(empty)
 
 

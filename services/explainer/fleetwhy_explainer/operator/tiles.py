@@ -36,7 +36,9 @@ def changed_rows(
         first, by_metric = (hours.start - day) // HOUR, {}
         for metric, means in zip(samples, fresh, strict=True):
             stored = read_hours(connection, metric, [day], whole)
-            stored[own, first : first + len(hours)] = means
+            # Old windows may have been deleted, and then the roll-ups are all that is left of them.
+            cells = own, slice(first, first + len(hours))
+            stored[cells] = np.where(np.isnan(means), stored[cells], means)
             hour_rows += tile_rows(metric, day, tiles.tolist(), stored)
             by_metric[metric] = stored[own]
         daily = [_daily(by_metric[metric], by_metric.get(column or "")) for metric, column in samples.items()]
