@@ -53,7 +53,11 @@ def _in_process():
         history.close(case(day, f"cause {rng.integers(CAUSES) if rng.random() < MISFILED else cause}"))
     history.refiled()
     first = CASES + 10
-    yield "One diagnosis", [timed(fault(first + n, n % CAUSES, ended_at=at(first + n, 3))) for n in range(100)]
+    seconds = []
+    for day in range(first, first + 100):
+        seconds.append(timed(fault(day, day % CAUSES, ended_at=at(day, 3))))
+        stage.feed(case(day, f"cause {day % CAUSES}"))
+    yield "One diagnosis; every fifth fits the weights again", seconds
     days = range(first + 200, first + 200 + OPEN)
     for day in days:
         stage.feed(fault(day, day % CAUSES))

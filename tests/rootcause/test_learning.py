@@ -85,3 +85,8 @@ def test_scikit_learn_is_not_loaded_before_there_is_something_to_learn():
         "last(*plant(20)); assert 'sklearn' in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_service_loads_scikit_learn_before_a_case_has_to_wait_for_it():
+    script = "import sys, fleetwhy_rootcause.live.handler; assert 'sklearn.linear_model' in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,3 +1,7 @@
+import re
+
+import pytest
+
 from fleetwhy_rootcause import Rootcause
 from fleetwhy_schemas.fleet import Attempt
 from tests.rootcause.events import BLURRED, DARK, HOT, PROJECT, at, case, change, incident, past
@@ -29,6 +33,18 @@ def test_of_two_causes_that_look_alike_the_commoner_leads_and_a_repair_tells_the
     diagnosis = last(*events, incident(50, DARK))
     assert diagnosis.causal_factors[0].above_next.endswith("6 cases against 3.")
     assert "try “replace lamp” on one device. It fixed “lamp” in 6 recent cases" in diagnosis.check
+
+
+def test_the_lead_that_is_stated_is_the_lead_in_the_ranking():
+    events = past(*[("lamp", DARK), ("fuse", DARK | {"speed": -2})] * 4)
+    first, second, *_ = last(*events, incident(50, DARK | {"speed": -0.6})).causal_factors
+    stated = float(re.search(r"fits it (\S+) times", first.above_next)[1])
+    assert stated == pytest.approx(first.confidence / second.confidence, rel=0.3)  # the other terms differ a little
+
+
+def test_a_slight_difference_is_not_given_as_the_reason_beside_a_long_record():
+    events = past(*[("lamp", DARK)] * 12, *[("fuse", DARK | {"speed": -1})] * 2)
+    assert last(*events, incident(50, DARK)).causal_factors[0].above_next.endswith("12 cases against 2.")
 
 
 def test_a_suspect_change_is_checked_by_undoing_it_on_one_device():

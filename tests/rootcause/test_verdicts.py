@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from fleetwhy.pipeline import Diagnoses, Explainer, Plans
-from fleetwhy_schemas.fleet import Attempt, Case, Verdict
+from fleetwhy_schemas.fleet import OUTCOME_CASE, Attempt, Case, Verdict
 from tests.rootcause.events import DARK, HOT, PROJECT, at, case, incident
 
 FAR = ("w", "x", "y", "z")
@@ -19,6 +19,10 @@ def explained(*events):
 
 def verdict(day, cause, time):
     return case(day, cause, id=f"v{day}", end=time, verdict=Verdict(incident=f"i{day}", by="ada", time=time))
+
+
+def outcome(day, cause, *attempts):
+    return case(day, cause, *attempts, id=f"{OUTCOME_CASE}i{day}")
 
 
 def leaders(explained):
@@ -74,3 +78,39 @@ def test_a_ticket_without_an_end_is_not_shown_as_closed_at_a_time():
     moment = explained(incident(0, DARK), case(0, "lamp", end=None))["i0"].timeline[-1]
     assert moment.time == at(0) + timedelta(days=1)
     assert "no closing time" in moment.text
+
+
+@pytest.mark.parametrize("guess", ["", "fan", "lamp"])
+@pytest.mark.parametrize("ticket_first", [True, False])
+def test_the_outcome_of_a_rollout_neither_hides_nor_doubles_the_ticket(guess, ticket_first):
+    ticket = case(0, "lamp", devices=("a", "b", "c"))
+    cases = [ticket, outcome(0, guess)][:: 1 if ticket_first else -1]
+    ended = incident(0, DARK, age=9, ended_at=at(0, 8))
+    for more in [], [ended]:
+        both, alone = (explained(incident(0, DARK), *own, *more, incident(9, DARK)) for own in (cases, [ticket]))
+        assert both["i0"].closed_as == "lamp"
+        assert both["i9"].causal_factors == alone["i9"].causal_factors
+
+
+def test_failed_tries_count_under_the_cause_that_a_ticket_names_later():
+    stage, tried = Diagnoses(PROJECT), outcome(0, "", Attempt(action="restart", outcome="not fixed"))
+    sent = [each for event in (incident(0, DARK), tried, case(0, "lamp")) for each in stage.feed(event)]
+    assert [each.cause for each in sent if isinstance(each, Case) and each.id == tried.id] == ["", "lamp"]
+
+
+def test_an_outcome_teaches_its_cause_but_does_not_close_the_next_incident_on_its_devices():
+    again = incident(0.375, DARK)  # an hour after the repair
+    report = explained(incident(0, DARK, ended_at=at(0, 8), age=7), outcome(0, "lamp"), again)
+    assert (report["i0"].closed_as, report[again.id].closed_as) == ("lamp", None)
+    assert report[again.id].causal_factors[0].cause == "lamp"
+
+
+def test_a_pattern_is_not_confirmed_by_its_own_rollout():
+    pattern = {"shape": "pattern", "occurrences": [at(0), at(7), at(14)]}
+    events = incident(0, HOT, age=24 * 15, **pattern), outcome(0, "fan"), incident(0, HOT, age=24 * 16, **pattern)
+    assert explained(*events)["i0"].causal_factors[0].cause == "unknown"
+
+
+def test_a_false_alarm_teaches_no_cause_whatever_its_cases_say():
+    report = explained(incident(0, DARK), case(0, "fan"), outcome(0, "fan"), verdict(0, "", at(1)), incident(9, DARK))
+    assert (report["i0"].closed_as, [each.cause for each in report["i9"].causal_factors]) == (None, ["unknown"])

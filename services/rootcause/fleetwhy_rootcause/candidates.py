@@ -7,6 +7,7 @@ from itertools import islice
 from fleetwhy_rootcause.catalogue import Guess
 from fleetwhy_rootcause.features import Features
 from fleetwhy_rootcause.history import History
+from fleetwhy_rootcause.learning import TEMPER
 from fleetwhy_rootcause.likeness import Likeness
 from fleetwhy_rootcause.ranking import Ranking, rank
 from fleetwhy_rootcause.telling.comparison import Comparison
@@ -31,7 +32,9 @@ class Candidate:
     cases: tuple[str, ...] = ()
     change: int | None = None
     ratios: dict[str, float] = field(default_factory=dict)
-    """Log likelihood ratios against a cause never seen, by topic."""
+    """Log likelihood ratios against a cause never seen, by topic, as much as they counted in the ranking."""
+    record: float = 0
+    """The log weight of its cases against a cause never seen."""
     comparison: Comparison | None = None
 
     @property
@@ -73,7 +76,9 @@ def _from_cases(cause: str, features: Features, history: History, likeness: Like
     if cause in ranking.profiles:
         library, metrics = history.library(features.incident), list(history.vocabulary.metrics)
         found.comparison = comparison = Comparison(features, library, likeness, ranking.profiles[cause], metrics)
-        found.evidence, found.ratios = comparison.sentences(), comparison.ratios
+        found.evidence = comparison.sentences()
+        found.ratios = {topic: TEMPER * ratio for topic, ratio in comparison.ratios.items()}
+        found.record = math.log(likeness.weights[ranking.profiles[cause]] / likeness.new_weight)
         found.cases, found.change = comparison.cases, comparison.suspect()
     else:
         unmatched = history.unmatched[cause]

@@ -7,9 +7,9 @@ from typing import Any
 from fleetwhy_rootcause.catalogue import Catalogue
 from fleetwhy_rootcause.features import Features, Vocabulary
 from fleetwhy_rootcause.library import Library
-from fleetwhy_rootcause.matching import Calendar, fit, starts
+from fleetwhy_rootcause.matching import Calendar, closing, fit, is_outcome, starts
 from fleetwhy_schemas.diagnosis import UNKNOWN
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
 from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
 from fleetwhy_schemas.names import Spellings, fold
 from fleetwhy_schemas.project import Project
@@ -47,7 +47,7 @@ class History:
         self._verdicts: dict[str, str] = {}
         """By incident: the id of the case that holds a person's word on it."""
         self._overruled: dict[str, str] = {}
-        """By ticket: the same."""
+        """By case: the id of the one whose cause counts in place of its own."""
         self._refiled: dict[str, None] = {}
 
     def library(self, incident: Incident) -> Library:
@@ -76,9 +76,11 @@ class History:
         if case.verdict:
             self._verdicts[case.verdict.incident] = case.id
             for key in [key for key in self._matches.get(case.verdict.incident, ()) if key != case.id]:
-                self.take_out(self.cases[key])
-                self.file(self.cases[key])
+                self._file_again(self.cases[key])
         self.file(case)
+        for key in self.incidents_near(case):
+            if case.id in self._matches.get(key, ()) and (outcome := self.cases.get(OUTCOME_CASE + key, case)) != case:
+                self._file_again(outcome)
 
     def observe(self, incident: Incident) -> Features:
         features = self.vocabulary.describe(incident)
@@ -92,14 +94,16 @@ class History:
         return features
 
     def cases_about(self, incident: Incident) -> list[Case]:
-        """Those that fit it now or did before."""
+        """Those that fit it now or did before. The outcome of its rollouts comes last, since it yields to tickets."""
         before = self._matches.get(incident.id, {})
         cases = [self.cases[key] for key in dict.fromkeys([*self._case_starts.near(starts(incident)), *before])]
-        return [case for case in cases if case.id in before or fit(case, incident)]
+        about = [case for case in cases if case.id in before or fit(case, incident)]
+        about = [case for case in about if self._named_incident(case) in (None, incident.id)]
+        return sorted(about, key=lambda case: is_outcome(case, incident))
 
     def incidents_near(self, case: Case) -> list[str]:
-        if case.verdict:
-            return [case.verdict.incident] if case.verdict.incident in self._incidents else []
+        if key := self._named_incident(case):
+            return [key] if key in self._incidents else []
         return self._incident_starts.near((case.start,))
 
     def closure(self, own: list[Case]) -> dict[str, Any]:
@@ -112,7 +116,7 @@ class History:
         }
 
     def refiled(self) -> list[Case]:
-        """The cases that were filed since the last call. An overruled ticket has the cause that the person named."""
+        """The cases that were filed since the last call. One that is overruled has the cause that counts instead."""
         keys, self._refiled = self._refiled, {}
         words = ((self.cases[key], self.cases[self._overruled.get(key, key)]) for key in keys)
         return [case.model_copy(update={"cause": word.cause, "verdict": word.verdict}) for case, word in words]
@@ -124,7 +128,7 @@ class History:
         best = max(near, key=lambda snapshots: fit(case, snapshots.latest.incident), default=None)
         if best and fit(case, best.latest.incident):
             self._matches.setdefault(best.latest.incident.id, {})[case.id] = None
-            if (word := self._verdicts.get(best.latest.incident.id, case.id)) != case.id:
+            if (word := self._word(case, best.latest.incident)) != case.id:
                 self._overruled[case.id] = word
                 return
         else:
@@ -154,3 +158,20 @@ class History:
         """Whether the cases of a cause speak for it at all in an incident."""
         features = self.latest(incident)
         return bool((self.library(features.incident).match(features, fold(cause)).total > 0).any())
+
+    def _file_again(self, case: Case) -> None:
+        self.take_out(case)
+        self.file(case)
+
+    def _named_incident(self, case: Case) -> str | None:
+        """Of a person's word, or of the outcome of rollouts. A ticket names none, whatever its id begins with."""
+        if case.verdict:
+            return case.verdict.incident
+        key = case.id.removeprefix(OUTCOME_CASE)
+        return key if key != case.id and key in self._incidents else None
+
+    def _word(self, case: Case, incident: Incident) -> str:
+        """An outcome only repeats a ticket's cause or a ranking's, so beside a ticket it is no second witness."""
+        if incident.id not in self._verdicts and is_outcome(case, incident):
+            return (closing([self.cases[key] for key in self._matches[incident.id]], incident) or [case])[0].id
+        return self._verdicts.get(incident.id, case.id)

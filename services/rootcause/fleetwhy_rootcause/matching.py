@@ -4,8 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
 from fleetwhy_schemas.incident import Incident
+from fleetwhy_schemas.names import fold
 
 _REACH = timedelta(days=7)
 """A ticket and its incident start at most this far apart."""
@@ -15,10 +16,17 @@ _USUAL_LENGTH = timedelta(days=1)
 _LEAST_FIT = 0.2
 
 
+def is_outcome(case: Case, incident: Incident) -> bool:
+    """Whether fleetwhy made the case itself, from the rollouts for this incident."""
+    return case.id == OUTCOME_CASE + incident.id
+
+
 def fit(case: Case, incident: Incident) -> float:
     """From 0 to 1: the overlap of their devices, less the further apart they start. 0 if they are unrelated."""
     if case.verdict:
         return float(case.verdict.incident == incident.id)
+    if is_outcome(case, incident):
+        return 1
     start, end = incident.started_at, incident.ended_at
     if incident.occurrences:
         # A pattern lasts for weeks, but only a ticket from one of its occurrences is about it.
@@ -36,9 +44,11 @@ def fit(case: Case, incident: Incident) -> float:
 
 
 def closing(cases: Iterable[Case], incident: Incident) -> list[Case]:
-    """Those that say what the incident was: a person's word, then tickets by their fit. No ticket closes a pattern."""
+    """Those that say what the incident was, the weightiest first. Only a person's word closes a pattern."""
     own = [case for case in cases if fit(case, incident) and (case.verdict or not incident.occurrences)]
-    return sorted(own, key=lambda case: (not case.verdict, -fit(case, incident)))
+    return sorted(
+        own, key=lambda case: (not case.verdict, not fold(case.cause), is_outcome(case, incident), -fit(case, incident))
+    )
 
 
 class Calendar:

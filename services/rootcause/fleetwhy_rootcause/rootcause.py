@@ -6,7 +6,7 @@ from itertools import zip_longest
 from fleetwhy_rootcause.candidates import Candidate, candidates
 from fleetwhy_rootcause.features import Features
 from fleetwhy_rootcause.history import History
-from fleetwhy_rootcause.matching import closing
+from fleetwhy_rootcause.matching import closing, is_outcome
 from fleetwhy_rootcause.telling import contrast, outlook
 from fleetwhy_runtime.prices import cost_per_hour
 from fleetwhy_schemas import wording as w
@@ -21,12 +21,12 @@ class Rootcause:
     """Ranks the causal factors of incidents, and learns from cases.
 
     Events come in event-time order, each case at the moment it became known. However they are cut into batches, the
-    results are the same. A redelivered incident gets the answer that it got before, and teaches nothing.
+    results are the same. An incident that is reported again without news gets the same answer, and teaches nothing.
     """
 
     def __init__(self, project: Project) -> None:
         self._project, self.history = project, History(project)
-        self._answers: dict[tuple[str, float], list[Diagnosis]] = {}
+        self._answers: dict[str, Diagnosis] = {}
 
     def feed(self, events: Iterable[Incident | Case]) -> list[Diagnosis]:
         """One diagnosis for each incident event, in order."""
@@ -35,10 +35,9 @@ class Rootcause:
             if isinstance(event, Case):
                 self.history.close(event)
                 continue
-            answers = self._answers.setdefault((event.id, event.as_of.timestamp()), [])
-            answer = next((answer for answer in answers if answer.incident == event), None)
-            if answer is None:
-                answers.append(answer := self._diagnose(self.history.observe(event)))
+            answer = self._answers.get(event.id)
+            if answer is None or answer.incident != event:
+                answer = self._answers[event.id] = self._diagnose(self.history.observe(event))
             diagnoses.append(answer)
         return diagnoses
 
@@ -52,7 +51,7 @@ class Rootcause:
         own = closing(about, incident)
         # Its own tickets sit the ranking out, and go back with what this event adds to their features.
         # One occurrence is not the whole of a pattern, so a ticket for it stays in, as evidence.
-        held = [case for case in about if case.verdict or not incident.occurrences]
+        held = [case for case in about if case.verdict or is_outcome(case, incident) or not incident.occurrences]
         for case in about:
             history.take_out(case)
             if case not in held:

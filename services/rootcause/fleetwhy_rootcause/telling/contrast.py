@@ -22,11 +22,12 @@ def above(first: Candidate, second: Candidate, incident: Incident, history: Hist
         return f"{opening} because most changes are harmless, and this one's timing and reach prove too little."
     leads = {topic: first.ratios.get(topic, 0) - second.ratios.get(topic, 0) for topic in first.ratios | second.ratios}
     topic = max(leads, key=leads.__getitem__, default=None)
-    if topic and leads[topic] >= WORTH_TELLING:
+    own, other = (history.sizes[fold(each.cause)] * (each.source == "cases") for each in (first, second))
+    by_record = first.record - second.record if first.comparison and second.comparison and own > other else 0
+    if topic and leads[topic] >= max(WORTH_TELLING, by_record):
         times = math.exp(min(leads[topic], 9))
         how = f"over {_BEYOND_COUNTING}" if times > _BEYOND_COUNTING else w.amount(times)
         return f"{opening} mainly given {fact(incident, topic)}: that fits it {how} times as well."
-    own, other = (history.sizes[fold(each.cause)] * (each.source == "cases") for each in (first, second))
     if own > other:
         return f"{opening} mainly by its record: {w.count(own, 'case')} against {other:,}."
     if first.source == "unknown":
