@@ -101,6 +101,7 @@ services:
     environment:
       <<: *environment
       FLEETWHY_SIGNING_KEY_FILE: /var/lib/fleetwhy-key/signing-key.pem
+      FLEETWHY_PUBLIC_URL: &public-url ${PUBLIC_URL:-http://127.0.0.1:8700}
       FLEETWHY_WORK_ORDER_URL: ${WORK_ORDER_URL:-}
     volumes: [*project, "key:/var/lib/fleetwhy-key"]
 
@@ -113,7 +114,7 @@ services:
     command: [fleetwhy, run, explainer]
     environment:
       <<: *environment
-      FLEETWHY_PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8700}
+      FLEETWHY_PUBLIC_URL: *public-url
       FLEETWHY_ALERTMANAGER_URLS: ${ALERTMANAGER_URLS-http://alertmanager:9093}
       FLEETWHY_NOTIFY_URLS: ${NOTIFY_URLS:-}
     ports: ["127.0.0.1:8700:8700"]

@@ -1,5 +1,6 @@
 """Kafka and PostgreSQL from testcontainers, with the interface of those in `fleetwhy.stack`."""
 
+import re
 import secrets
 import shlex
 import shutil
@@ -26,7 +27,7 @@ class _Container:
     def start(self):
         (self._container.get_wrapped_container() if self._starts else self._container).start()
         self._starts += 1
-        until(lambda: self._container.get_wrapped_container().logs().count(self._ready) >= self._starts)
+        until(lambda: len(re.findall(self._ready, self._container.get_wrapped_container().logs())) >= self._starts)
 
     def stop(self):
         self._container.get_wrapped_container().stop(timeout=0)
@@ -58,4 +59,6 @@ class Postgres(_Container):
         port, self.password = free_port(), secrets.token_hex(16)
         self.url = f"postgresql://fleetwhy@127.0.0.1:{port}/postgres"
         variables = {"POSTGRES_USER": "fleetwhy", "POSTGRES_PASSWORD": self.password}
-        super().__init__("postgres:17", {5432: port}, b"listening on IPv4 address", env=variables)
+        # The server that sets up the data is ready too, but not on TCP.
+        ready = b"(?s)listening on IPv4 address.*?ready to accept connections"
+        super().__init__("postgres:17", {5432: port}, ready, env=variables)

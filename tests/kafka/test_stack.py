@@ -9,6 +9,7 @@ import pytest
 
 from fleetwhy.stack import kafka, postgres
 from fleetwhy.stack.processes import Missing, free_port
+from fleetwhy_runtime.settings import HEALTH_PORTS
 from tests.kafka.support import until
 
 
@@ -31,7 +32,7 @@ def test_the_stack_answers_once_all_is_ready_and_leaves_nothing_behind(plant):
         try:
             assert until(answer).status_code == 200
             children = psutil.Process(stack.pid).children()
-            assert len(children) == 6
+            assert len(children) == 2 + len(HEALTH_PORTS)
         finally:
             stack.terminate()
     assert stack.returncode == 0

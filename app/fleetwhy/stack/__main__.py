@@ -66,6 +66,7 @@ def _start(stack: ExitStack, project: Path | None, port: int, kafka_port: int) -
     }
     (folder / "env").write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()))
     variables |= {name: os.environ.get(name, "") for name in _PASSED_ON} | {"FLEETWHY_PORT": str(port)}
+    variables["FLEETWHY_PUBLIC_URL"] = variables["FLEETWHY_PUBLIC_URL"] or f"http://127.0.0.1:{port}"
     services = [
         Service(name, variables, free_port(), folder)
         for name in ("monitor", "rootcause", "actions", "generator", "explainer")
