@@ -1,5 +1,6 @@
 """The monitor's step per device: each window is held against what was learnt before it."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -89,16 +90,17 @@ class Judge:
 
     def healthy(self, start: int, end: int) -> Floats:
         """The shifts that show the noise. Each span is to be asked for once."""
-        trail, rows, slots = self._trail, self._trail.rows(start, end), self._trail.slots(start, end)
-        if end > trail.clock.lesson:
-            shifts = trail.shifts[rows] * self.normal.doubt(slots)
-            skipped = trail.sick[rows] | (trail.expected[rows] == self._watchlist.bound)
-        else:  # Little or nothing has been judged yet, so the fit stands in for a forecast.
-            shifts = ((trail.values[rows] - self.normal.expected(slots)) / self.normal.spread).clip(-LARGEST, LARGEST)
-            skipped = self.lesson.read(start, end, self._watchlist.whole).sick
-        if trail.end >= trail.clock.lesson:
-            self._bursts.note(shifts)
-        return np.where(skipped, np.nan, shifts)
+        trail, rows = self._trail, self._trail.rows(start, end)
+        self._bursts.note(shifts := trail.shifts[rows] * self.normal.doubt(trail.slots(start, end)))
+        return np.where(trail.sick[rows] | (trail.expected[rows] == self._watchlist.bound), np.nan, shifts)
+
+    def in_hindsight(self, now: int) -> Iterator[Floats]:
+        """The same for the first lesson. Little or nothing has been judged yet, so the fit stands in for a forecast."""
+        for slots, values, sick in self.lesson.first_day(now):
+            shifts = ((values - self.normal.expected(slots)) / self.normal.spread).clip(-LARGEST, LARGEST)
+            if now == self._trail.clock.lesson:
+                self._bursts.note(shifts)
+            yield np.where(sick, np.nan, shifts)
 
     def learn(self, start: int, now: int) -> Ints:
         """Learn from the lesson that has just ended. Returns the devices whose levels are to be learnt afresh."""

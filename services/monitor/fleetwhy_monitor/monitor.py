@@ -220,8 +220,8 @@ class Monitor:
                 events += self._take(alarm)
         self._deviations.excuse(self._judge.learn(max(now - lesson, 0), now))
         if now >= self._judge.settled_at:
-            for start, end in trail.stretches(max(trail.first, 0), now) if now <= lesson else ():
-                self._noise.note(self._judge.healthy(start, end), self._scan.scopes)
+            for shifts in self._judge.in_hindsight(now) if now <= lesson else ():
+                self._noise.note(shifts, self._scan.scopes)
             self._noise.end_day(self._scan.end_day())
             self._judge.end_lesson(now)
         self._make_room(now)

@@ -1,5 +1,7 @@
 """The windows that the normal is to learn from. Short ones leave the trail before the day is over, as blocks."""
 
+from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from fleetwhy_monitor.watchlist import Band, Watchlist
 
 FEWEST = 2
 """The values that it takes to fit a normal."""
+_FIRST_VALUES = 1 << 22
+"""How many of the first day's values stay whole. A small fleet needs all of them to show its noise."""
 _OVERLAP = 4 * HOUR
 """This much of the last lesson stays, because a pattern is only seen some hours after it has occurred."""
 
@@ -45,6 +49,7 @@ class Lesson:
     def __init__(self, trail: Trail, watchlist: Watchlist) -> None:
         self._trail, self._watchlist = trail, watchlist
         self._stretches: list[_Stretch] = []
+        self._first: deque[tuple[int, Blocks]] = deque()
         self._squares = np.zeros((2, 0, len(watchlist)))
         """Their sum and their number."""
 
@@ -57,6 +62,11 @@ class Lesson:
     def fold(self, start: int, end: int, weights: Floats, reach: Floats) -> None:
         """Keep a stretch as blocks. No window counts as further than `reach` from the middle of its block."""
         trail, rows = self._trail, self._trail.rows(start, end)
+        if end <= trail.clock.lesson:
+            whole = self.read(start, end, self._watchlist.whole)
+            self._first.append((end, whole._replace(samples=whole.samples[:0])))
+            while sum(whole.values.size for _, whole in self._first) > _FIRST_VALUES:
+                self._first.popleft()
         firsts = np.unique(trail.clock.blocks(trail.times(start, end)), return_index=True)[1]
         ends = np.append(firsts[1:], end - start)
         places = firsts + np.arange((ends - firsts).max())[:, None]
@@ -105,7 +115,18 @@ class Lesson:
             return blocks
         return blocks._replace(sick=blocks.sick & ((~blocks.sick & ~np.isnan(blocks.values)).sum(0) >= FEWEST))
 
+    def first_day(self, now: int) -> Iterator[tuple[Ints, Floats, Mask]]:
+        """The slots, values and sickness of its windows that are still whole, a stretch at a time."""
+        trail, devices = self._trail, self._squares.shape[1]
+        for end, whole in self._first:
+            if end <= trail.first:
+                yield whole.slots, widen(whole.values, devices, 1), widen(whole.sick, devices, 1, 0)
+        for start, end in trail.stretches(max(trail.first, 0), now):
+            whole = self.read(start, end, self._watchlist.whole)
+            yield whole.slots, whole.values, whole.sick
+
     def close(self, now: int) -> None:
+        self._first.clear()
         self._stretches = [each for each in self._stretches if each.end > now - self._trail.clock.windows(_OVERLAP)]
         self._squares[:] = 0
 
