@@ -73,15 +73,17 @@ def proposals(incident: str | None, to: str, ca: Path | None) -> None:
                 _say(f"  {code(action)}  {_proposal(action, each)}")
                 if earlier:
                     _say(f"{'':16}{STATES[earlier.state]} (rollout {earlier.id})", "yellow")
+            for rollout in rollouts:
+                _offer_joined(rollout)
     _say("Decide with: fleetwhy approve|reject INCIDENT PROPOSAL" if found else "No incident is open.", "dim")
 
 
-def approve(incident: str, proposal: str, reason: str, again: str | None, to: str, ca: Path | None) -> None:
-    _decide("approve", incident, proposal, reason, again, to, ca)
+def approve(incident: str, proposal: str, to: str, ca: Path | None, **more: str | None) -> None:
+    _decide("approve", incident, proposal, to, ca, more)
 
 
-def reject(incident: str, proposal: str, reason: str, again: str | None, to: str, ca: Path | None) -> None:
-    _decide("reject", incident, proposal, reason, again, to, ca)
+def reject(incident: str, proposal: str, to: str, ca: Path | None, **more: str | None) -> None:
+    _decide("reject", incident, proposal, to, ca, more)
 
 
 def follow(incident: str, wait: bool, to: str, ca: Path | None) -> None:
@@ -127,14 +129,24 @@ def print_rollout(rollout: Rollout, from_step: int = 0, zone: str | None = None)
         if each.compared:
             _say(f"  {each.compared}")
     _say(f"  {STATES[rollout.state]}.", "yellow")
+    _offer_joined(rollout)
 
 
-def _decide(verb: str, id: str, proposal: str, reason: str, again: str | None, to: str, ca: Path | None) -> None:
+def _offer_joined(rollout: Rollout) -> None:
+    if rollout.joined and rollout.is_open and rollout.state != "undoing":
+        command = f"fleetwhy approve {rollout.incident} {code(rollout.action)} --add-to {rollout.id}"
+        _say(f"  To cover {w.listing(rollout.joined)} too: {command}", "yellow")
+
+
+def _decide(verb: str, id: str, proposal: str, to: str, ca: Path | None, more: dict[str, str | None]) -> None:
     with _server(to, ca) as server:
-        action = next((each for each in _actions(server.incident(id)) if code(each) == proposal.strip()), None)
+        incident = server.incident(id)
+        running = (each.action for each in server.rollouts(id) if each.id == more.get("add_to"))
+        action = next((each for each in (*running, *_actions(incident)) if code(each) == proposal.strip()), None)
         if action is None:
             raise InputError(f"{quote(proposal)} is none of its proposals as they stand; see: fleetwhy proposals {id}")
-        choice = _checked(Choice, action=action.action, instruction=action.instruction, reason=reason, again=again)
+        seen = {"action": action.action, "instruction": action.instruction, "devices": incident.devices}
+        choice = _checked(Choice, **seen, **more)
         server.decide(f"incidents/{quote_plus(id)}/{verb}", choice)
         if rollout := _latest(server.rollouts(id), action):
             print_rollout(rollout)

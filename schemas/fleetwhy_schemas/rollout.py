@@ -27,7 +27,7 @@ STATES: dict[State, str] = {
     "fixed": "It fixed the incident",
     "not_fixed": "It did not fix the incident",
     "undone": "Undone, because it did harm or no good",
-    "failed": "No device carried it out",
+    "failed": "The devices did not carry it out",
     "cancelled": "Cancelled",
     "rejected": "Rejected",
     "done": "Done",
@@ -52,8 +52,12 @@ class Choice(Remark):
     """One of the incident's actions; by default the best."""
     instruction: Instruction | None = None
     """As the approver saw it, null for manual work. If it is given and the action now has another, nothing happens."""
+    devices: tuple[str, ...] | None = None
+    """As the approver saw them. If they are given, a device that has joined the incident since is not covered."""
     again: str | None = None
     """To decide anew on an action whose rollout is closed: the id of that rollout."""
+    add_to: str | None = None
+    """To approve for `devices` too: the id of the action's open rollout."""
 
 
 class Work(Remark):
@@ -79,6 +83,8 @@ class Target(Event):
     state: DeviceState = "waiting"
     """`sent` and `undoing` wait for its reply. With `unreachable` none came, so what it runs is not known."""
     is_canary: bool = False
+    sent_at: Time | None = None
+    """The fleet's time when it was first sent the instruction."""
     changed_at: Time | None = None
     """By the device's clock."""
     reason: str = ""
@@ -149,6 +155,8 @@ class Rollout(Event):
     """Oldest first. The first is the approval or the rejection, and the last says how things stand."""
     devices: dict[str, Target]
     """With manual work, all stay `waiting` until it is marked done."""
+    joined: tuple[str, ...] = ()
+    """The incident's devices that no approval covers."""
     effects: tuple[Effect, ...] = ()
     """As last measured."""
     figures: tuple[Figure, ...] = ()
@@ -184,7 +192,7 @@ class Rollout(Event):
 
 
 class WorkOrder(Event):
-    """What the webhook is sent. It may come twice, with the same `id`."""
+    """What the webhook is sent. It may come twice, with the same `Idempotency-Key`."""
 
     id: str
     """The rollout's."""

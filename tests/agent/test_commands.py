@@ -111,6 +111,19 @@ def test_an_older_command_does_nothing_after_the_undoing(opted_in, commander, se
     assert (answers(model), outcomes(server)) == (answers(OWN), ["done"])
 
 
+def test_the_serials_of_a_key_that_was_replaced_shut_no_command_out(opted_in, commander, server, clock, tmp_path):
+    agent, _ = opted_in()
+    commander.tell(OTHER, serial=2**61)
+    agent.flush()
+    agent.close()
+    commander.signer = Commander(server, clock, tmp_path / "new.pem").signer
+    commander.tell(Undo())
+    agent, model = opted_in()
+    assert answers(model) == answers(OTHER)
+    agent.flush()
+    assert answers(model) == answers(OWN)
+
+
 def test_a_command_that_comes_again_for_a_lost_reply_leaves_the_way_back(opted_in, commander):
     agent, model = opted_in()
     for order in (OTHER, OTHER, Undo()):
@@ -182,9 +195,10 @@ def test_what_does_not_fit_is_refused_with_the_reason(opted_in, commander, serve
     assert not list(tmp_path.rglob("*.onnx"))
 
 
-def test_a_model_that_cannot_be_fetched_just_now_is_tried_again(opted_in, commander, server):
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_model_that_cannot_be_fetched_just_now_is_tried_again(opted_in, commander, server, status):
     agent, model = opted_in()
-    server.models[digest(OTHER)] = 503
+    server.models[digest(OTHER)] = status
     commander.tell(OTHER)
     agent.flush()
     server.models[digest(OTHER)] = OTHER

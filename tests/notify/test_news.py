@@ -1,9 +1,12 @@
 """What is sent, and what is not."""
 
 from fleetwhy.demo import scenario
+from fleetwhy_explainer.live import approvals
+from fleetwhy_runtime.store import rollouts
 from fleetwhy_schemas.base import utc
 from tests.explainer.events import PAGE, PATTERN, symptom
 from tests.notify.support import DAY, HOUR, MINUTE, PUBLIC_URL
+from tests.rollout.test_machine import LAPSE, Run
 from tests.server.support import Shell
 
 
@@ -44,6 +47,36 @@ def test_only_a_doubling_that_is_large_in_itself_is_much_worse(desk, inbox):
     assert inbox.heads == ["Open", "Worse", "Worse"]
     assert "spread from 1 to 4 devices" in inbox.taken[1]["message"]
     assert "2 times as large" in inbox.taken[2]["message"]
+
+
+def follow(desk, run, before):
+    with desk.database.writing() as connection:
+        rollouts.save(connection, run.rollout, before)
+    desk.turn()
+    return run.rollout
+
+
+def test_a_rollout_calls_a_person_once_when_it_is_unclear_and_once_when_it_is_undone(desk, inbox):
+    desk.tell()
+    saved = follow(desk, run := Run().with_canary(), None)
+    assert inbox.heads == ["Open"]
+    for verdict in ("unclear", "unclear", "worse", "worse"):
+        if run.rollout.state == "undoing":
+            run.reply("a")
+        run.turn(48 * LAPSE, verdict, 12)
+        saved = follow(desk, run, saved)
+        desk.notifier = desk.replica()
+    desk.tell(ended=0)
+    assert (saved.state, inbox.heads) == ("undone", ["Open", "Needs you", "Needs you", "Resolved"])
+    assert "News: replace lamp: It made things worse" in inbox.taken[2]["message"]
+
+
+def test_a_rollout_that_a_person_cancels_calls_nobody(desk, inbox):
+    desk.tell()
+    run = Run().with_canary()
+    run.rollout = approvals.cancel(run.rollout, "", "ada", run.now)
+    follow(desk, run, None)
+    assert inbox.heads == ["Open"]
 
 
 def test_a_false_alarm_resolves_until_it_is_taken_back(desk, inbox):

@@ -127,6 +127,36 @@ def test_a_rollout_resumes_after_a_crash_and_only_a_reply_to_a_real_command_coun
     assert plant.command("a", Authorization=f"Bearer {other}").status_code == 403
 
 
+def test_a_device_that_the_approver_has_not_seen_is_named_and_waits_for_an_approval_of_its_own(plant, capsys):
+    plant.propose(SHIFT)
+    assert plant.post("approve", devices=["z"]).status_code == 409
+    plant.post("approve", devices=["a"])
+    rollout = plant.turn()
+    assert (list(rollout.devices), rollout.joined, plant.turn()) == (["a"], ("b",), rollout)
+    assert any("does not cover b" in step.text for step in rollout.steps)
+    with plant.shell.database.writing() as connection:
+        tried = rollout.with_targets("a", state="changed").stepped("verifying", "In place.", rollout.steps[0].time)
+        store.save(connection, tried, rollout)
+    assert plant.post("approve", add_to=rollout.id).status_code == 409
+    assert plant.post("approve", add_to=rollout.id, devices=["a"]).status_code == 200
+    assert (plant.turn().state, plant.command("b").status_code) == ("verifying", 204)
+
+    plant.propose(BELT)
+    assert main(["proposals", "--to", plant.url]) == 0
+    offered = capsys.readouterr().out.partition("To cover b too: fleetwhy ")[2].splitlines()[0]
+    assert main([*offered.split(), "--to", plant.url]) == 0
+    assert (plant.turn().state, plant.rollouts[0].joined, plant.command("b").status_code) == ("spreading", (), 200)
+
+
+def test_an_approval_for_more_devices_that_comes_after_the_rollout_has_closed_starts_nothing(plant):
+    plant.propose(BELT)
+    plant.post("approve", devices=["a"])
+    plant.post("cancel")
+    closed = plant.turn()
+    assert plant.post("approve", add_to=closed.id, devices=["a", "b"]).status_code == 409
+    assert plant.rollouts == [closed]
+
+
 class Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.orders.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
@@ -175,6 +205,18 @@ def test_manual_work_goes_out_by_webhook_until_it_is_taken_and_is_verified_once_
     assert {each.name: each.actual for each in plant.rollouts[0].figures}["cost"] == 80
     kinds = [each.kind for each in shell.read(lambda connection: decisions_of(connection, plant.id))]
     assert kinds == ["approved", "rollout", "rollout", "rollout", "done", "closed"]
+
+
+def test_manual_work_on_a_device_that_joined_later_is_another_order(webhook, plant):
+    webhook += [None, None]  # past the webhook's outage
+    plant.propose(BELT)
+    plant.post("approve", devices=["a"])
+    rollout = plant.turn()
+    plant.post("done")
+    plant.post("approve", add_to=rollout.id, devices=["a", "b"])
+    assert plant.turn().state == "work_order"
+    assert [order["devices"] for order in webhook[2:]] == [["a"], ["b"]]
+    assert (plant.post("done").json()["state"], plant.turn().having("changed")) == ("verifying", ["a", "b"])
 
 
 def test_an_approval_from_before_rollouts_survives_and_starts_nothing(tmp_path):

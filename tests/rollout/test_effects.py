@@ -7,13 +7,15 @@ import pytest
 
 from fleetwhy_actions.rollout.effects import Cells, Watched, effect
 
-BEFORE, AFTER = 8, 12
+USUAL, BEFORE, AFTER = 72, 80, 12
+"""Three healthy days of hours, then 8 windows of the incident, then the trial."""
 SYMPTOM = Watched("m", 1, normal=10, noise=1)
 
 
 def cells(values, until, counts=None):
     rows = np.arange(until)[:, None] + np.zeros(values.shape[1])
-    return Cells(values[:until], counts and np.full(rows.shape, counts), rows < BEFORE, rows >= BEFORE)
+    sides = rows < USUAL, (rows >= USUAL) & (rows < BEFORE), rows >= BEFORE
+    return Cells(values[:until], counts and np.full(rows.shape, counts), *sides)
 
 
 def verdicts(draw, watched=SYMPTOM, counts=None, trials=100):
@@ -45,22 +47,29 @@ def step(*sizes):
     [
         noise,
         lambda rng: 3 * noise(rng, memory=0.5),
+        lambda rng: 3 * noise(rng, memory=0.8),
+        lambda rng: 3 * noise(rng, 3, memory=0.9),
         lambda rng: noise(rng, 3) + 3 * noise(rng, memory=0.8),
         lambda rng: noise(rng, 3) + step(10, 10, 10),
         lambda rng: noise(rng, 3) + step(0, 10, 10),
         lambda rng: noise(rng, 3) - np.arange(BEFORE + AFTER)[:, None],
     ],
-    ids=["plain", "restless", "shared", "all recover", "others are mended", "all sink"],
+    ids=["plain", "restless", "drifting", "each drifts", "shared", "all recover", "others are mended", "all sink"],
 )
 def test_a_change_that_does_nothing_is_rarely_called_better_or_worse(draw):
     found = verdicts(draw)
-    assert found["better"] + found["worse"] <= 5
+    assert found["better"] + found["worse"] <= 3
 
 
 @pytest.mark.parametrize(("size", "verdict"), [(6, "better"), (-6, "worse")])
 @pytest.mark.parametrize("others", [0, 2])
 def test_a_real_effect_is_found(size, verdict, others):
     assert verdicts(lambda rng: noise(rng, 1 + others) + step(size, *[0] * others))[verdict] >= 95
+
+
+def test_an_earlier_incident_does_not_hide_a_real_effect():
+    earlier = -20 * np.isin(np.arange(BEFORE + AFTER), range(30, 34))[:, None]
+    assert verdicts(lambda rng: noise(rng) + earlier + step(20), trials=10) == {"better": 10}
 
 
 def test_a_change_that_surely_closes_little_of_the_gap_leaves_things_the_same():

@@ -22,7 +22,7 @@ class Run:
 
     def __init__(self, action=SWITCH, **facts):
         self.now, self.serial, self.replies, self.latest = PAGE, 0, [], {}
-        self.facts = {"incident": INCIDENT} | facts
+        self.facts = {"incident": INCIDENT, "reporting": DEVICES} | facts
         first, targets = Step(time=PAGE, state="approved", by="ada", text="Go."), dict.fromkeys(DEVICES, Target())
         self.rollout = Rollout(id="r", incident="a1", action=action, state="approved", steps=(first,), devices=targets)
 
@@ -122,10 +122,47 @@ def test_a_forged_done_gets_no_further_than_the_canary_because_the_windows_show_
     assert (run.turn(12 * HOUR, "same", 12), run.states) == (["a"], ("undoing", ["undoing", "waiting", "waiting"]))
 
 
+def test_a_forged_refusal_sends_it_to_no_other_device_before_the_canary_could_reply():
+    run = Run()
+    run.reply(run.turn(), "refused")
+    assert run.turn(LAPSE / 2) == []
+    run.reply("a")
+    assert (run.turn(LAPSE), run.states) == (["a"], ("undoing", ["undoing", "waiting", "waiting"]))
+
+
+def test_a_reply_cannot_date_a_change_before_its_command():
+    run = Run()
+    run.turn()
+    run.replies.append(wire.Reply(device="a", time=PAGE - 5 * HOUR, serial=run.serial, outcome="done"))
+    run.turn(HOUR)
+    assert run.rollout.devices["a"].changed_at == PAGE
+
+
+def test_an_approval_that_was_not_started_in_time_starts_nothing():
+    late, over = Run(), Run(REPAIR)
+    assert (late.turn(PATIENCE), late.rollout.state) == ([], "failed")
+    assert (over.turn(HOUR, ended_at=PAGE), over.rollout.state, over.rollout.work_order) == ([], "cancelled", None)
+
+
+def test_a_work_order_that_nobody_marks_done_ends_a_week_after_its_incident():
+    run = Run(REPAIR)
+    run.turn()
+    run.turn(6 * 24 * HOUR, ended_at=PAGE)
+    assert run.rollout.state == "work_order"
+    run.turn(24 * HOUR)
+    assert (run.rollout.state, run.rollout.case) == ("cancelled", None)
+
+
+def test_a_canary_that_falls_silent_is_unclear_without_a_wait_of_days():
+    run = Run(reporting=()).with_canary()
+    run.turn(12 * HOUR)
+    assert (run.rollout.state, "No windows come from a" in run.rollout.steps[-1].text) == ("unclear", True)
+
+
 def test_a_forged_refusal_does_not_spare_a_device_its_undoing():
     run = Run()
     for _ in DEVICES:
-        run.reply(run.turn(), "refused")
+        run.reply(run.turn(LAPSE), "refused")
     assert (run.turn(), run.rollout.state) == (list(DEVICES), "undoing")
     assert "no room" in run.rollout.steps[-1].text
 
@@ -191,7 +228,7 @@ def test_whatever_happens_a_trial_commands_one_device_at_a_time_and_an_undoing_m
         )
         run.turn(what * HOUR if kind == "wait" else timedelta(0), **news)
         if run.rollout.state in ("canary", "unclear"):
-            assert sum(run.rollout.devices[name].expires > run.now for name in run.rollout.having("sent")) <= 1
+            assert sum(run.rollout.devices[name].expires > run.now for name in run.latest) <= 1
     for _ in range(20):
         if run.rollout.is_open:
             run.turn(100 * HOUR, ended_at=run.now)

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import ModelProto, TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from scipy.ndimage import shift
-from skl2onnx import to_onnx
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
@@ -36,12 +35,23 @@ def train(digits: Digits, rng: np.random.Generator, rows_off: float = 0) -> byte
     # On so small a problem BLAS threads only wait for each other: 60 times slower on a busy machine.
     with threadpool_limits(1):
         model = LogisticRegression(max_iter=500).fit(pixels, digits.labels)
-    return _on_images(to_onnx(model, pixels[:1], options={"zipmap": False}))
+    return _exported(model)
 
 
-def _on_images(model: ModelProto) -> bytes:
-    """Taking image tensors, as a camera's model does, in place of rows of pixels."""
-    pixels = model.graph.input.pop()
-    model.graph.input.append(helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, 1, 8, 8]))
-    model.graph.node.insert(0, helper.make_node("Flatten", [INPUT], [pixels.name]))
-    return bytes(model.SerializeToString())
+def _exported(model: LogisticRegression) -> bytes:
+    """It takes image tensors, as a camera's model does. skl2onnx is too slow to load for four nodes."""
+    nodes = [
+        helper.make_node("Flatten", [INPUT], ["pixels"]),
+        helper.make_node("Gemm", ["pixels", "weights", "bias"], ["logits"], transB=1),
+        helper.make_node("Softmax", ["logits"], ["probabilities"]),
+        helper.make_node("ArgMax", ["logits"], ["label"], axis=1, keepdims=0),
+    ]
+    tensor, learnt = helper.make_tensor_value_info, {"weights": model.coef_, "bias": model.intercept_}
+    graph = helper.make_graph(
+        nodes,
+        "digits",
+        [tensor(INPUT, TensorProto.FLOAT, [None, 1, 8, 8])],
+        [tensor("label", TensorProto.INT64, [None]), tensor("probabilities", TensorProto.FLOAT, [None, 10])],
+        [numpy_helper.from_array(values.astype(np.float32), name) for name, values in learnt.items()],
+    )
+    return bytes(helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString())

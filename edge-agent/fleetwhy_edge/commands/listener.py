@@ -31,7 +31,7 @@ class Listener:
         self._clock: Callable[[], float] = intake.clock
         self._pause = min(intake.windows.seconds, _LONGEST_PAUSE)
         self._shelf = Shelf(Path(f"{spool.path}.models"))
-        self.steering = Steering(spool, self._shelf, self._problems, self._report_threshold)
+        self.steering = Steering(spool, verifier.key, self._shelf, self._problems, self._report_threshold)
         self._latest: Command | None = None
         self._turn, self._stopping = threading.Lock(), threading.Event()
 

@@ -14,7 +14,7 @@ class Verifier:
             self._key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key))
         except (ValueError, TypeError):
             raise InputError("command_key is the 64 digits that `fleetwhy key` prints") from None
-        self.device = device
+        self.device, self.key = device, self._key.public_bytes_raw().hex()
 
     def command(self, message: bytes) -> Command:
         """Raises ValueError, with the reason. Nothing of the command is read before its signature is checked."""

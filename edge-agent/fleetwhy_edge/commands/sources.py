@@ -36,7 +36,8 @@ def download(server: Http | None, model: str) -> bytes:
         raise ValueError("the agent has no `models_url` to fetch the model from")
     status, content = server.get(f"{MODELS_PATH}/{model}", MAX_MODEL_BYTES)
     if status != HTTPStatus.OK:
-        raise (ValueError if 400 <= status < 500 else OSError)(f"cannot fetch the model: {trouble(status)}")
+        is_final = 400 <= status < 500 and status not in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+        raise (ValueError if is_final else OSError)(f"cannot fetch the model: {trouble(status)}")
     return content
 
 

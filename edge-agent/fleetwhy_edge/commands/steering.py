@@ -39,8 +39,9 @@ class Setting(Event):
 
 
 class Memory(Event):
+    key: str = ""
     serial: int = 0
-    """Of the last command that was dealt with."""
+    """Of the last command that was dealt with. It holds for `key` only, or a leaked key could shut out the next."""
     own: str = ""
     """The hash of the program's own model."""
     current: Setting = Setting()
@@ -50,9 +51,13 @@ class Memory(Event):
 class Steering:
     """A switch is one assignment, so each call is answered whole by the old session or by the new."""
 
-    def __init__(self, spool: Spool, shelf: Shelf, problems: Problems, on_threshold: Callable[[str], None]) -> None:
+    def __init__(
+        self, spool: Spool, key: str, shelf: Shelf, problems: Problems, on_threshold: Callable[[str], None]
+    ) -> None:
         self._spool, self._shelf, self._problems, self._on_threshold = spool, shelf, problems, on_threshold
         self.memory = Memory.model_validate(spool.state.get("commands", {}))
+        if self.memory.key != key:
+            self.memory = self.memory.model_copy(update={"key": key, "serial": 0})
         self.loaded: Loaded | None = None
         self.failure: tuple[Setting, str] | None = None
         """A setting that has failed where the previous one did not, and how."""

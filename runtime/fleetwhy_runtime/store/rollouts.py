@@ -6,6 +6,7 @@ from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, func, sel
 
 from fleetwhy_runtime.store.database import add_new, insert, take_turn
 from fleetwhy_runtime.store.decisions import record
+from fleetwhy_runtime.store.explained import explained
 from fleetwhy_runtime.store.layout import has, key, table
 from fleetwhy_schemas.command import Command, Signed
 from fleetwhy_schemas.decision import Decision
@@ -47,6 +48,13 @@ def find_rollout(connection: Connection, id: str) -> Rollout | None:
 def due_rollouts(connection: Connection, state: State | None = None) -> list[Rollout]:
     """The open ones, and those whose case has yet to be sent."""
     return _read(connection, is_due=True, **({"state": state} if state else {}))
+
+
+def of_open_incidents(connection: Connection, states: Collection[State]) -> set[tuple[str, str, str]]:
+    """Incident, id and state of the rollouts that are in one of these."""
+    c, still_open = rollouts.c, select(explained.c.incident).filter_by(ended_at=None)
+    query = select(c.incident, c.id, c.state).where(c.state.in_(states), c.incident.in_(still_open))
+    return {(incident, id, state) for incident, id, state in connection.execute(query)}
 
 
 def _read(connection: Connection, **where: object) -> list[Rollout]:

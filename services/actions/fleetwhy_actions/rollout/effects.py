@@ -2,7 +2,7 @@
 
 Each device is compared with itself, during the incident before the change and since. The devices of one window are
 averaged first, so that noise which they share counts once. What the incident's untouched devices gained in the same
-time is taken off.
+time is taken off. The few windows of a trial cannot show noise that drifts, so the days before the incident do.
 """
 
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ _LEAST_USE = 0.25
 """A change that surely closes less than this share of the gap to normal leaves things the same."""
 _KNOWN_NOISE = 6
 """The degrees of freedom that a floor under the noise is worth."""
+_STRETCHES = 6
+"""The windows before the incident have to hold so many stretches, to show how far those differ."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Cells(NamedTuple):
     values: Floats
     counts: Floats | None
     """The observations behind each value."""
+    usual: Flags
+    """Before the incident."""
     before: Flags
     after: Flags
 
@@ -53,6 +57,7 @@ class _Move(NamedTuple):
     size: float
     margin: float
     windows: int
+    windows_before: int
     spread: float
 
 
@@ -61,11 +66,13 @@ def effect(watched: Watched, changed: Cells, untouched: Cells) -> Effect | None:
     if (own := _move(changed, watched.noise)) is None:
         return None
     raw = gain = watched.sign * own.size
-    margin = own.margin
+    margin, usual = own.margin, _usual(changed)
     if (others := _move(untouched, watched.noise)) and np.isfinite(others.margin):
         gain, margin = raw - watched.sign * others.size, float(np.hypot(margin, others.margin))
+        usual -= _usual(untouched)
     if not np.isfinite(margin):
         return None
+    margin = max(margin, _wander(usual[~np.isnan(usual)], own.windows_before, own.windows))
     return Effect(
         metric=watched.metric,
         before=tidy(own.before),
@@ -120,7 +127,24 @@ def _move(cells: Cells, noise: float) -> _Move | None:
     lasting = max(squares / max(free, 1) * (1 + likeness) / (1 - likeness), floor)
     error = np.sqrt(lasting * (1 / earlier + 1 / later))
     margin = _quantile(free + _KNOWN_NOISE * (floor > 0)) * float(error) if free or floor else np.inf
-    return _Move(before, size, margin, len(second), float(np.sqrt(variance / seen[seen > 0].mean())))
+    return _Move(before, size, margin, len(second), len(first), float(np.sqrt(variance / seen[seen > 0].mean())))
+
+
+def _usual(cells: Cells) -> Floats:
+    """By window, how far the devices were from their own levels before the incident; NaN without a value."""
+    values = np.ma.masked_where(~cells.usual | np.isnan(cells.values), cells.values)
+    usual: Floats = np.ma.filled((values - values.mean(axis=0)).mean(axis=1), np.nan)
+    return usual
+
+
+def _wander(usual: Floats, before: int, after: int) -> float:
+    """The margin that the same comparison needs at times when nothing was changed."""
+    if not (longest := len(usual) // _STRETCHES):
+        return 0
+    before, after = min(before, longest), min(after, longest)
+    moves = np.convolve(usual, np.repeat([1 / after, -1 / before], [after, before]), "valid")
+    # A quantile, since earlier incidents are among them. Four in five normal values are within 1.28 deviations.
+    return _quantile(len(usual) // max(before, after)) * float(np.quantile(np.abs(moves), 0.8)) / 1.28
 
 
 def _series(values: Floats, weights: Floats) -> tuple[float, float, Floats]:

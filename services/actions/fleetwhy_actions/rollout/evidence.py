@@ -16,6 +16,7 @@ from fleetwhy_schemas.rollout import Effect, Rollout
 
 _MOST_DEVICES, _MOST_WINDOWS = 20, 1500
 """Of the changed devices and of the untouched, and on each side of the change."""
+_USUAL_WINDOWS = 300
 _FROM_LABELS = ("accuracy", "f1", "mae", "rmse", "bias")
 _SIGNS = {"lower": 1, "higher": -1}
 
@@ -36,8 +37,9 @@ def measure(
     if not watched:
         return ()
     counted = {each.metric: column for each in watched if (column := metrics[each.metric].samples)}
-    reach, end = _MOST_WINDOWS * time.seconds, time.judged_until
-    spans = [(max(time.floor(incident.started_at.timestamp()), first - reach), first), (max(first, end - reach), end)]
+    reach, start, end = _MOST_WINDOWS * time.seconds, time.floor(incident.started_at.timestamp()), time.judged_until
+    usual = start - _USUAL_WINDOWS * time.seconds, min(start, first)
+    spans = [usual, (max(start, first - reach), first), (max(first, end - reach), end)]
     names = sorted({each.metric for each in watched} | set(counted.values()))
     windows = read_windows(connection, time, spans, names, counted, devices=[*changed, *untouched])
     groups = {name: changes[name] for name in changed}, dict.fromkeys(untouched, min(changes.values()))
@@ -82,6 +84,7 @@ def _cells(windows: Windows, metric: Metric, incident: Incident, changes: Mappin
     return Cells(
         values[:, :, windows.columns.index(metric.name)],
         values[:, :, windows.columns.index(metric.samples)] if metric.samples else None,
+        usual=starts + windows.seconds <= incident.started_at.timestamp(),
         before=(starts + windows.seconds / 2 >= since) & (starts + windows.seconds <= at),
         after=starts >= at,
     )

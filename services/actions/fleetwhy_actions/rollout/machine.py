@@ -9,6 +9,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from fleetwhy_actions.rollout import telling
 from fleetwhy_actions.rollout.outcome import concluded, predicted
@@ -21,7 +22,9 @@ from fleetwhy_schemas.wording import duration, listing
 
 CANARY_SHARE = 0.1
 PATIENCE = timedelta(hours=24)
-"""How long a device that does not reply is sent new commands."""
+"""How long an approval waits to be started, and a device that does not reply is sent new commands."""
+_MARKED_WITHIN = timedelta(days=7)
+"""Of the incident's end. People do the work first, and say so later."""
 _TRIAL = 12, timedelta(hours=1), timedelta(days=3)
 _RECOVERY = 48, timedelta(hours=6), timedelta(days=7)
 """A wait is over after so many windows with a value and so much time; or, without them, after the longer time."""
@@ -77,9 +80,10 @@ class Turn:
         if state != "undoing" and (trouble := self._trouble()):
             self._undo(*trouble)
         else:
+            self._note_joined()
             {
                 "approved": self._start,
-                "work_order": lambda: None,
+                "work_order": self._await_work,
                 "canary": self._try,
                 "unclear": self._try,
                 "spreading": self._spread,
@@ -97,14 +101,31 @@ class Turn:
             return "failed", f"It did not hold on {telling.refusals(rollout, failed)}."
         return None
 
+    def _note_joined(self) -> None:
+        rollout, incident = self.rollout, self.facts.incident
+        if rollout.state in ("approved", "undoing") or incident.ended_at:
+            return
+        joined = tuple(name for name in incident.devices if name not in rollout.devices)
+        self.rollout = rollout.model_copy(update={"joined": joined})
+        if new := [name for name in joined if name not in rollout.joined]:
+            self._step(rollout.state, f"The approval does not cover {listing(new)}, which joined the incident later.")
+
     def _start(self) -> None:
         action, facts = self.rollout.action, self.facts
         self.rollout = self.rollout.model_copy(update={"figures": predicted(action)})
-        if action.instruction and facts.has_key:
+        if self._is_out_of_patience:
+            self._close("failed", f"The approval has lapsed: the actions service did not run for {duration(PATIENCE)}.")
+        elif facts.incident.ended_at:
+            self._close("cancelled", "The incident ended before anything was started.")
+        elif action.instruction and facts.has_key:
             self._step("canary", f"Devices will be told to {instructed(action.instruction)}, a few of them first.")
         else:
             text = telling.work_order(action, list(self.rollout.devices))
             self._step("work_order", text, work_order="due" if facts.has_webhook else None)
+
+    def _await_work(self) -> None:
+        if (ended := self.facts.incident.ended_at) and self.facts.judged_until - ended >= _MARKED_WITHIN:
+            self._close("cancelled", "The incident is long over, and nobody has marked the work done.")
 
     def _try(self) -> None:
         rollout, lead = self.rollout, self._lead
@@ -119,18 +140,20 @@ class Turn:
             self._find_canaries()
         elif self._has_waited(*_TRIAL) and lead and lead.verdict == "same":
             self._undo("undone", f"It does not help: {telling.effect(lead)}.")
+        elif rollout.state == "canary" and self._has_fallen_silent(changed):
+            self._step("unclear", telling.silent(changed))
         elif self._has_waited(*_TRIAL) and rollout.state == "canary":
             self._step("unclear", telling.unclear(lead, changed))
 
     def _find_canaries(self) -> None:
-        """Others get their turn only once a command has expired, so that no more than a few can ever act on one."""
+        """Others get their turn only once a command has expired, even a refused one: the refusal may be forged."""
         rollout, facts = self.rollout, self.facts
-        if len(self._lapsed("sent")) < len(rollout.having("sent")):
-            return
         if not (left := rollout.having("waiting", "sent")):
             self._undo("failed", f"It was refused by {telling.refusals(rollout, rollout.having('refused'))}.")
+        elif any(each.expires and each.expires > facts.now for each in rollout.devices.values()):
+            return
         elif self._is_out_of_patience:
-            self._undo("failed", f"No device has replied in {duration(PATIENCE)}.")
+            self._undo("failed", f"No device has carried it out in {duration(PATIENCE)}.")
         else:
             left.sort(
                 key=lambda name: (rollout.devices[name].expires or facts.now - PATIENCE, name not in facts.reporting)
@@ -199,8 +222,14 @@ class Turn:
 
     @property
     def _is_out_of_patience(self) -> bool:
-        began = next(step.time for step in self.rollout.steps if step.state == self.rollout.state)
-        return self.facts.now - began >= PATIENCE
+        *_, first = takewhile(lambda step: step.state == self.rollout.state, reversed(self.rollout.steps))
+        return self.facts.now - first.time >= PATIENCE
+
+    def _has_fallen_silent(self, changed: list[str]) -> bool:
+        """A change that stops the program leaves no windows to judge it by."""
+        facts, (windows, shortest, _) = self.facts, _TRIAL
+        is_due = facts.judged_until - max(self._changes) >= max(windows * facts.window, shortest)
+        return is_due and not any(name in facts.reporting for name in changed)
 
     def _has_waited(self, windows: int, shortest: timedelta, longest: timedelta) -> bool:
         facts, lead = self.facts, self._lead
@@ -215,7 +244,9 @@ class Turn:
         ]
 
     def _tell(self, devices: list[str], **news: object) -> None:
-        self.told, self.rollout = devices, self.rollout.with_targets(devices, expires=self.expires, **news)
+        new = [name for name in devices if self.rollout.devices[name].sent_at is None]
+        rollout = self.rollout.with_targets(new, sent_at=self.facts.judged_until)
+        self.told, self.rollout = devices, rollout.with_targets(devices, expires=self.expires, **news)
 
     def _step(self, state: State, text: str, **news: object) -> None:
         self.rollout = self.rollout.stepped(state, text, self.facts.now, "", **news)

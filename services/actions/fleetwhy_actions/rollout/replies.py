@@ -24,7 +24,9 @@ def _heard(target: Target, replies: list[Reply], latest: datetime) -> Target:
     if "done" in own and is_undoing:
         news = {"state": "undone"}
     elif "done" in own:
-        news = {"state": "changed", "changed_at": target.changed_at or min(own["done"].time, latest), "reason": ""}
+        # A reply must not choose which of the windows before its command speak for the change.
+        time = min(max(own["done"].time, target.sent_at or own["done"].time), latest)
+        news = {"state": "changed", "changed_at": target.changed_at or time, "reason": ""}
     elif "expired" in own:
         news = {"reason": own["expired"].reason}
     if "refused" in own:

@@ -39,6 +39,12 @@ def unclear(lead: Effect | None, changed: Sequence[str]) -> str:
     return f"The trial on {w.listing(changed)} is unclear: {shown}. It goes on until you proceed or cancel."
 
 
+def silent(changed: Sequence[str]) -> str:
+    return (
+        f"No windows come from {w.listing(changed)}, so the trial is unclear. The change may have stopped the program."
+    )
+
+
 def refusals(rollout: Rollout, devices: Sequence[str]) -> str:
     return f"{w.listing(devices)} ({rollout.devices[devices[0]].reason})"
 

@@ -31,7 +31,7 @@ class WorkOrders:
                 if trouble := self._post(self._url.get_secret_value(), rollout):
                     pause = min(2 * pause, _LONGEST_PAUSE)
                     self._retries[rollout.id] = self._around.clock() + pause, pause
-                self._note(rollout.id, trouble)
+                self._note(rollout, trouble)
         return False
 
     def _post(self, url: str, rollout: Rollout) -> str | None:
@@ -45,23 +45,25 @@ class WorkOrders:
             action=rollout.action.action,
             description=rollout.action.description,
             instruction=rollout.action.instruction,
-            devices=tuple(rollout.devices),
+            devices=tuple(rollout.having("waiting")),
             approval=rollout.steps[0],
             page=f"{self._pages}/incidents/{rollout.incident}",
             done=f"{self._pages}/api/v1/rollouts/{rollout.id}/done",
         )
-        request = {"json": order.model_dump(mode="json"), "headers": {"Idempotency-Key": rollout.id}}
+        key = f"{rollout.id}-{len(rollout.devices)}"  # with more devices it is another order
+        request = {"json": order.model_dump(mode="json"), "headers": {"Idempotency-Key": key}}
         try:
             with httpx.stream("POST", url, timeout=10, trust_env=False, **request) as response:  # type: ignore[arg-type]
                 return None if response.is_success else f"it answered with status {response.status_code}"
         except (httpx.HTTPError, httpx.InvalidURL):
             return "it does not answer"
 
-    def _note(self, id: str, trouble: str | None) -> None:
+    def _note(self, posted: Rollout, trouble: str | None) -> None:
         text = f"The webhook has not taken the work order: {trouble}. It is tried again."
         with self._around.database.writing() as connection:
             store.hold_rollouts(connection)
-            if (before := store.find_rollout(connection, id)) and _is_due(before):
+            before = store.find_rollout(connection, posted.id)
+            if before and _is_due(before) and len(before.devices) == len(posted.devices):
                 text, state = (text, "due") if trouble else ("The work order has gone out by webhook.", "sent")
                 store.save(
                     connection, before.stepped(before.state, text, utc(self._around.clock()), work_order=state), before

@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from fleetwhy_runtime.store import rollouts as store
+from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.base import content_id
 from fleetwhy_schemas.command import instructed
 from fleetwhy_schemas.plan import Action
@@ -19,7 +20,8 @@ class Conflict(Exception):
 
 def approve(connection: Connection, incident: ExplainedIncident, choice: Choice, by: str, now: datetime) -> Approval:
     """Returns the approval that stands, which for a repeated one is the first. Call `hold_rollouts` before."""
-    rollout = _decide(connection, incident, choice, Step(time=now, state="approved", by=by, text=""))
+    step = Step(time=now, state="approved", by=by, text="")
+    rollout = (_decide if choice.add_to is None else _extend)(connection, incident, choice, step)
     first = rollout.steps[0]
     if first.state == "rejected":
         raise Conflict(f"{first.by} has rejected it; to approve it all the same, give `again`: {rollout.id}")
@@ -29,6 +31,8 @@ def approve(connection: Connection, incident: ExplainedIncident, choice: Choice,
 
 
 def reject(connection: Connection, incident: ExplainedIncident, choice: Choice, by: str, now: datetime) -> Rollout:
+    if choice.add_to is not None:
+        raise Conflict("`add_to` is for an approval")
     rollout = _decide(connection, incident, choice, Step(time=now, state="rejected", by=by, text=""))
     if rollout.state != "rejected":
         raise Conflict(f"{rollout.steps[0].by} has approved it; its rollout is {rollout.id}")
@@ -41,9 +45,8 @@ def _decide(connection: Connection, incident: ExplainedIncident, choice: Choice,
     # The best action may be another by the time that a request which names none is repeated.
     if choice.action is None and not choice.again and (repairs := [each for each in earlier if not each.is_immediate]):
         return repairs[0]
-    if incident.ended_at or incident.false_alarm:
-        raise Conflict("the incident is over")
-    action = _chosen(incident, choice)
+    devices = _covered(incident, choice)
+    action = _chosen([*incident.actions, *incident.immediate_actions], choice)
     alike = [
         each for each in earlier if (each.action.action, each.action.instruction) == (action.action, action.instruction)
     ]
@@ -61,16 +64,51 @@ def _decide(connection: Connection, incident: ExplainedIncident, choice: Choice,
         is_open=step.state == "approved",
         reason=choice.reason,
         steps=(step,),
-        devices=dict.fromkeys(incident.devices, Target()),
+        devices=dict.fromkeys(devices, Target()),
     )
+    return _saved(connection, rollout, None)
+
+
+def _extend(connection: Connection, incident: ExplainedIncident, choice: Choice, step: Step) -> Rollout:
+    """To devices that have joined the incident. They go the way that the others went."""
+    before = next((each for each in store.rollouts_of(connection, incident.id) if each.id == choice.add_to), None)
+    if before is None or choice.devices is None:
+        raise Conflict("`add_to` takes the id of one of the incident's rollouts, and needs `devices`")
+    _chosen([before.action], choice)
+    if not (new := [name for name in _covered(incident, choice) if name not in before.devices]):
+        return before
+    _require(before, "approved", "work_order", "canary", "unclear", "spreading", "verifying")
+    state = before.state if before.state != "verifying" else "work_order" if before.work else "spreading"
+    rollout = before.stepped(
+        state,
+        _said(f"Approved for {w.listing(new)} too", choice.reason),
+        step.time,
+        step.by,
+        devices=before.devices | dict.fromkeys(new, Target()),
+        joined=tuple(name for name in before.joined if name not in new),
+        work_order=before.work_order and "due",
+    )
+    return _saved(connection, rollout, before)
+
+
+def _saved(connection: Connection, rollout: Rollout, before: Rollout | None) -> Rollout:
     if rollout.is_open and (other := next((o for o in store.due_rollouts(connection) if _clash(rollout, o)), None)):
         raise Conflict(f"{quote(other.action.action)} is under way there; wait for rollout {other.id}, or cancel it")
-    store.save(connection, rollout, None)
+    store.save(connection, rollout, before)
     return rollout
 
 
-def _chosen(incident: ExplainedIncident, choice: Choice) -> Action:
-    if not (actions := [*incident.actions, *incident.immediate_actions]):
+def _covered(incident: ExplainedIncident, choice: Choice) -> list[str]:
+    if incident.ended_at or incident.false_alarm:
+        raise Conflict("the incident is over")
+    seen = set(incident.devices if choice.devices is None else choice.devices)
+    if not (covered := [name for name in incident.devices if name in seen]):
+        raise Conflict(f"the incident's devices are {listing(incident.devices)}")
+    return covered
+
+
+def _chosen(actions: list[Action], choice: Choice) -> Action:
+    if not actions:
         raise Conflict("the incident has no action to decide on")
     named = [each for each in actions if each.action == choice.action] if choice.action is not None else actions[:1]
     if not named:
@@ -96,7 +134,7 @@ def _place(alike: list[Rollout], again: str | None) -> int:
 
 def _clash(new: Rollout, other: Rollout) -> bool:
     """Of two repairs at once, nobody could say which one worked; and a device can undo only its last command."""
-    if not other.is_open:
+    if not other.is_open or other.id == new.id:
         return False
     is_undoing = other.state == "undoing"
     held = {name for name, target in other.devices.items() if target.changed_at or not is_undoing}
@@ -107,7 +145,7 @@ def _clash(new: Rollout, other: Rollout) -> bool:
 
 def mark_done(rollout: Rollout, work: Work, by: str, now: datetime) -> Rollout:
     """Also for an instruction that a person has carried out on the devices which take no commands."""
-    if rollout.work:
+    if rollout.work and rollout.state != "work_order":
         return rollout
     _require(rollout, "approved", "work_order", "canary", "unclear", "spreading")
     done = rollout.with_targets(rollout.having("waiting", "sent", "refused"), state="changed", changed_at=now)

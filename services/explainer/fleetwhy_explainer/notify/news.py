@@ -1,5 +1,6 @@
 """Whether an incident is news to a receiver, given what that was last told."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +9,8 @@ from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.incident import SETTLE_WINDOWS
 from fleetwhy_schemas.report import ExplainedIncident
 
-Kind = Literal["old", "opened", "worse", "resolved", "false_alarm"]
-LASTING: tuple[Kind, ...] = ("opened", "worse")
+Kind = Literal["old", "opened", "worse", "setback", "resolved", "false_alarm"]
+LASTING: tuple[Kind, ...] = ("opened", "worse", "setback")
 
 _PRESENT = 6 * 3600
 """Wide, because a page that a slow uplink or a wrong clock swallows is worse than a late one."""
@@ -26,6 +27,8 @@ class News(Event):
     devices: int
     shift: float
     remark: str = ""
+    setbacks: tuple[str, ...] = ()
+    """The keys of those that have been told."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,11 @@ class Judge:
         """How many seconds from the clock an event may be and still count as now."""
         return _PRESENT + SETTLE_WINDOWS * self.window
 
-    def news(self, incident: ExplainedIncident, told: News | None, switched_on: float) -> News | None:
+    def news(
+        self, incident: ExplainedIncident, told: News | None, switched_on: float, setbacks: Mapping[str, str]
+    ) -> News | None:
         if told and told.kind in LASTING:
-            return self._follow_up(incident, told)
+            return self._follow_up(incident, told, setbacks)
         if incident.false_alarm:
             return None
         if told and told.kind != "old":
@@ -53,14 +58,17 @@ class Judge:
             return self._new("resolved", incident) if told is None and opened_at >= switched_on else None
         if told is None:
             return self._new("opened" if opened_at >= switched_on - self.present else "old", incident)
-        return self._follow_up(incident, told)
+        return self._follow_up(incident, told, setbacks)
 
-    def _follow_up(self, incident: ExplainedIncident, told: News) -> News | None:
+    def _follow_up(self, incident: ExplainedIncident, told: News, setbacks: Mapping[str, str]) -> News | None:
         if incident.false_alarm:
             return self._new("false_alarm", incident, told)
         if incident.ended_at:
             is_folded = told.severity == "warning" and not incident.recurrence
             return self._new("resolved", incident, told, incident.reason if is_folded else "")
+        if new := [key for key in setbacks if key not in told.setbacks]:
+            told = told.model_copy(update={"setbacks": (*told.setbacks, *new)})
+            return self._new("setback", incident, told, setbacks[new[-1]])
         devices, shift = len(incident.devices), _shift(incident)
         if devices >= max(2 * told.devices, told.devices + _MORE_DEVICES):
             return self._new("worse", incident, told, f"It has spread from {told.devices:,} to {devices:,} devices.")
@@ -79,6 +87,7 @@ class Judge:
             devices=len(incident.devices),
             shift=_shift(incident),
             remark=remark,
+            setbacks=told.setbacks if told else (),
         )
 
 

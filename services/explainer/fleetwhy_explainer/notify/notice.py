@@ -9,7 +9,13 @@ from fleetwhy_explainer.notify.news import LASTING, Kind, News
 from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.report import ExplainedIncident
 
-_HEADS: dict[Kind, str] = {"opened": "Open", "worse": "Worse", "resolved": "Resolved", "false_alarm": "False alarm"}
+_HEADS: dict[Kind, str] = {
+    "opened": "Open",
+    "worse": "Worse",
+    "setback": "Needs you",
+    "resolved": "Resolved",
+    "false_alarm": "False alarm",
+}
 _LONGEST_NAME, _LONGEST_LINE = 60, 170
 # Chats read markup and mentions even in what is sent as text, each in its own way, and no escape suits them all.
 _MARKUP = re.compile(r"[@*`~|\[\]]|<(?!1%)|&(?=#?\w+;)|:(?=//)|(?<![^\W_])_|_(?![^\W_])")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.notify import metrics
+from fleetwhy_explainer.notify import metrics, setbacks
 from fleetwhy_explainer.notify.courier import Courier
 from fleetwhy_explainer.notify.news import Judge, News
 from fleetwhy_explainer.notify.receivers import receivers
 from fleetwhy_runtime.settings import NotifySettings
-from fleetwhy_runtime.store import notifications
+from fleetwhy_runtime.store import notifications, rollouts
 from fleetwhy_runtime.store.explained import Selection, explained_incidents, latest_revision
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.worker import Surroundings
@@ -27,6 +27,7 @@ class Notifier:
             name: Courier(around, name, each, settings.public_url) for name, each in receivers(settings).items()
         }
         self._revision, self._enrolled_at = 0, -float("inf")
+        self._troubled: set[tuple[str, str, str]] = set()
         for name in self._couriers:
             for outcome in ("delivered", "failed"):
                 metrics.attempts.labels(name, outcome)
@@ -40,29 +41,30 @@ class Notifier:
         if not self._couriers:
             return False
         with database.reading() as connection:
-            revision = latest_revision(connection)
-        if revision != self._revision:
+            revision, troubled = latest_revision(connection), rollouts.of_open_incidents(connection, setbacks.STATES)
+        if revision != self._revision or troubled != self._troubled:
             with database.writing() as connection:
-                self._queue_news(connection, now)
-            self._revision = revision
+                self._queue_news(connection, now, {incident for incident, *_ in troubled - self._troubled})
+            self._revision, self._troubled = revision, troubled
         with database.reading() as connection:
             in_need = notifications.in_need(connection, now)
         self._dispatch([courier for name, courier in self._couriers.items() if name in in_need])
         self._measure(now)
         return False
 
-    def _queue_news(self, connection: Connection, now: float) -> None:
+    def _queue_news(self, connection: Connection, now: float, troubled: set[str]) -> None:
         """What has been decided and what is to be sent are one row, so a second look changes nothing."""
         notifications.take_queue(connection)
         fleet = fleet_time(connection)
         judge = Judge(self._around.project.name, now, fleet.seconds if fleet else 0)
-        ids = notifications.worth_a_look(connection, self._revision, now - judge.present)
+        ids = list(troubled.union(notifications.worth_a_look(connection, self._revision, now - judge.present)))
         switched_on = notifications.switched_on(connection, self._couriers.keys())
         latest = notifications.latest_news(connection, ids)
         for incident in explained_incidents(connection, Selection(ids)):
+            met = setbacks.setbacks(() if incident.ended_at else rollouts.rollouts_of(connection, incident.id))
             for name, since in switched_on.items():
                 told = latest.get((name, incident.id))
-                if news := judge.news(incident, News.model_validate_json(told) if told else None, since):
+                if news := judge.news(incident, News.model_validate_json(told) if told else None, since, met):
                     due = None if news.kind == "old" else now
                     notifications.queue(connection, name, incident.id, news.model_dump_json(), due)
 
