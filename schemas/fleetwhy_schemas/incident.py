@@ -12,6 +12,8 @@ WEEKDAYS: tuple[Weekday, ...] = ("mon", "tue", "wed", "thu", "fri", "sat", "sun"
 
 SETTLE_WINDOWS = 4
 """The first diagnosis is the one that stands this many windows after the page."""
+REOPEN_SECONDS = 3 * 3600
+"""What comes back this soon reopens its incident, and does not page again."""
 
 
 class Onset(Event):

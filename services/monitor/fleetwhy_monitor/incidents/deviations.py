@@ -18,14 +18,12 @@ from fleetwhy_monitor.incidents.strangers import are_strangers
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.trail import LOOKBACK, Trail
 from fleetwhy_monitor.watchlist import Watchlist
-from fleetwhy_schemas.incident import SETTLE_WINDOWS
+from fleetwhy_schemas.incident import REOPEN_SECONDS, SETTLE_WINDOWS
 
 _REVIEW_EVERY = 4
 _SPREADS_FOR = 48
 _ONE_DEVICE = ("burst", "record")
 """Restless devices look alike by chance, so each needs an alarm of its own to be counted in."""
-_REOPEN = 3 * HOUR
-"""What comes back this soon reopens its incident, and does not page again."""
 _LONG = 2 * DAY
 _BEARABLE = 1.5
 """A shift below this that lasts for days becomes the normal, though never one beyond an objective."""
@@ -154,7 +152,7 @@ class Deviations:
 
     def _incident_for(self, finding: Finding, alarm: Alarm) -> Deviation:
         clock, now = self._trail.clock, alarm.now
-        self._ended = [old for old in self._ended if old.end and now - old.end <= clock.windows(_REOPEN)]
+        self._ended = [old for old in self._ended if old.end and now - old.end <= clock.windows(REOPEN_SECONDS)]
         for problem in self.open if alarm.kind == "burst" else [*self.open, *self._ended]:
             is_elsewhere = np.isin(finding.members, problem.members).mean() <= 0.5
             if belongs(finding, problem, self._fleet, clock) and not (
