@@ -28,6 +28,8 @@ class Learner(ABC):
 
     def handle(self, connection: Connection, messages: Sequence[Message]) -> None:
         time = fleet_time(connection)
+        if time is None and not messages:
+            return
         assert time is not None, "the monitor says nothing before it knows the length of a window"
         if (project := time.fill_in(self._project)) != self._filled_in:
             self._filled_in, self._feed, self._journal = project, self.stage(project), Journal(self.topic)

@@ -18,7 +18,7 @@ class Handler(Protocol):
 
     The shell calls `handle` inside a transaction, with the next messages of `topic` in order, and acknowledges them
     once that has committed. It may deliver some again. If a transaction fails, the shell drops the handler and makes a
-    new one, which finds its state in the database.
+    new one, which finds its state in the database. Called without messages, it only reads that state.
     """
 
     @property
