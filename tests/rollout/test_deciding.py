@@ -133,6 +133,7 @@ def test_a_device_that_the_approver_has_not_seen_is_named_and_waits_for_an_appro
     plant.post("approve", devices=["a"])
     rollout = plant.turn()
     assert (list(rollout.devices), rollout.joined, plant.turn()) == (["a"], ("b",), rollout)
+    assert "Approve for b too" in plant.http.get(f"/incidents/{plant.id}").text
     assert any("does not cover b" in step.text for step in rollout.steps)
     with plant.shell.database.writing() as connection:
         tried = rollout.with_targets("a", state="changed").stepped("verifying", "In place.", rollout.steps[0].time)

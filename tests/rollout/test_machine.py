@@ -75,6 +75,15 @@ def test_the_others_get_it_only_once_the_canary_is_better_and_the_monitor_has_th
     assert "predicted 80% likely, and it came" in attempt.note
 
 
+def test_a_relief_after_which_the_incident_opens_again_is_no_fix():
+    run = Run(REPAIR)
+    run.turn()
+    run.rollout = approvals.mark_done(run.rollout, Work(), "ada", run.now)
+    run.turn(2 * HOUR, ended_at=run.now)
+    run.turn(48 * HOUR, "unclear", 48, ended_at=None)
+    assert (run.rollout.state, run.case.cause, run.case.attempts[0].outcome) == ("not_fixed", "", "not fixed")
+
+
 def test_an_offline_canary_gives_way_only_once_its_command_has_expired():
     run = Run(reporting={"b", "c"})
     assert [run.turn(), run.turn(LAPSE / 2), run.turn(LAPSE / 2), run.turn(LAPSE)] == [["b"], [], ["c"], ["a"]]

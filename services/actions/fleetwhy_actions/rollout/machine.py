@@ -15,6 +15,7 @@ from fleetwhy_actions.rollout import telling
 from fleetwhy_actions.rollout.outcome import concluded, predicted
 from fleetwhy_actions.rollout.replies import heard
 from fleetwhy_schemas.command import COMMAND_SECONDS, instructed
+from fleetwhy_schemas.incident import REOPEN_SECONDS
 from fleetwhy_schemas.report import ExplainedIncident
 from fleetwhy_schemas.rollout import ClosedState, Effect, Rollout, State
 from fleetwhy_schemas.wire import Reply
@@ -182,7 +183,9 @@ class Turn:
         if rollout.is_immediate:
             self._close("done", "It is in place. It contains the incident, and does not repair it.")
         elif incident.ended_at:
-            self._close("fixed", f"The monitor has seen the devices recover.{shown}")
+            # Until then it can open again, and a short relief must not be learnt as a fix.
+            if self.facts.judged_until - incident.ended_at > timedelta(seconds=REOPEN_SECONDS):
+                self._close("fixed", f"The monitor has seen the devices recover.{shown}")
         elif incident.recurrence:
             if max(incident.occurrences, default=since) > since:
                 self._close("not_fixed", "The pattern has come back.")
