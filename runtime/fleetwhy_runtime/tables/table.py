@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from fleetwhy_runtime.formulas import ESCAPED_FORMULA
 from fleetwhy_runtime.project_file import ProjectFile
 from fleetwhy_runtime.tables.csv_file import check_width, read_csv
 from fleetwhy_schemas import wording
@@ -18,8 +19,6 @@ from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark, Project
 from fleetwhy_schemas.typed_names import listing, match, quote, suggestion
 
 MOST_ROWS = 100_000_000
-ESCAPED_FORMULA = r"^'('*[=+\-@])"
-"""How a CSV file keeps a spreadsheet from running text as a formula."""
 
 _ROW_NAMES = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
 _YEAR_10000 = 253_402_300_800
@@ -130,7 +129,7 @@ def open_data(path: Path, expected: Collection[str], project: Project, notices: 
         def load(index: int) -> pl.Series:
             return file.cells.to_series(index)
 
-    found = [re.sub(ESCAPED_FORMULA, r"\1", unicodedata.normalize("NFC", " ".join(each.split()))) for each in found]
+    found = [re.sub(ESCAPED_FORMULA, r"\1\2", unicodedata.normalize("NFC", " ".join(each.split()))) for each in found]
     named = [header for header in found if not _ROW_NAMES.fullmatch(header)]
     if twice := [header for header, count in Counter(named).items() if count > 1]:
         raise InputError(f"{path}, column {quote(twice[0])}: two columns have this header")

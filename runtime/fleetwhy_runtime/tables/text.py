@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fleetwhy_runtime.tables.table import ESCAPED_FORMULA, Table
+from fleetwhy_runtime.formulas import ESCAPED_FORMULA
+from fleetwhy_runtime.tables.table import Table
 from fleetwhy_schemas.typed_names import listing
 
 NO_CLASS = r"(?i)^(#?n/?a|<na>|nan|null|\\N)$"
@@ -73,4 +74,4 @@ def per_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
 
 def _tidy(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String).str.replace_all(r"^[\s\x00\x{feff}\x{200b}]+|[\s\x00\x{200b}]+$", "")
-    return text.str.normalize("NFC").str.replace(ESCAPED_FORMULA, "${1}").replace("", None)
+    return text.str.normalize("NFC").str.replace_all(ESCAPED_FORMULA, "${1}${2}").replace("", None)
