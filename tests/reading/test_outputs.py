@@ -29,6 +29,8 @@ def test_the_metrics_file_is_short_and_runs_no_formula(read):
 
 
 def test_the_metrics_file_reads_again_as_the_same_windows(read):
+    windows = read(metrics=AWKWARD).windows
+    assert_same(read(metrics=metrics_csv(windows)).windows, windows)
     windows = read(metrics=AWKWARD.with_columns(device=pl.Series(["=a; =b;+c", "'-a,b"]))).windows
     assert b"'=a; '=b;'+c" in metrics_csv(windows)
     assert_same(read(metrics=metrics_csv(windows)).windows, windows)

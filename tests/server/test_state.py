@@ -49,7 +49,10 @@ def test_an_open_incident_has_current_figures_and_its_first_diagnosis_in_bounded
     assert (later.as_of, later.active_hours) == (utc(shell.now), 8)
     assert later.no_action.cost_so_far > 2 * paged.no_action.cost_so_far
     assert later.first_diagnosis == paged.first_diagnosis
-    assert count(shell, tables.plans) <= plans + 1
+    assert count(shell, tables.plans) <= plans + 3  # it was ranked once more, when it had grown
+    plans = count(shell, tables.plans)
+    shell.live(5 * HOUR, drops=FAULT)
+    assert count(shell, tables.plans) == plans
 
 
 def test_a_ticket_written_long_after_closes_its_incident_and_changes_no_ranking(shell, paged):

@@ -1,0 +1,71 @@
+"""What a release has stored opens in every later one. The files in `released` hold synthetic data, and never change."""
+
+import json
+import lzma
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from fleetwhy_edge import Agent
+from fleetwhy_explainer.live.explanations import Explanations
+from fleetwhy_runtime import tokens
+from fleetwhy_runtime.store.database import FILE_NAME, open_folder
+from fleetwhy_runtime.store.decisions import decisions_of
+from fleetwhy_runtime.store.rollouts import rollouts_of
+from tests.agent.support import Clock, Receiver
+from tests.server.support import HOUR, PROJECT, Shell
+
+RELEASED = Path(__file__).with_name("released")
+KEPT = ("windows", "devices", "changes", "cases", "samples", "incidents", "plans", "journal", "tokens")
+
+
+def unpack(name, path):
+    path.write_bytes(lzma.decompress((RELEASED / f"{name}.db.xz").read_bytes()))
+    return path
+
+
+def rows(path, columns=None):
+    with closing(sqlite3.connect(path)) as connection:
+        columns = columns or {
+            name: [each[1] for each in connection.execute(f"PRAGMA table_info({name})")] for name in KEPT
+        }
+        return columns, {
+            name: set(connection.execute(f"SELECT {', '.join(map(json.dumps, own))} FROM {name}"))
+            for name, own in columns.items()
+        }
+
+
+def test_a_database_of_revision_0002_opens_whole_and_its_open_incident_goes_on(tmp_path):
+    then = json.loads((RELEASED / "server-0002.json").read_text("utf-8"))
+    columns, before = rows(path := unpack("server-0002", tmp_path / FILE_NAME))
+    assert all(before.values())
+    with open_folder(tmp_path) as database:
+        assert rows(path, columns)[1] == before
+        with database.writing() as connection:
+            Explanations(PROJECT).update(connection)
+        shell = Shell(database)
+        shell.now = then.pop("now")
+        [incident] = shell.incidents
+        assert [each.cause for each in incident.causal_factors] == then.pop("causes")
+        assert [each.action for each in incident.actions] == then.pop("actions")
+        assert incident.model_dump(mode="json", include=set(then)) == then
+        [approval] = shell.read(lambda connection: decisions_of(connection, incident.id))
+        assert (approval.kind, approval.by, "looks right" in approval.text) == ("approved", "ada", True)
+        assert not shell.read(lambda connection: rollouts_of(connection, incident.id))
+        assert shell.read(tokens.holders) == [tokens.Holder("ada", "approver")]
+
+        shell.live(6 * HOUR, devices=("a", "b", "c"))
+        [ended] = shell.incidents
+        assert (ended.id, ended.ended_at is not None) == (incident.id, True)
+
+
+def test_a_spool_of_format_1_is_sent_whole_and_its_predictions_still_take_labels(tmp_path):
+    clock, spool = Clock(), unpack("spool-1", tmp_path / "spool.db")
+    clock.now += 600
+    with Receiver() as server:
+        with Agent("ipc-1", server.url, spool, clock=clock, background=False, strict=True) as agent:
+            agent.label("OK", ids="p1")
+        server.shutdown()
+    windows = server.windows
+    assert [each.inference.count for each in windows if each.inference and each.inference.count] == [2, 2, 2]
+    assert [label.count for each in windows for label in each.labels] == [1]
