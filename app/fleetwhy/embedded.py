@@ -50,9 +50,10 @@ class Embedded:
         for handler in self._handlers:
             # Taking the messages, their results and the next messages are one transaction.
             with self._database.writing() as connection:
-                if events := take(connection, handler.topic, _MESSAGES_AT_ONCE):
+                if (events := take(connection, handler.topic, _MESSAGES_AT_ONCE)) or self._is_new:
                     handler.handle(connection, [decode(event) for event in events])
                     busy |= len(events) == _MESSAGES_AT_ONCE
+        self._is_new = False
         return busy
 
     @contextmanager
@@ -92,7 +93,7 @@ class Embedded:
             raise
 
     def _start_services(self) -> None:
-        project = self._project
+        project, self._is_new = self._project, True  # they read their state at once, so the first page need not wait
         self._fleet_step = FollowingStep(project, FleetStep)
         self._handlers = [
             FollowingHandler(project, RootcauseHandler.topic, RootcauseHandler),
