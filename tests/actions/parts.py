@@ -1,6 +1,7 @@
 """Synthetic parts with four readings, of which two decide the class, and linear models that judge them."""
 
 import numpy as np
+import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from fleetwhy_edge import Agent
@@ -65,3 +66,19 @@ def sampled(folder, *phases, classes=(), batch=60):
             found.append(sorted(own, key=lambda each: each.time))
         server.shutdown()
     return found
+
+
+def endless():
+    """It opens, and never answers."""
+    model, tensor = onnx.load_model_from_string(linear()), helper.make_tensor_value_info
+    carried = ("go", TensorProto.BOOL, []), ("value", TensorProto.FLOAT, [2])
+    body = helper.make_graph(
+        [helper.make_node("Identity", [name], [f"next_{name}"]) for name, *_ in carried],
+        "body",
+        [tensor("turn", TensorProto.INT64, []), *(tensor(*each) for each in carried)],
+        [tensor(f"next_{name}", *rest) for name, *rest in carried],
+    )
+    model.graph.initializer.append(numpy_helper.from_array(np.array(True), "always"))
+    model.graph.node[1].input[1] = "late"
+    model.graph.node.insert(0, helper.make_node("Loop", ["", "always", "b"], ["late"], body=body))
+    return model.SerializeToString()

@@ -1,20 +1,28 @@
 import io
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from fleetwhy_actions.simulation.inquiry import TARGET, Inquiry, ModelFile, Retrained
-from fleetwhy_actions.simulation.remedies import simulate
+from fleetwhy_actions.simulation import apart
+from fleetwhy_actions.simulation.inquiry import TARGET, Corrected, Findings, Inquiry, ModelFile, Retrained
+from fleetwhy_actions.simulation.judging import Judge
+from fleetwhy_actions.simulation.remedies import one_by_one
 from fleetwhy_edge.commands.fit import check_fit
 from fleetwhy_edge.runner import open_session
 from fleetwhy_generator import generate
 from fleetwhy_runtime.model_file import describe
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import Request
-from tests.actions.parts import CLASSES, RIGHT, WRONG, linear, parts, sampled
+from tests.actions.parts import CLASSES, RIGHT, WRONG, endless, linear, parts, sampled
 from tests.rootcause.events import at
 
 GOOD, BAD = linear(), linear(WRONG)
+
+
+def simulate(asked):
+    return Findings.joined(one_by_one(asked))
 
 
 def file(content, name="v"):
@@ -175,3 +183,43 @@ def test_what_cannot_be_replayed_gives_the_reason(rollout, spoil, reason):
     findings = simulate(rollout.model_copy(update={"samples": samples}))
     assert findings.simulations == ()
     assert reason in findings.obstacles["previous_model"]
+
+
+def test_a_stored_model_that_never_answers_costs_only_what_comes_after_it(rollout, tmp_path, monkeypatch):
+    answer = tmp_path / "answer"
+    monkeypatch.setattr(apart, "TemporaryFile", lambda: answer.open("w+b"))
+    once_it_hangs = SimpleNamespace(wait=lambda seconds: time.sleep(seconds) or answer.read_bytes().count(b"\n") == 3)
+    findings = apart.simulate_apart(rollout.model_copy(update={"others": [file(endless())]}), once_it_hangs)
+    assert found(findings, "previous_model").scores[0].after > 0.9
+    assert [key for key, why in findings.obstacles.items() if "did not end" in why] == ["stored_model", "retrained"]
+
+
+def test_a_few_samples_that_are_all_right_leave_doubt(rollout):
+    judge = Judge(rollout.samples[:20], "NOK")
+    accuracy, f1 = judge.scores(judge.labels, {})
+    assert f1.low < accuracy.low < 0.93 < accuracy.after == accuracy.high == 1
+
+
+@pytest.mark.parametrize("knows_running", [True, False])
+def test_a_previous_model_that_a_device_would_refuse_is_noted(rollout, knows_running):
+    unfit = {"previous": file(linear(form="scores")), "running": rollout.running if knows_running else None}
+    findings = simulate(rollout.model_copy(update=unfit))
+    assert "does not fit" in findings.obstacles["previous_model"]
+    assert findings.refuses_previous
+
+
+def test_a_correction_that_still_works_is_not_made_again(tmp_path):
+    whole = inquiry(tmp_path, GOOD, parts(distort=lambda rows: rows + 2))
+    first = simulate(whole.model_copy(update={"samples": whole.samples[:360]}))
+    kept = Corrected(file=first.made[0], simulation=found(first, "corrected_inputs"))
+    again = simulate(whole.model_copy(update={"corrected": kept}))
+    later = found(again, "corrected_inputs")
+    assert (again.made, later.instruction, later.judged) == ((), kept.simulation.instruction, 300)
+
+
+def test_a_correction_that_helps_only_where_it_was_fitted_is_not_stored(tmp_path):
+    phases = (GOOD, parts(1), 120), (GOOD, parts(distort=lambda rows: rows + 2), 120), (GOOD, parts(2), 120)
+    healthy, moved, mended = sampled(tmp_path, *phases)
+    findings = simulate(Inquiry(samples=moved + mended, healthy=healthy, running=file(GOOD), time=at(0)))
+    assert "did not clearly help" in findings.obstacles["corrected_inputs"]
+    assert findings.made == ()

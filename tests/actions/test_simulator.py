@@ -4,12 +4,16 @@ import pytest
 from sqlalchemy import func, select
 
 from fleetwhy_actions.live import simulator
+from fleetwhy_actions.live.gathering import rollback_between
 from fleetwhy_actions.simulation.inquiry import Findings
+from fleetwhy_actions.simulation.remedies import one_by_one
+from fleetwhy_runtime.model_file import describe
 from fleetwhy_runtime.store import jobs, tables
 from fleetwhy_runtime.store.samples import samples_between
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from tests.actions.line import production
+from fleetwhy_schemas.project import ActionSettings
+from tests.actions.line import PROJECT, production
 from tests.actions.parts import WRONG, linear, parts
 from tests.server.support import START
 
@@ -96,3 +100,40 @@ def test_a_sample_that_came_twice_is_read_once_with_its_label(tmp_path):
         line.shell.send(*(each.model_copy(update={"label": "ok"}) for each in plain[::2]), *plain)
         read = line.shell.read(lambda connection: samples_between(connection, ["a"], utc(START), utc(START + 9), 5))
     assert [(each.serial, each.label) for each in read] == [(22, "ok"), (23, None), (24, "ok"), (25, None), (26, "ok")]
+
+
+@pytest.mark.parametrize("end", [1, 1.5])
+def test_samples_at_the_end_of_a_span_do_not_take_the_place_of_those_within_it(tmp_path, end):
+    with production(tmp_path, devices=1) as line:
+        line.shell.send(*(wire.Sample(device="a", time=utc(START + end * (n > 0)), serial=n) for n in range(9)))
+        read = line.shell.read(lambda connection: samples_between(connection, ["a"], utc(START), utc(START + end), 1))
+    assert [each.serial for each in read] == [0]
+
+
+def test_a_rollback_to_a_model_with_other_outputs_is_manual_work():
+    good, bad, other = (describe(each, "v", "added", "", utc(START)) for each in (GOOD, BAD, linear(form="scores")))
+    assert rollback_between(good, bad).model == rollback_between(good, None).model == good.hash
+    assert rollback_between(other, bad) is None
+
+
+def test_a_rollback_that_the_replay_finds_unfit_loses_its_instruction(line, monkeypatch):
+    roll_out_a_bad_model(line)
+    unfit = Findings(obstacles={"previous_model": "it does not fit"}, refuses_previous=True)
+    monkeypatch.setattr(simulator, "simulate_apart", lambda *_: unfit)
+    line.settle()
+    assert (line.incident.actions[0].action, line.incident.actions[0].instruction) == ("roll back the model", None)
+
+
+@pytest.mark.parametrize(("turned_off", "room"), [(True, 1), (False, 0)])
+def test_no_training_is_ordered_if_it_is_turned_off_or_the_queue_is_long(tmp_path, monkeypatch, turned_off, room):
+    actions = {"retrain the model": ActionSettings(chance=0)} if turned_off else {}
+    monkeypatch.setattr(simulator, "simulate_apart", lambda inquiry, _: Findings.joined(one_by_one(inquiry)))
+    monkeypatch.setattr(simulator, "_MOST_WAITING", room)
+    with production(tmp_path, project=PROJECT.model_copy(update={"actions": actions})) as line:
+        line.load(GOOD, "v1")
+        line.learn(parts())
+        line.store(GOOD, "v1")
+        line.work(parts(1, weights=WRONG), 10)
+        line.settle()
+        assert line.incident.actions
+        assert line.shell.read(jobs.latest) == []

@@ -23,7 +23,9 @@ def samples_between(
     found: dict[tuple[datetime, str, int], Sample] = {}
     for within in _spans(devices, start, end):
         # Each sample has two rows at most, and those of one second are in no order, so the last second is read whole.
-        latest = select(samples.c.time).where(within).order_by(samples.c.time.desc()).offset(2 * limit).limit(1)
+        # Rows in the second of `end` may come after it, so they do not count.
+        sure = select(samples.c.time).where(within, samples.c.time < math.floor(end.timestamp()))
+        latest = sure.order_by(samples.c.time.desc()).offset(2 * limit).limit(1)
         query = select(samples.c.data).where(within, samples.c.time >= (connection.scalar(latest) or 0))
         for data in connection.scalars(query):
             sample = Sample.model_validate_json(data)
@@ -40,6 +42,6 @@ def count_between(connection: Connection, devices: Sequence[str], start: datetim
 
 
 def _spans(devices: Sequence[str], start: datetime, end: datetime) -> Iterator[ColumnElement[bool]]:
-    during = samples.c.time.between(math.floor(start.timestamp()), math.floor(end.timestamp()))
+    during = samples.c.time.between(math.floor(start.timestamp()), math.ceil(end.timestamp()) - 1)
     for first in range(0, len(devices), _DEVICES_AT_ONCE):
         yield and_(samples.c.device.in_(devices[first : first + _DEVICES_AT_ONCE]), during)

@@ -5,12 +5,15 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from fleetwhy_actions.simulation.inquiry import Inquiry, ModelFile
+from fleetwhy_actions.catalogue import REMEDIES, Catalogue
+from fleetwhy_actions.simulation.inquiry import Corrected, Inquiry, ModelFile
 from fleetwhy_runtime.store import models
 from fleetwhy_runtime.store.samples import samples_between
+from fleetwhy_schemas.command import SwitchModel
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.model import MAX_MODEL_BYTES, StoredModel
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.simulation import Simulation
 from fleetwhy_schemas.typed_names import fold
 from fleetwhy_schemas.wire import Sample
 
@@ -18,17 +21,38 @@ _MOST_SAMPLES, _MOST_HEALTHY, _MOST_OTHERS = 2000, 1000, 10
 _HEALTHY_SPAN = timedelta(days=7)
 
 
-def previous_model(connection: Connection, incident: Incident, stored: Sequence[StoredModel]) -> StoredModel | None:
-    """That of the latest change of model. A hash is surer than a name, and a name counts only if one model has it."""
+def changed_models(
+    connection: Connection, incident: Incident, stored: Sequence[StoredModel]
+) -> tuple[StoredModel | None, StoredModel | None]:
+    """Before and after the latest change of model. A hash is surer than a name, which only one model may have."""
+
+    def find(value: str, may_be_name: bool) -> StoredModel | None:
+        named = [each for each in stored if each.name == value and may_be_name]
+        return models.find(connection, value) or (named[0] if len(named) == 1 else None)
+
     for component in ("model_hash", "model"):
         if change := next((each for each in incident.changes if fold(each.component) == component), None):
-            named = [each for each in stored if each.name == change.old and component == "model"]
-            return models.find(connection, change.old) or (named[0] if len(named) == 1 else None)
-    return None
+            return find(change.old, component == "model"), find(change.new, component == "model")
+    return None, None
+
+
+def rollback_between(previous: StoredModel | None, present: StoredModel | None) -> SwitchModel | None:
+    """None where the files alone show that a device would refuse it."""
+
+    def interface(model: StoredModel) -> object:
+        return {(each.name, each.type) for each in model.inputs}, [(each.name, each.type) for each in model.outputs]
+
+    fits = previous and (present is None or interface(previous) == interface(present))
+    return SwitchModel(model=previous.hash) if previous and fits else None
 
 
 def gather(
-    connection: Connection, incident: Incident, stored: Sequence[StoredModel], project: Project, now: datetime
+    connection: Connection,
+    incident: Incident,
+    stored: Sequence[StoredModel],
+    earlier: Sequence[Simulation],
+    project: Project,
+    now: datetime,
 ) -> Inquiry:
     samples = _of_the_incident(connection, incident)
     # The start is an estimate, so the window before it may be sick already.
@@ -36,11 +60,17 @@ def gather(
     healthy = samples_between(connection, incident.devices, end - _HEALTHY_SPAN, end, _MOST_HEALTHY)
     answering = {each.model for each in samples}
     running = models.find(connection, next(iter(answering)) or "") if len(answering) == 1 else None
-    previous = previous_model(connection, incident, stored)
+    previous, _ = changed_models(connection, incident, stored)
 
     def file(model: StoredModel) -> ModelFile:
         return ModelFile(model=model, content=models.content(connection, model))
 
+    corrected = (
+        Corrected(file=file(model), simulation=each)
+        for each in earlier
+        for model in stored
+        if each.remedy == "corrected_inputs" and each.instruction == SwitchModel(model=model.hash)
+    )
     spent = {each.hash for each in (running, previous) if each}
     others = _others([each for each in stored if each.hash not in spent], samples, project)
     return Inquiry(
@@ -49,6 +79,8 @@ def gather(
         running=file(running) if running else None,
         previous=file(previous) if previous else None,
         others=tuple(map(file, others)),
+        corrected=next(corrected, None),
+        remedies=tuple(REMEDIES[name] for name in Catalogue(project).entries if name in REMEDIES),
         aims=tuple(fold(each.metric).removeprefix("estimated_") for each in incident.symptoms if each.worse),
         positive_label=project.positive_label,
         time=now,

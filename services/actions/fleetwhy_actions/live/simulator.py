@@ -1,10 +1,8 @@
 """Simulates the open incidents, one at a time, and hands the results to the ranking as messages."""
 
-from contextlib import suppress
+from sqlalchemy import Connection, func, select
 
-from sqlalchemy import Connection, select
-
-from fleetwhy_actions.live.gathering import gather, previous_model
+from fleetwhy_actions.live.gathering import changed_models, gather, rollback_between
 from fleetwhy_actions.simulation.apart import MOST_SECONDS, simulate_apart
 from fleetwhy_actions.simulation.inquiry import FEWEST_SAMPLES, TARGET, Findings, Inquiry, Retrained
 from fleetwhy_runtime.outbox import publish
@@ -14,7 +12,6 @@ from fleetwhy_runtime.store.samples import count_between
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.base import Event, Time, content_id, utc
 from fleetwhy_schemas.command import SwitchModel
-from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.model import StoredModel
 from fleetwhy_schemas.ranking import Request
@@ -23,6 +20,8 @@ from fleetwhy_schemas.simulation import Simulated
 _FIRST_GROWTH, _GROWTH, _GROWTH_TO_TRAIN = 1.05, 1.25, 2
 """How many times the samples must have grown for another try at a simulation, another one, and another training."""
 _LOOK_EVERY = 10
+_MOST_WAITING = 10
+"""With so many jobs waiting, no more are ordered, so that many incidents at once leave room for people's own."""
 _HELD_FOR = MOST_SECONDS + 60
 _REQUEST = Request(target=TARGET, budget=30, cores=1, most_combinations=24)
 
@@ -75,13 +74,13 @@ class Simulator:
                 # Samples count as far as the fleet has been judged, also while the monitor has no news.
                 incident = diagnosis.incident.model_copy(update={"as_of": utc(time.judged_until)})
                 samples = count_between(connection, incident.devices, incident.started_at, incident.as_of)
-                previous = previous_model(connection, incident, stored)
+                previous, present = changed_models(connection, incident, stored)
             own = [each.hash for each in stored if each.origin != "simulated"]
             setting = content_id(*incident.devices, *own, *ended, previous.hash if previous else "")
             enough = before.samples * (_GROWTH if before.result and before.result.simulations else _FIRST_GROWTH)
             if (samples or previous or before.result) and (setting != before.setting or samples > enough):
                 now = before.model_copy(update={"samples": samples, "setting": setting})
-                self._try(incident, tries, now, stored, previous)
+                self._try(incident, tries, now, stored, rollback_between(previous, present))
                 return True
         return False
 
@@ -91,9 +90,9 @@ class Simulator:
         tries: int,
         progress: _Progress,
         stored: list[StoredModel],
-        previous: StoredModel | None,
+        rollback: SwitchModel | None,
     ) -> None:
-        around, rollback = self._around, SwitchModel(model=previous.hash) if previous else None
+        around = self._around
         with around.database.writing() as connection:
             if not simulations.hold(connection, incident.id, tries, around.clock() + _HELD_FOR):
                 return
@@ -105,12 +104,13 @@ class Simulator:
         findings = self._find(incident, progress, stored) if progress.samples else Findings()
         with around.database.writing() as connection:
             if simulations.release(connection, incident.id, tries) and not around.stopped.is_set():
-                self._keep(connection, incident, progress, findings, rollback)
+                self._keep(connection, incident, progress, findings, None if findings.refuses_previous else rollback)
 
     def _find(self, incident: Incident, progress: _Progress, stored: list[StoredModel]) -> Findings:
         around = self._around
         with around.database.reading() as connection:
-            inquiry = gather(connection, incident, stored, around.project, utc(around.clock()))
+            earlier = progress.result.simulations if progress.result else ()
+            inquiry = gather(connection, incident, stored, earlier, around.project, utc(around.clock()))
             inquiry, problem = _with_retraining(connection, inquiry, progress)
         if (labelled := sum(each.label is not None for each in inquiry.samples)) < FEWEST_SAMPLES:
             return Findings.none(f"it takes {FEWEST_SAMPLES} labelled samples, and there are {labelled}")
@@ -130,12 +130,13 @@ class Simulator:
         for each in found.made:
             models.add(connection, each.model, each.content)
         orders, before = progress.orders, progress.result or Simulated(incident=incident.id, serial=0)
-        if training := found.training:
-            with suppress(InputError):  # the queue is full, and the next simulation asks again
-                name, now = f"incident-{content_id(incident.id)}.parquet", self._around.clock()
-                job = jobs.submit(connection, training.table, name, _REQUEST, "simulation", now)
-                order = _Order(job=job.id, rows=training.rows, until=training.until, samples=progress.samples)
-                orders = (order, *orders[:1])
+        # Where the queue is long, the next simulation asks again.
+        waiting = select(func.count()).where(jobs.jobs.c.state == "waiting")
+        if (training := found.training) and connection.execute(waiting).scalar_one() < _MOST_WAITING:
+            name, now = f"incident-{content_id(incident.id)}.parquet", self._around.clock()
+            job = jobs.submit(connection, training.table, name, _REQUEST, "simulation", now)
+            order = _Order(job=job.id, rows=training.rows, until=training.until, samples=progress.samples)
+            orders = (order, *orders[:1])
         news = {"simulations": found.simulations, "obstacles": found.obstacles, "rollback": rollback}
         if (result := before.model_copy(update=news)) != before:
             result = result.model_copy(update={"serial": before.serial + 1})

@@ -1,21 +1,22 @@
-"""One inquiry as JSON on stdin, and its findings on stdout. It yields the cores to the services that page."""
+"""One pickled inquiry on stdin, and a line of findings for each remedy on stdout. It yields the cores to services."""
 
 import os
+import pickle
 import sys
 from threading import Thread
 
 import psutil
 
-from fleetwhy_actions.simulation.inquiry import Inquiry
-
 
 def main() -> None:
     psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
-    text = sys.stdin.buffer.readline()
+    inquiry = pickle.load(sys.stdin.buffer)
     Thread(target=_end_with_parent, daemon=True).start()
-    from fleetwhy_actions.simulation.remedies import simulate
+    from fleetwhy_actions.simulation.remedies import one_by_one
 
-    sys.stdout.buffer.write(simulate(Inquiry.model_validate_json(text)).model_dump_json().encode())
+    for findings in one_by_one(inquiry):
+        sys.stdout.buffer.write(findings.model_dump_json().encode() + b"\n")
+        sys.stdout.buffer.flush()
 
 
 def _end_with_parent() -> None:

@@ -1,8 +1,10 @@
 """Simulating in another process, so that a slow or crashing model holds up nothing else."""
 
 import os
+import pickle
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from tempfile import TemporaryFile
 from threading import Event
@@ -19,23 +21,23 @@ def simulate_apart(inquiry: Inquiry, stopped: Event) -> Findings:
     environment |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
     # -P keeps the working folder's files from passing for modules.
     command = [sys.executable, "-P", "-m", __package__]
-    with (
-        TemporaryFile() as answer,
+    with TemporaryFile() as answer:
         # In a session of its own, Ctrl-C on the server's terminal does not look like a failure of the simulation.
-        subprocess.Popen(command, 0, None, subprocess.PIPE, answer, env=environment, start_new_session=True) as child,
-    ):
-        assert child.stdin
-        rest = memoryview(inquiry.model_dump_json().encode() + b"\n")
-        with suppress(BrokenPipeError):
-            while rest:
-                rest = rest[child.stdin.write(rest) :]
-        for _ in range(round(MOST_SECONDS / _BETWEEN_LOOKS)):
-            if child.poll() is not None or stopped.wait(_BETWEEN_LOOKS):
-                break
-        if child.poll() is None:
-            child.kill()
-            return Findings.none(f"the replay did not end within {MOST_SECONDS} s")
-        if child.returncode:
-            return Findings.none(f"the replay ended with status {child.returncode}; the service's log may say why")
+        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=answer, env=environment, start_new_session=True)
+        deadline, reason = time.monotonic() + MOST_SECONDS, ""
+        with suppress(BrokenPipeError), child:
+            assert child.stdin
+            # One JSON text of all the samples and models would hold up every other thread while it is made.
+            pickle.dump(inquiry, child.stdin)
+            child.stdin.flush()
+            while child.poll() is None and time.monotonic() < deadline and not stopped.wait(_BETWEEN_LOOKS):
+                pass
+            if child.poll() is None:
+                reason = f"the replay did not end within {MOST_SECONDS} s"
+                child.kill()
+        if child.returncode and not reason:
+            reason = f"the replay ended with status {child.returncode}; the service's log may say why"
+        # What was found before a model crashed or hung still holds.
         answer.seek(0)
-        return Findings.model_validate_json(answer.read())
+        found = [Findings.model_validate_json(line) for line in answer if line.endswith(b"\n")]
+    return Findings.joined([Findings.none(reason), *found] if reason else found)

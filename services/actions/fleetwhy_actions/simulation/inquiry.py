@@ -1,5 +1,6 @@
 """What passes between the service and the process that simulates."""
 
+from collections.abc import Iterable
 from typing import Self, get_args
 
 from pydantic import ConfigDict
@@ -32,6 +33,11 @@ class Retrained(_WithFiles):
     """The time of the last sample that it was trained on."""
 
 
+class Corrected(_WithFiles):
+    file: ModelFile
+    simulation: Simulation
+
+
 class Inquiry(_WithFiles):
     samples: tuple[Sample, ...]
     """Those of the incident, oldest first, with or without a label."""
@@ -40,7 +46,11 @@ class Inquiry(_WithFiles):
     running: ModelFile | None = None
     previous: ModelFile | None = None
     others: tuple[ModelFile, ...] = ()
+    corrected: Corrected | None = None
+    """What the last simulation made."""
     retrained: Retrained | None = None
+    remedies: tuple[Remedy, ...] = get_args(Remedy)
+    """Those that the project has not turned off."""
     wants_training: bool = False
     """Whether the generator can be asked for a model now."""
     aims: tuple[str, ...] = ()
@@ -62,7 +72,24 @@ class Findings(_WithFiles):
     obstacles: dict[Remedy, str] = {}
     made: tuple[ModelFile, ...] = ()
     training: Training | None = None
+    refuses_previous: bool = False
+    """Whether a device would not switch to the previous model."""
 
     @classmethod
     def none(cls, reason: str) -> Self:
         return cls(obstacles=dict.fromkeys(get_args(Remedy), reason))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Findings"]) -> Self:
+        """What a later part says of a remedy replaces an earlier obstacle."""
+        whole = cls()
+        for part in parts:
+            done = {each.remedy for each in part.simulations}
+            whole = cls(
+                simulations=whole.simulations + part.simulations,
+                obstacles={key: why for key, why in whole.obstacles.items() if key not in done} | part.obstacles,
+                made=whole.made + part.made,
+                training=whole.training or part.training,
+                refuses_previous=whole.refuses_previous or part.refuses_previous,
+            )
+        return whole

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from fleetwhy_schemas.wire import Sample
 
 _RESAMPLES = 200
 _EXAMPLES = 3
+_Z = NormalDist().inv_cdf(0.9)
 
 
 class Judge:
@@ -44,8 +46,8 @@ class Judge:
                 metric=name,
                 before=tidy(before[name]),
                 after=tidy(after[name]),
-                low=tidy(np.quantile(values, 0.1)),
-                high=tidy(np.quantile(values, 0.9)),
+                low=tidy(min(np.quantile(values, 0.1), *self._bounds(name, after[name]))),
+                high=tidy(max(np.quantile(values, 0.9), *self._bounds(name, after[name]))),
                 healthy=tidy(healthy[name]) if name in healthy else None,
             )
             for name, values in self._figures(answers, resamples).items()
@@ -67,6 +69,16 @@ class Judge:
             for row in (*mended[-_EXAMPLES:], *spoilt[-_EXAMPLES:])
         )
         return len(mended), len(spoilt), tuple(examples)
+
+    def _bounds(self, metric: str, value: float) -> tuple[float, float]:
+        """Wilson's, for a share. Resampling finds no doubt where a few samples happen to be all right."""
+        if self.has_amounts:
+            return value, value
+        # F1 of one class rests on the samples of that class.
+        counted = (self.labels == self._positive).sum() if metric == "f1" and self._positive else len(self.labels)
+        pull = _Z**2 / counted
+        reach = math.sqrt(pull * max(value * (1 - value), 0) + pull**2 / 4)
+        return (value + pull / 2 - reach) / (1 + pull), (value + pull / 2 + reach) / (1 + pull)
 
     def _errors(self, answers: Array) -> Array:
         if (answers.dtype.kind == "f") != self.has_amounts:

@@ -1,11 +1,11 @@
 """The five actions that can be simulated. Each raises ValueError, with the reason, where it cannot."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from fleetwhy_actions.simulation.bench import Bench
 from fleetwhy_actions.simulation.correction import corrections
-from fleetwhy_actions.simulation.inquiry import FEWEST_SAMPLES, Findings, Inquiry, ModelFile, Training
+from fleetwhy_actions.simulation.inquiry import FEWEST_SAMPLES, Findings, Inquiry, ModelFile
 from fleetwhy_actions.simulation.judging import Judge
 from fleetwhy_actions.simulation.replay import Replay, answers_in
 from fleetwhy_actions.simulation.retraining import Interface
@@ -27,44 +27,53 @@ _MOST_CLASSES = 10
 _FEWEST_TO_TRAIN = 50
 _RESTORED = 0.8
 """Retraining is dear, so it is left out once something else wins back this share of the loss."""
+_GOOD_ENOUGH = 0.9
+"""An earlier correction stands while it gains this share of what a new one would, so the store does not fill up."""
 
 
-def simulate(inquiry: Inquiry) -> Findings:
+def one_by_one(inquiry: Inquiry) -> Iterator[Findings]:
     try:
-        return _Remedies(Bench(inquiry)).findings()
+        remedies = _Remedies(Bench(inquiry))
     except ValueError as error:
-        return Findings.none(str(error))
+        yield Findings.none(str(error))
+    else:
+        yield from remedies.findings()
 
 
 class _Remedies:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._inquiry = bench, bench.inquiry
         self._simulations: list[Simulation] = []
-        self._made: list[ModelFile] = []
-        self._training: Training | None = None
+        self._news: dict[str, object] = {}
+        """What the remedy at hand has to say besides its simulation."""
         self._replay = Replay(self._inquiry.running.content) if self._inquiry.running else None
 
-    def findings(self) -> Findings:
+    def findings(self) -> Iterator[Findings]:
+        # Models that no device is known to have run come late, since one of them may never answer.
         ways: dict[Remedy, Callable[[], Simulation]] = {
             "previous_model": self._previous,
-            "stored_model": self._stored,
             "threshold": self._threshold,
             "corrected_inputs": self._corrected,
+            "stored_model": self._stored,
             "retrained": self._retrained,
         }
-        obstacles = {}
-        for remedy, way in ways.items():
+        for remedy in filter(self._inquiry.remedies.__contains__, ways):
+            self._news = {}
             try:
-                self._simulations.append(way())
+                self._simulations.append(ways[remedy]())
+                found = Findings(simulations=(self._simulations[-1],))
             except ValueError as error:
-                obstacles[remedy] = str(error)
-        return Findings(
-            simulations=tuple(self._simulations), obstacles=obstacles, made=tuple(self._made), training=self._training
-        )
+                found = Findings(obstacles={remedy: str(error)})
+            yield found.model_copy(update=self._news)
 
     def _previous(self) -> Simulation:
         if (previous := self._inquiry.previous) is None:
             raise ValueError("no change of model is on record before it, or the earlier model is not in the store")
+        try:
+            self._open(previous)
+        except ValueError:
+            self._news["refuses_previous"] = True
+            raise
         return self._switch("previous_model", previous, "It ran before the change.", self._bench.latest())
 
     def _stored(self) -> Simulation:
@@ -102,9 +111,21 @@ class _Remedies:
             raise ValueError(f"it takes {FEWEST_SAMPLES} samples from before the incident, to know the inputs' levels")
         choices = corrections(running.content, earlier.samples, self._bench.healthy)
         (what, content), n = self._bench.best(choices, lambda each: Replay(each[1]).answers(earlier.samples), earlier)
+        if (kept := self._inquiry.corrected) and kept.simulation.start <= later.samples[0].time:
+            old, new = (
+                earlier.gain(Replay(each).answers(earlier.samples), self._inquiry.aims)
+                for each in (kept.file.content, content)
+            )
+            if old >= _GOOD_ENOUGH * new:
+                was = kept.simulation
+                return self._switch("corrected_inputs", kept.file, was.method, later, was.fitted)
         method = f"It has {what}, to the levels from before the incident. {_chosen(w.count(n, 'correction'), earlier)}"
         file = self._file(content, f"{running.model.name[:80]} with corrected inputs")
-        return self._switch("corrected_inputs", file, method, later, len(earlier.samples))
+        simulation = self._switch("corrected_inputs", file, method, later, len(earlier.samples))
+        if not any(min(each.gain(each.low), each.gain(each.high)) > 0 for each in simulation.scores):
+            raise ValueError(f"the best correction did not clearly help on {len(later.samples):,} later samples")
+        self._news["made"] = (file,)
+        return simulation
 
     def _retrained(self) -> Simulation:
         (running, _), (earlier, later) = self._running(), self._bench.halves()
@@ -113,7 +134,7 @@ class _Remedies:
         if not why and self._inquiry.wants_training:
             # The healthy samples keep rare classes in mind, but must not drown the present.
             old = self._bench.known_healthy[-max(len(earlier.samples) // 2, 1) :]
-            self._training = interface.training(self._bench.judge([*old, *earlier.samples]))
+            self._news["training"] = interface.training(self._bench.judge([*old, *earlier.samples]))
         if retrained is None:
             raise ValueError(why or "the generator has not trained a model yet")
         unseen = [each for each in later.samples if each.time > retrained.until]
@@ -121,7 +142,9 @@ class _Remedies:
             raise ValueError("too few labelled samples have come since the model was trained")
         file = self._file(interface.adapt(retrained.content), f"{running.model.name[:80]} retrained")
         method = f"The generator trained it ({retrained.title}) on {retrained.rows:,} earlier samples."
-        return self._switch("retrained", file, method, self._bench.judge(unseen), retrained.rows)
+        simulation = self._switch("retrained", file, method, self._bench.judge(unseen), retrained.rows)
+        self._news["made"] = (file,)
+        return simulation
 
     def _why_not_train(self, earlier: Judge) -> str:
         if len(earlier.samples) < _FEWEST_TO_TRAIN:
@@ -148,6 +171,9 @@ class _Remedies:
             replay = Replay(file.content)
             if self._replay:
                 check_fit(self._replay.session, replay.session)
+            # The samples show what the program reads, also where its model is not in the store.
+            if lacking := set(self._bench.labelled[-1].outputs) - {each.name for each in replay.session.get_outputs()}:
+                raise ValueError(f"it has no output {quote(min(lacking))}")
         except ValueError as error:
             raise ValueError(f"{quote(file.model.name)} does not fit; {error}") from None
         return replay
@@ -159,9 +185,7 @@ class _Remedies:
         replay, instruction = self._open(file), SwitchModel(model=file.model.hash)
         answers: Array = replay.answers(judge.samples)
         words, latency = (f"model {quote(file.model.name)}", method), replay.latency_ms(judge.samples[0])
-        simulation = self._bench.report(remedy, instruction, words, judge, answers, latency, fitted)
-        self._made += [file] if remedy in ("corrected_inputs", "retrained") else []
-        return simulation
+        return self._bench.report(remedy, instruction, words, judge, answers, latency, fitted)
 
 
 def _chosen(among: str, earlier: Judge) -> str:
