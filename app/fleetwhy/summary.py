@@ -7,8 +7,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from fleetwhy_explainer import brief
 from fleetwhy_explainer import words as w
-from fleetwhy_explainer.chain import assumptions
 from fleetwhy_explainer.overview import Group, Overview
 from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.batch import Windows
@@ -70,8 +70,6 @@ def _headline(overview: Overview, words: Words) -> str:
 
 
 def _facts(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
-    best, *others = incident.causal_factors
-    causes = [f"{f.cause} ({w.percent(f.confidence)})" for f in [best, *w.runners_up(others)[:1]]]
     source = incident.verdict.by if incident.verdict else "its ticket"
     facts = [
         (
@@ -81,7 +79,7 @@ def _facts(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
         ),
         ("Where", w.listing(incident.devices, 6) if len(incident.devices) > 1 else ""),
         *(("" if n else "What", w.moved(symptom)) for n, symptom in enumerate(w.leading(incident)[:2])),
-        ("Why", f"{incident.closed_as}, by {source}" if incident.closed_as else ", or ".join(causes)),
+        ("Why", f"{incident.closed_as}, by {source}" if incident.closed_as else brief.causes(incident)),
         *([] if incident.closed_as and incident.ended_at else _advice(incident, words)),
         ("Loss", _loss(incident, words)),
     ]
@@ -93,21 +91,16 @@ def _advice(incident: ExplainedIncident, words: Words) -> list[tuple[str, str]]:
     if not incident.actions:
         return [*now, ("Do", incident.actions_method)]
     action = incident.actions[0]
-    if all(map(w.is_long_shot, incident.actions)):
-        return [
-            *now,
-            ("Do", f"no known repair is likely to help; the first to try is {action.action}{w.chance(action)}"),
-        ]
-    nothing = "nothing, which is cheaper; or else " if incident.no_action.is_cheaper else ""
-    notes = (words.price(action), assumptions(action).lower(), _replay(action))
-    return [*now, ("Do", nothing + action.action + w.chance(action)), ("", "; ".join(filter(None, notes)))]
+    notes = (brief.terms(action, words), _replay(action))
+    return [*now, ("Do", brief.advice(incident)), ("", "; ".join(filter(None, notes)))]
 
 
 def _replay(action: Action) -> str:
     if action.simulation is None:
         return ""
     score, samples = action.simulation.scores[0], w.count(action.simulation.judged, "sample")
-    return f"simulated on {samples}: {score.metric} {w.number(score.before)} → {w.number(score.after)}"
+    before, after, low, high = (w.number(each, 2) for each in (score.before, score.after, score.low, score.high))
+    return f"simulated on {samples}: {score.metric} {before} → {after} ({low}–{high})"
 
 
 def _loss(incident: ExplainedIncident, words: Words) -> str:

@@ -16,6 +16,8 @@ Figure = Literal["confidence", "cost", "downtime_minutes", "repair_minutes"]
 
 _LEAST_LATER_CHANCE = 0.5
 """After a failed try people know more, so later tries are taken to work at least this often."""
+_NEVER = 100 * 365 * 24
+"""In hours."""
 
 
 class Range(Event):
@@ -43,6 +45,8 @@ class History(Event):
     fixed: int
     failed: int
     """`fixed` and `failed` count its tries on the causal factors that it addresses."""
+    on_other_causes: bool = False
+    """It has not been tried on those, so the counts and tries are those on all other causes."""
     tries: tuple[PastTry, ...]
     """The latest of those."""
     similarity: Similarity | None = None
@@ -155,6 +159,7 @@ class NoAction(Event):
     """With the best repair, as a sentence."""
     retry_hours: float | None = None
     """How much longer the incident is taken to last after a failed try."""
+    is_retry_assumed: bool = False
     hours_so_far: float = 0
     devices: int = 1
     is_downtime: bool = False
@@ -245,21 +250,25 @@ def _priced(
     harm = (1 - relief) / (1 - chance) if chance < 1 else 0
     failure = min(harm * sequel[0] + sequel[1], harm * alone)
     total, invested = sum(outlay) + (1 - chance) * failure, cost + downtime
+    stopping = "" if stakes.downtime_cost_per_hour is None else f"{money(downtime)} of downtime + "
     arithmetic = (
-        f"{money(cost)} for the work + {money(downtime)} of downtime + {money(waiting)} of the incident meanwhile + "
+        f"{money(cost)} for the work + {stopping}{money(waiting)} of the incident meanwhile + "
         f"{w.percent(1 - chance)} × {money(failure)} if it fails = {money(total)}."
     )
     if action.cost is None:
         arithmetic += f" Nothing prices the work, so it counts as {'the dearest listed' if cost else 'free'}."
+    if (downtime and action.downtime_minutes is None) or (waiting and action.repair_minutes is None):
+        arithmetic += " A time that is not known counts as the longest listed."
     saving = relief * max(alone - waiting, 0) - invested
     earns = action.cost is not None and invested > 0 and relief > 0
+    payback = invested / (relief * (stakes.ranked_per_hour or 1)) if earns else _NEVER
     terms = {"cost": cost, "downtime": downtime, "waiting": waiting, "failure": failure}
     news = (
         tidy(total),
         Loss(**{name: tidy(term) for name, term in terms.items()}, arithmetic=arithmetic),
         tidy(saving),
         tidy(saving / invested) if earns else None,
-        tidy(invested / (relief * (stakes.ranked_per_hour or 1))) if earns else None,
+        tidy(payback) if payback < _NEVER else None,
     )
     return action.model_copy(update=dict(zip(_PRICED, news, strict=True)))
 
@@ -269,7 +278,8 @@ def _compared(stakes: NoAction, priced: list[Action]) -> NoAction:
     span, money = w.duration(timedelta(hours=stakes.horizon_hours or 0)), stakes.money
     alone = f"{money(stakes.expected_loss or 0)} over an assumed {span} more of the symptoms"
     if paying:
-        text = f"Doing nothing costs {alone}. “{paying.action}” should save {money(paying.saving or 0)} of that."
+        text = f"Doing nothing costs {alone}. “{paying.action}” should save {money(paying.saving or 0)} of that"
+        text += "." if paying.cost else ", though nothing prices its work."
     else:
         text = f"Doing nothing is cheaper than any listed repair: {alone}."
     return stakes.model_copy(update={"is_cheaper": not paying, "comparison": text})

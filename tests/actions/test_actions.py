@@ -215,3 +215,35 @@ def test_batching_and_redelivery_change_nothing_and_ranges_are_ordered(tickets):
         assert action.confidence is None or 0 < action.confidence < 1
         for span in filter(None, (action.cost, action.downtime_minutes, action.repair_minutes)):
             assert 0 <= span.low <= span.expected <= span.high
+
+
+def test_the_method_follows_when_an_incident_gets_its_price_later():
+    plans = Plans(PRICED)
+    (first,) = plans.feed(diagnosis({"dirty lens": 0.9}))
+    (later,) = plans.feed(Revision(diagnosis=diagnosis({"dirty lens": 0.9}, per_hour=90)))
+    assert "no price" in first.method
+    assert later.method == plan(diagnosis({"dirty lens": 0.9}, per_hour=90), project=PRICED).method != first.method
+
+
+def test_what_has_no_price_is_not_told_as_if_it_had():
+    result = plan(diagnosis({"dirty lens": 0.9}, per_hour=90))
+    assert "of downtime" not in result.actions[0].loss.arithmetic
+    assert result.no_action.comparison.endswith("though nothing prices its work.")
+
+
+def test_the_arithmetic_says_where_a_time_is_borrowed():
+    history = cases("lamp", *[fixed("swap", cost=9, downtime_minutes=30)] * 3, *[fixed("wipe", cost=9)] * 3)
+    actions = plan(*history, diagnosis({"lamp": 1}, per_hour=90), project=PRICED).actions
+    assert [each.action for each in actions if "the longest listed" in each.loss.arithmetic] == ["wipe"]
+
+
+@pytest.mark.parametrize("cost", [1e12, 1e308])
+def test_a_mistyped_cost_never_pays_back_and_breaks_nothing(cost):
+    (swap,) = plan(case(0, "lamp", fixed("swap", cost=cost)), diagnosis({"lamp": 1}, per_hour=5)).actions
+    assert (swap.payback_hours, swap.saving < 0) == (None, True)
+
+
+def test_tries_on_other_causes_are_marked_as_such():
+    history = [*cases("lamp", fixed("reboot")), *cases("leak", fixed("reboot"), first=10)]
+    unknown, lamp = (plan(*history, diagnosis(chances)).actions[0].history for chances in ({}, {"lamp": 1}))
+    assert (unknown.on_other_causes, lamp.on_other_causes) == (True, False)

@@ -4,6 +4,9 @@ import pytest
 import yaml
 
 from fleetwhy_actions.catalogue import REMEDIES, Catalogue
+from fleetwhy_explainer.brief import terms
+from fleetwhy_explainer.chain import causal_chain
+from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.project import Project
 from tests.actions.events import PRICED, cases, diagnosis, fixed, names, plan
 from tests.rootcause.events import PROJECT, at
@@ -33,7 +36,7 @@ def test_the_first_day_has_a_repair_whose_figures_are_marked_as_assumed():
     assert (clean.action, clean.source, clean.components) == ("clean the lens", "catalogue", ("lens",))
     assert set(clean.assumed) == {"confidence", "downtime_minutes", "repair_minutes"}
     assert (clean.cost, clean.expected_loss, clean.return_on_investment, clean.instruction) == (None,) * 4
-    assert "other than the model" in clean.not_simulated
+    assert "not among the changes to a model" in clean.not_simulated
     assert (clean.projection.kind, clean.projection.objectives[0].value) == ("normal", 100)
 
 
@@ -81,3 +84,11 @@ def test_an_unknown_cause_gets_a_check_and_a_reversible_step():
     result = plan(diagnosis({}).model_copy(update={"check": "Look at one."}))
     assert [each.description for each in result.immediate_actions] == ["Look at one."]
     assert [(each.action, each.reversible) for each in result.actions] == [("restart the device", True)]
+
+
+def test_the_chain_and_the_summary_mark_assumed_figures():
+    project = with_actions({"send the parts to manual inspection": {"cost": 20}})
+    result = plan(in_domain(diagnosis(LENS), "ai"), project=project)
+    links = {each.step: each.text for each in causal_chain(result, Words(project))}
+    assert links["immediate_action"].endswith("Its cost is assumed.")
+    assert terms(result.actions[0], Words(project)).endswith("its chance and downtime are assumed")

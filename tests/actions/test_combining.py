@@ -103,3 +103,12 @@ def test_history_says_how_like_the_nearest_cases_with_that_action_are():
     factors = best.model_copy(update={"deployments": near}), unknown
     actions = plan(*HISTORY, BAD_MODEL.model_copy(update={"causal_factors": factors})).actions
     assert [each.history.similarity.score for each in actions] == [0.9, 0.3]
+
+
+def test_a_simulation_on_few_samples_gives_a_rough_figure_and_leaves_the_chance_assumed():
+    few, many = (plan(diagnosis({"bad model rollout": 0.9}), simulated(0.95, judged=n)).actions[0] for n in (20, 400))
+    assert "an 80% range of 0.93 to 0.97 for accuracy" in many.projection.text
+    assert [("rough" in each.projection.text, "confidence" in each.assumed) for each in (few, many)] == [
+        (True, True),
+        (False, False),
+    ]

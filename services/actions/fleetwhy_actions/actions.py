@@ -1,12 +1,11 @@
 """The actions stage."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 
 from fleetwhy_actions.catalogue import Catalogue
 from fleetwhy_actions.combining import with_simulation
 from fleetwhy_actions.immediate import immediate_actions
-from fleetwhy_actions.losses import doing_nothing
+from fleetwhy_actions.losses import doing_nothing, ranked_by
 from fleetwhy_actions.options import Options
 from fleetwhy_actions.projections import projection
 from fleetwhy_actions.record import Record
@@ -124,14 +123,4 @@ class Actions:
             return f"Nothing in {' or '.join([*sources, 'the catalogue'])} is likely to fix this."
         sources += ["simulations"] if any(action.simulation for action in actions) else []
         sources += ["the catalogue's assumptions"] if any(action.assumed for action in actions) else []
-        basis = w.listing(sources or ["the catalogue"])
-        if any(action.confidence is None for action in actions):
-            return f"Ranked from {basis}. Where no outcome is on record, by how often each was tried on these causes."
-        if actions[0].expected_loss is None:
-            return f"Ranked by the chance of a fix over all causal factors, from {basis}; the incident has no price."
-        wait = w.duration(timedelta(hours=stakes.retry_hours or 0))
-        return (
-            f"Ranked by expected loss, from {basis}: what a try costs, plus the chance that it fails times the cost of "
-            f"further tries, each after {wait} more of the incident"
-            + (", as in past cases." if self._record.usual_wait else ", which is an assumption.")
-        )
+        return f"{ranked_by(actions, stakes)} The figures come from {w.listing(sources or ['the catalogue'])}."

@@ -9,7 +9,7 @@ from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.simulation import Remedy, Score, Simulated, Simulation
 
 _NO_SAMPLES = "no labelled samples have come from these devices"
-_MANUAL = "it changes something other than the model, so replaying samples cannot show what it does"
+_MANUAL = "it is not among the changes to a model that can be replayed on samples"
 _FIX = 0.75
 """An action counts as a fix if it wins back this share of what the objective has lost."""
 _MOST_TRUST, _HALF_TRUST_SAMPLES = 0.95, 20
@@ -67,7 +67,7 @@ def _weighed(action: Action, simulation: Simulation, score: Score, healthy: floa
     return {
         "confidence": round(confidence, 3),
         "relief": round(max(confidence, trust * min(share, 1) + (1 - trust) * before), 3),
-        "assumed": tuple(figure for figure in action.assumed if figure != "confidence"),
+        "assumed": tuple(figure for figure in action.assumed if figure != "confidence" or trust < 1 / 2),
         "evidence": (*told, *action.evidence),
         "disagreement": disagreement if disagrees else "",
     }

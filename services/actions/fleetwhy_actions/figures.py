@@ -13,6 +13,7 @@ _BORROWED_TRIES = 8
 """How many tries the variance of all actions weighs in that of one."""
 _WIDEST = 10.0
 """In logarithms. Figures further apart than this are typing errors, and must not overflow."""
+_LARGEST = 1e15
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Figures:
         """A `sign` of -1 takes a value back."""
         if value is None:
             return
-        sums = self._sums[action]
+        sums, value = self._sums[action], min(value, _LARGEST)
         if value == 0:
             sums.zeros += sign
             return

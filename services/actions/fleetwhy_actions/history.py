@@ -38,6 +38,7 @@ def history_of(option: Option, told: Iterable[CausalFactor], record: Record) -> 
         chance=round(chance, 3) if speaks else None,
         fixed=fixed,
         failed=failed,
+        on_other_causes=not own,
         tries=tuple(islice(tries, 2 * _MOST_CASES)),
         similarity=_similarity(own),
     )

@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 from fleetwhy_runtime.prices import cost_per_hour
+from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.incident import Incident
-from fleetwhy_schemas.plan import NoAction, Plan, repriced, tidy
+from fleetwhy_schemas.plan import Action, NoAction, Plan, repriced, tidy
 from fleetwhy_schemas.project import Project
 
 _HORIZON = timedelta(days=7)
@@ -24,9 +25,23 @@ def doing_nothing(incident: Incident, project: Project, usual_wait: float | None
         ranked_per_hour=cost_per_hour(incident, project),
         horizon_hours=tidy(hours),
         retry_hours=tidy(usual_wait or _ASSUMED_WAIT),
+        is_retry_assumed=not usual_wait,
         devices=len(incident.devices),
         is_downtime=incident.shape == "silence",
         currency=project.currency,
+    )
+
+
+def ranked_by(actions: tuple[Action, ...], stakes: NoAction) -> str:
+    if any(action.confidence is None for action in actions):
+        return "Ranked by the chance of a fix or, where no outcome is on record, by how often each was tried."
+    if all(action.expected_loss is None for action in actions):
+        return "Ranked by the chance of a fix over all causal factors, since the incident has no price."
+    wait = w.duration(timedelta(hours=stakes.retry_hours or 0))
+    basis = "which is an assumption" if stakes.is_retry_assumed else "as in past cases"
+    return (
+        "Ranked by expected loss: what a try costs, plus the chance that it fails times the cost of further tries, "
+        f"each after {wait} more of the incident, {basis}."
     )
 
 
@@ -37,7 +52,9 @@ def revised(plan: Plan, diagnosis: Diagnosis, project: Project) -> Plan:
     if now and not (then and 1 / _STALE <= now / then <= _STALE):
         rough = stakes.model_copy(update={"ranked_per_hour": float(f"{now:.1g}")})
         actions, stakes = repriced(actions, rough, project.downtime_cost_per_hour)
-    return plan.model_copy(update={"diagnosis": diagnosis, "actions": actions, "no_action": stakes})
+    # An incident may get its price only now.
+    method = plan.method.replace(ranked_by(plan.actions, plan.no_action), ranked_by(actions, stakes), 1)
+    return plan.model_copy(update={"diagnosis": diagnosis, "actions": actions, "no_action": stakes, "method": method})
 
 
 def _so_far(incident: Incident, project: Project) -> dict[str, float | None]:

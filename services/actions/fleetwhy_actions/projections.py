@@ -1,10 +1,13 @@
 """Where the objectives will be after a repair, and what that rests on."""
 
 from fleetwhy_schemas import wording as w
-from fleetwhy_schemas.incident import Incident
+from fleetwhy_schemas.incident import Incident, Symptom
 from fleetwhy_schemas.plan import Action, Projected, Projection
 from fleetwhy_schemas.simulation import Score, Simulation
 from fleetwhy_schemas.typed_names import fold
+
+_FEW_SAMPLES = 200
+"""Below this, an accuracy is often off by more than 0.05."""
 
 
 def score_of(metric: str, simulation: Simulation) -> Score | None:
@@ -18,9 +21,7 @@ def projection(action: Action, incident: Incident) -> Projection | None:
     if replay := action.simulation:
         values = [Projected.of(each, score.after) for each in harmed if (score := score_of(each.metric, replay))]
         values = values or [Projected(metric=each.metric, now=each.before, value=each.after) for each in replay.scores]
-        span = w.duration(replay.end - replay.start)
-        text = f"Simulated on {w.count(replay.judged, 'labelled sample')} from {span} of this incident."
-        return Projection(kind="simulation", text=text, objectives=tuple(values))
+        return Projection(kind="simulation", text=_basis(replay, harmed), objectives=tuple(values))
     # Where the normal itself misses the objective, nothing shows what a repair would reach.
     harmed = [symptom for symptom in harmed if symptom.against == "normal"]
     normals = tuple(Projected.of(each, each.expected) for each in harmed)
@@ -35,3 +36,13 @@ def projection(action: Action, incident: Incident) -> Projection | None:
         return Projection(kind="peers", text=text, objectives=peers)
     text = "Projected from these devices' own normal, not simulated: a fix is taken to bring it back."
     return Projection(kind="normal", text=text, objectives=normals)
+
+
+def _basis(replay: Simulation, harmed: list[Symptom]) -> str:
+    score = next(filter(None, (score_of(each.metric, replay) for each in harmed)), replay.scores[0])
+    span = w.duration(replay.end - replay.start) if replay.end > replay.start else "one moment"
+    return (
+        f"Simulated on {w.count(replay.judged, 'labelled sample')} from {span} of this incident, with an 80% range of "
+        f"{w.number(score.low)} to {w.number(score.high)} for {score.metric}."
+        + (" So few give only a rough figure." if replay.judged < _FEW_SAMPLES else "")
+    )

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from fleetwhy_explainer import words as w
+from fleetwhy_explainer.brief import assumptions
 from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.diagnosis import UNKNOWN, CausalFactor, Diagnosis
 from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
-from fleetwhy_schemas.plan import Action, Figure, Plan, Projected
+from fleetwhy_schemas.plan import Action, Plan, Projected
 from fleetwhy_schemas.report import Link, Step
 
 STEP_NAMES: dict[Step, str] = {
@@ -22,7 +23,6 @@ STEP_NAMES: dict[Step, str] = {
     "projected_objectives": "Projected objectives",
 }
 UNPRICED = "The project prices nothing that it touches"
-_FIGURES: dict[Figure, str] = {"confidence": "chance", "cost": "cost", "downtime_minutes": "downtime"}
 
 
 def title(incident: Incident) -> str:
@@ -125,7 +125,11 @@ def _immediate_action(plan: Plan, words: Words) -> Link:
     if not plan.immediate_actions:
         return _link("immediate_action", "No containment is known for this incident", known=False)
     containments = [action for action in plan.immediate_actions if UNKNOWN not in action.addresses]
-    told = [text for each in containments[:1] for text in (f"Until a repair holds: {each.action}", _price(each, words))]
+    told = [
+        text
+        for each in containments[:1]
+        for text in (f"Until a repair holds: {each.action}", _price(each, words), assumptions(each))
+    ]
     told += [each.description for each in plan.immediate_actions if each not in containments]
     return _link("immediate_action", *told)
 
@@ -158,12 +162,6 @@ def _price(action: Action, words: Words) -> str:
     return price and f"Expect {'a cost of ' if action.cost else ''}{price}"
 
 
-def assumptions(action: Action) -> str:
-    """Which of the figures that a sentence gives are assumed."""
-    names = [_FIGURES[figure] for figure in action.assumed if figure in _FIGURES]
-    return f"Its {w.listing(names)} {'is' if len(names) == 1 else 'are'} assumed" if names else ""
-
-
 def _projected_objectives(plan: Plan, words: Words) -> Link:
     incident, loss = plan.diagnosis.incident, plan.no_action
     so_far = "" if loss.cost_so_far is None else words.money(loss.cost_so_far)
@@ -176,7 +174,7 @@ def _projected_objectives(plan: Plan, words: Words) -> Link:
     if loss.cost_per_hour is None:
         return _link("projected_objectives", *told, UNPRICED, known=bool(hopes))
     cost = f"Doing nothing costs {words.money(loss.cost_per_hour)} for each hour that it is present"
-    payback = plan.actions[0].payback_hours if plan.actions else None
+    payback = plan.actions[0].payback_hours if plan.actions and not loss.is_cheaper else None
     return _link(
         "projected_objectives",
         *told,
