@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+from fleetwhy_explainer import brief
 from fleetwhy_explainer import words as w
 from fleetwhy_explainer.notify.news import LASTING, Kind, News
 from fleetwhy_explainer.words import Words
@@ -47,7 +48,7 @@ def compose(incident: ExplainedIncident, news: News, words: Words, public_url: s
     lines = {
         "News": news.remark,
         "What": next(map(w.moved, w.leading(incident)), ""),
-        "Where": w.listing([_clip(device, _LONGEST_NAME) for device in incident.devices]),
+        "Where": w.listing([_name(device) for device in incident.devices]),
         "Since": words.time(incident.started_at),
         "Until": f"{words.time(incident.ended_at)}, after {w.lasted(incident)}" if incident.ended_at else "",
         "Next": words.time(incident.next_occurrence) if lasts and incident.next_occurrence else "",
@@ -58,7 +59,7 @@ def compose(incident: ExplainedIncident, news: News, words: Words, public_url: s
     return Notice(
         incident=incident.id,
         news=news,
-        title=as_text(f"{head} at {_clip(news.project, _LONGEST_NAME)}: {incident.title}"),
+        title=as_text(f"{head} at {_name(news.project)}: {incident.title}"),
         lines={label: as_text(text) for label, text in lines.items() if text},
         link=f"{public_url}/incidents/{incident.id}",
         opened_at=incident.opened_at,
@@ -75,22 +76,18 @@ def _clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def _name(name: str) -> str:
+    return _clip(name, _LONGEST_NAME)
+
+
 def _cause(incident: ExplainedIncident) -> str:
-    if incident.closed_as:
-        return f"{_clip(incident.closed_as, _LONGEST_NAME)} (confirmed)"
-    best, *others = incident.causal_factors
-    named = [best, *w.runners_up(others)[:1]]
-    return ", or ".join(f"{_clip(each.cause, _LONGEST_NAME)} ({w.percent(each.confidence)})" for each in named)
+    return f"{_name(incident.closed_as)} (confirmed)" if incident.closed_as else brief.causes(incident, _name)
 
 
 def _action(incident: ExplainedIncident, words: Words) -> str:
     if not incident.actions:
         return "no repair can be recommended"
-    best = incident.actions[0]
-    advice = _clip(best.action, _LONGEST_NAME) + w.chance(best)
-    if w.is_long_shot(best):
-        advice = f"only a long shot: {advice}"
-    return "; ".join(filter(None, [advice, words.price(best)]))
+    return "; ".join(filter(None, [brief.advice(incident, _name), brief.terms(incident.actions[0], words)]))
 
 
 def _loss(incident: ExplainedIncident, words: Words) -> str:
