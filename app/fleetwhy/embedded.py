@@ -1,7 +1,7 @@
 """The four services in one process: the outbox table is their broker."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from threading import Event, Thread
@@ -23,6 +23,8 @@ from fleetwhy_schemas.wire import AnyEvent
 
 _MESSAGES_AT_ONCE = 200
 _REST_AFTER_FAILURE = 10
+_REST = 1.0
+"""Resting lets windows gather, and a step costs much the same for few as for many."""
 _log = logging.getLogger(__name__)
 
 
@@ -57,12 +59,11 @@ class Embedded:
         return busy
 
     @contextmanager
-    def working(self, rest: float) -> Iterator[None]:
-        """Resting lets windows gather, and a step costs much the same for few as for many."""
+    def working(self, rests: Mapping[str, float]) -> Iterator[None]:
+        """`rests` names the parts that rest for another time than the usual."""
         parts = {"services": self._work_or_start_again} | self.workers
-        rests = {name: rest if name in ("services", "simulations", "rollouts") else max(rest, 1) for name in parts}
         threads = [
-            Thread(target=partial(self._repeat, name, turn, rests[name]), name=f"fleetwhy-{name}")
+            Thread(target=partial(self._repeat, name, turn, rests.get(name, _REST)), name=f"fleetwhy-{name}")
             for name, turn in parts.items()
         ]
         for thread in threads:
@@ -93,9 +94,10 @@ class Embedded:
             raise
 
     def _start_services(self) -> None:
-        project, self._is_new = self._project, True  # they read their state at once, so the first page need not wait
-        self._fleet_step = FollowingStep(project, FleetStep)
-        self._handlers = [
+        project = self._project
+        self._is_new: bool = True  # they read their state at once, so that the first page need not wait
+        self._fleet_step: FollowingStep = FollowingStep(project, FleetStep)
+        self._handlers: list[FollowingHandler] = [
             FollowingHandler(project, RootcauseHandler.topic, RootcauseHandler),
             FollowingHandler(project, ActionsHandler.topic, ActionsHandler),
             FollowingHandler(project, ExplainerHandler.topic, ExplainerHandler),

@@ -4,7 +4,7 @@ import ipaddress
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,9 +58,13 @@ class Address:
 
 @contextmanager
 def running(
-    project: Project, folder: Path, address: Address, clock: Callable[[], float] = time.time, rest: float = 1.0
+    project: Project,
+    folder: Path,
+    address: Address,
+    clock: Callable[[], float] = time.time,
+    rests: Mapping[str, float] = {},
 ) -> Iterator[str]:
-    """Serve until the block ends. Gives the URL. An idle service looks for work after `rest` seconds."""
+    """Serve until the block ends. Gives the URL. `rests` is for `Embedded.working`."""
     receivers(ServerSettings.read())  # a mistyped URL is refused now, not at the first incident
     with ExitStack() as stack:
         stack.enter_context(alone_in(folder))
@@ -71,7 +75,7 @@ def running(
         services = Embedded(project, database, clock)
         site = Site(project, database, clock, services.accept, services.trouble, address.needs_tokens, address.hosts)
         publish_notification_metrics(site.registry)
-        stack.enter_context(services.working(rest))
+        stack.enter_context(services.working(rests))
         yield stack.enter_context(answering(site, address, listener))
 
 

@@ -11,10 +11,13 @@ from tests.rollout.loop import HASHES, HIT, MODELS, PROJECT, looping, roll_back_
 def loop(database, tmp_path, monkeypatch, capsys):
     (tmp_path / "project.yaml").write_text(PROJECT)
     with (
-        running(load_project(tmp_path / "project.yaml").project, tmp_path / "data", Address(), rest=0.2) as url,
+        running(load_project(tmp_path / "project.yaml").project, tmp_path / "data", Address(), rests=RESTS) as url,
         looping(url, database, tmp_path, monkeypatch, capsys) as loop,
     ):
         yield loop
+
+
+RESTS = dict.fromkeys(("services", "simulations", "rollouts"), 0.2)
 
 
 def test_a_bad_model_is_paged_simulated_approved_rolled_back_and_learnt_from(loop):

@@ -20,7 +20,7 @@ from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.rollout import Rollout
 
-_REST = 0.1
+_RESTS = dict.fromkeys(("services", "simulations", "rollouts"), 0.1)
 """The approver waits for the services many times."""
 
 
@@ -48,7 +48,7 @@ def demo_server(project: Project, data: Path, port: int) -> Iterator[Demo]:
         key = Path(stack.enter_context(TemporaryDirectory(prefix="fleetwhy-key-"))) / "signing-key.pem"
         make_key(key)
         stack.enter_context(_only_variable(f"{PREFIX}SIGNING_KEY_FILE", str(key)))
-        url = stack.enter_context(running(project, data, Address(port=port), clock, _REST))
+        url = stack.enter_context(running(project, data, Address(port=port), clock, _RESTS))
         yield Demo(url, token, Signer(key).public_key, clock)
 
 

@@ -34,7 +34,7 @@ class Running:
         @cache
         def stored(digits: str) -> Reference | None:
             model = models.find(connection, digits)
-            return model and model.reference
+            return model.reference if model else None
 
         def reference_of(device: str, start: int) -> Reference | None:
             said = [
