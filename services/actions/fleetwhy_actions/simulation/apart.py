@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from tempfile import TemporaryFile
 from threading import Event
@@ -24,14 +23,15 @@ def simulate_apart(inquiry: Inquiry, stopped: Event) -> Findings:
     with TemporaryFile() as answer:
         # In a session of its own, Ctrl-C on the server's terminal does not look like a failure of the simulation.
         child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=answer, env=environment, start_new_session=True)
-        deadline, reason = time.monotonic() + MOST_SECONDS, ""
+        reason = ""
         with suppress(BrokenPipeError), child:
             assert child.stdin
             # One JSON text of all the samples and models would hold up every other thread while it is made.
             pickle.dump(inquiry, child.stdin)
             child.stdin.flush()
-            while child.poll() is None and time.monotonic() < deadline and not stopped.wait(_BETWEEN_LOOKS):
-                pass
+            for _ in range(round(MOST_SECONDS / _BETWEEN_LOOKS)):
+                if child.poll() is not None or stopped.wait(_BETWEEN_LOOKS):
+                    break
             if child.poll() is None:
                 reason = f"the replay did not end within {MOST_SECONDS} s"
                 child.kill()
