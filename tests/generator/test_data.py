@@ -64,6 +64,7 @@ def test_data_that_cannot_be_learnt_from_is_refused_with_the_cause(tmp_path, fra
         (np.arange(240) % 3, {}, "classes"),
         (np.arange(240) % 3 * 1.0, {}, "classes"),
         (np.arange(240) % 60, {}, "amounts"),
+        (np.array([f"{n % 30:03}" for n in range(240)]), {}, "classes"),
         (np.arange(240) % 9 / 4, {}, "amounts"),
         (np.arange(240) % 3, {"predicts": "amounts"}, "amounts"),
         (np.arange(240) % 24, {"metrics": {"f1": {"better": "higher"}}}, "classes"),

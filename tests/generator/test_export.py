@@ -7,14 +7,19 @@ import onnx
 import polars as pl
 import pytest
 
+from fleetwhy_edge.reading.names import spell
+from fleetwhy_edge.reading.outputs import Outputs, read_answers
 from fleetwhy_edge.runner import open_session
 from fleetwhy_generator import jobs
+from fleetwhy_generator.data.preparing import prepare
 from fleetwhy_generator.recipes import ALGORITHMS, SCALINGS, Recipe
 from fleetwhy_generator.training.export import assemble, feed, piece_of
 from fleetwhy_generator.training.model import Model
 from fleetwhy_generator.training.parity import checked_rows, disagreement
 from fleetwhy_generator.training.work import perform
-from tests.generator.tables import mixed, parts, prepared
+from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.ranking import Request
+from tests.generator.tables import mixed, parts, prepared, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 TARGETS = {
@@ -43,9 +48,10 @@ def exported(problem, recipe, rows=None):
     ("model", "target"),
     [(m, t) for m, each in ALGORITHMS.items() for t in TARGETS if each.predicts in ("either", t.split()[-1])],
 )
-def test_every_model_agrees_with_its_original_also_on_gaps_and_text(tmp_path, model, target):
+def test_every_model_agrees_with_its_original_also_on_gaps_and_text(tmp_path, capfd, model, target):
     problem, _ = prepared(mixed().with_columns(wear=TARGETS[target]), tmp_path, "wear")
     fitted, session = exported(problem, recipe(model, data_set="all" if target == "amounts" else "rebalanced"))
+    assert "onnxruntime" not in capfd.readouterr().err
     assert np.isnan(checked_rows(problem)).any(axis=0).all()
     assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
 
@@ -59,7 +65,7 @@ def test_every_preprocessing_agrees_and_takes_wild_readings(tmp_path, scaling):
     assert session.run(None, feed(problem.data, wild))[1].sum(axis=1) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("model", ["logistic regression", "extra trees", "gradient boosting"])
+@pytest.mark.parametrize("model", ["logistic regression", "neural network", "extra trees", "gradient boosting"])
 def test_a_class_that_a_fold_never_saw_has_no_probability(tmp_path, model):
     problem, _ = prepared(parts(), tmp_path, "grade")
     fitted, session = exported(problem, recipe(model), np.flatnonzero(problem.data.target != 1))
@@ -67,12 +73,32 @@ def test_a_class_that_a_fold_never_saw_has_no_probability(tmp_path, model):
     assert not session.run(None, feed(problem.data, problem.data.inputs))[1][:, 1].any()
 
 
-@pytest.mark.parametrize("spellings", [["007", "7"], ["12.40", "12.4"], ["NOK", "größer"], [-1, 20]])
-def test_labels_are_spelt_as_in_the_data(tmp_path, spellings):
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [
+        *(("data.csv", each) for each in (["007", "7"], ["12.40", "12.4"], ["NOK", "größer"], [-1, 20])),
+        *(("data.csv", each) for each in (["0.0", "1.0"], ["1.0", "1.5"], ["False", "True"])),
+        *(("data.parquet", each) for each in ([False, True], ["0", "1"], [0.0, 1.0], [3, 10])),
+    ],
+)
+def test_labels_are_spelt_as_in_the_data_and_the_agent_reads_their_classes(tmp_path, name, spellings):
     labels = np.array(spellings)[(parts()["heat"] > 0).to_numpy().astype(int)]
-    problem, _ = prepared(parts().with_columns(grade=labels), tmp_path, "grade")
-    _, session = exported(problem, recipe("decision tree", "none"))
-    assert session.run(None, feed(problem.data, problem.data.inputs))[0].tolist() == labels.tolist()
+    path = saved(parts().with_columns(grade=labels), tmp_path, name)
+    problem, _ = prepare(path, Request(target="grade"), Project())
+    fitted, session = exported(problem, recipe("decision tree", "none"))
+    outputs = session.run(None, feed(problem.data, problem.data.inputs))
+    assert outputs[0].tolist() == labels.tolist()
+    assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
+    found = Outputs.find(outputs, len(labels), problem.data.classes, mapped=False)
+    read = read_answers(found.labels.read(outputs)[:, 0], outputs[1], found.classes).predictions
+    assert list(map(spell, read)) == [problem.data.classes[code] for code in problem.data.target]
+
+
+def test_boosting_agrees_on_values_that_are_neighbours_in_float32(tmp_path):
+    row = pl.int_range(240)
+    problem, _ = prepared(pl.select(clock=1_800_000_000 + 128 * (row // 3), grade=row // 21 % 2), tmp_path, "grade")
+    fitted, session = exported(problem, recipe("gradient boosting", "none"))
+    assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
 
 
 def test_a_model_that_is_blind_to_past_drift_ignores_more_of_it(tmp_path):

@@ -27,6 +27,8 @@ class Dataset:
     target: Array
     """Places among `classes`, or amounts."""
     classes: tuple[str, ...]
+    labels: Array
+    """What a model answers for each class."""
     lines: Array
     times: Array | None = None
 

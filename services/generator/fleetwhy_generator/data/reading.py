@@ -9,7 +9,7 @@ import polars as pl
 
 from fleetwhy_generator.data.dataset import Array, Column, Dataset
 from fleetwhy_generator.data.opening import open_sample
-from fleetwhy_generator.data.target import read_target
+from fleetwhy_generator.data.target import labels_of, read_target
 from fleetwhy_runtime import tables
 from fleetwhy_runtime.tables import Table, dates
 from fleetwhy_runtime.tables.text import NO_CLASS
@@ -59,7 +59,8 @@ def read_dataset(path: Path, request: Request, project: Project) -> tuple[Datase
     order = slice(None) if times is None else np.argsort(times, kind="stable")
     columns, cells = zip(*inputs, strict=True)
     lines, times = table.lines.to_numpy()[order], None if times is None else times[order]
-    data = Dataset(columns, np.column_stack(cells)[order], answers[order], classes, lines, times)
+    labels = labels_of(table, target, classes)
+    data = Dataset(columns, np.column_stack(cells)[order], answers[order], classes, labels, lines, times)
     notices = [notice.removeprefix(f"{path.name}: ") for notice in table.notices]
     return data, Source(path.name, target, time, rows, notices)
 

@@ -1,5 +1,6 @@
 """The column to predict, as classes or as amounts."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,18 @@ def read_target(table: Table, name: str) -> tuple[Table, Array, tuple[str, ...]]
     return table, codes.astype(np.int64), classes
 
 
+def labels_of(table: Table, name: str, classes: tuple[str, ...]) -> Array:
+    """The classes as the file has them: in the type of a Parquet column, or as a CSV file spells them."""
+    if table.dtype(name) == pl.Boolean:
+        return np.array([each == "true" for each in classes])
+    spellings = set(tables.texts(table, name).unique()) if classes else set()
+    spelt = [each if each in spellings else f"{each}.0" for each in classes]
+    numbers = classes if table.dtype(name).is_numeric() else spelt if table.separator else []
+    if numbers and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", each) for each in numbers):
+        return np.array(list(map(int, numbers)), np.int64)
+    return np.array(spelt, object)
+
+
 def _holds_amounts(table: Table, name: str) -> bool:
     project, metrics = table.project, set(map(fold, table.project.metrics))
     if project.predicts:
@@ -57,7 +70,8 @@ def _holds_amounts(table: Table, name: str) -> bool:
     if not tables.holds_numbers(values, text) or len(kinds) <= 2:
         return False
     most = _MOST_NUMBERED_CLASSES if (kinds == kinds.round()).all() else _MOST_NUMBERED_CLASSES // 4
-    amounts = len(kinds) > min(most, values.count() // 2)
+    padded = table.dtype(name) == pl.String and table[name].str.contains(r"^0\d+$").any()  # a code, such as 007
+    amounts = len(kinds) > (MOST_CLASSES if padded else min(most, values.count() // 2))
     taken, other = ("amounts", "classes") if amounts else ("classes", "amounts")
     table.note(f"took the {len(kinds):,} different targets as {taken}; `predicts: {other}` says otherwise")
     return amounts

@@ -1,15 +1,16 @@
-"""Fitted estimators as ONNX nodes.
+"""Fitted estimators as ONNX nodes: skl2onnx's, except for trees and for the features of a kernel."""
 
-skl2onnx walks a forest node by node in Python, which takes much of a short budget, and computes in float32.
-"""
-
+from copy import copy
 from typing import Any
 
 import numpy as np
+from skl2onnx import to_onnx
+from skl2onnx.helpers.onnx_helper import select_model_inputs_outputs
+from sklearn.linear_model import LogisticRegression
 
 from fleetwhy_generator.data.dataset import Array
 from fleetwhy_generator.recipes import TREE_TYPES
-from fleetwhy_generator.training.graph import ML, Tensor
+from fleetwhy_generator.training.graph import ML, OPSETS, Tensor
 from fleetwhy_generator.training.model import Model
 
 Tree = tuple[Array, Array, Array, Array, Array]
@@ -18,38 +19,46 @@ Tree = tuple[Array, Array, Array, Array, Array]
 
 def convert(model: Model, prepared: Tensor) -> Tensor:
     """What `model.predict` gives for the result of its preprocessing."""
-    scores: Any = _trees(model, prepared) if model.recipe.model_type in TREE_TYPES else _layers(model, prepared)
-    if model.classes:
-        seen = model.estimator.classes_
-        if model.recipe.model_type not in ("tree", "forest"):
-            scores = prepared.graph.node("Softmax", scores * np.array([0, 1]) if len(seen) == 2 else scores, axis=1)
-        scores = scores if len(seen) == model.classes else scores @ np.eye(model.classes)[seen]
-    result: Tensor = scores if model.classes else scores * model.deviation + model.mean
+    scores = _trees(model, prepared) if model.recipe.model_type in TREE_TYPES else _layers(model, prepared)
+    if not model.classes:
+        scores = scores * model.deviation + model.mean
+    elif len(seen := model.estimator.classes_) < model.classes:
+        scores = scores @ np.eye(model.classes)[seen]
+    result: Tensor = scores
     return result
 
 
 def _layers(model: Model, prepared: Tensor) -> Any:
-    estimator = model.estimator
+    estimator = copy(model.estimator)
+    if model.recipe.model == "linear discriminant":
+        # With two classes, skl2onnx doubles its log-odds. A logistic regression with its weights answers the same.
+        estimator = LogisticRegression()
+        vars(estimator).update({name: each for name, each in vars(model.estimator).items() if name.endswith("_")})
     x: Any = prepared.astype(np.float64)
-    if model.recipe.model_type == "neural":
-        for weights, bias in zip(estimator.coefs_[:-1], estimator.intercepts_, strict=False):
-            x = np.maximum(x @ weights + bias, 0)
-        return x @ estimator.coefs_[-1] + estimator.intercepts_[-1]
-    weights = np.atleast_2d(estimator.coef_).T
-    if kernel := model.kernel:
+    if kernel := model.kernel:  # skl2onnx has no converter for Nystroem
         centres = kernel.components_
         distances = (x * x) @ np.ones((centres.shape[1], 1)) - x @ (2 * centres.T) + (centres**2).sum(axis=1)
-        x, weights = np.exp(np.maximum(distances, 0) * -kernel.gamma), kernel.normalization_.T @ weights
-    return x @ weights + estimator.intercept_
+        x, estimator.coef_ = np.exp(np.maximum(distances, 0) * -kernel.gamma), estimator.coef_ @ kernel.normalization_
+    options = {"zipmap": False} if model.classes else None
+    converted = to_onnx(estimator, np.zeros((1, estimator.n_features_in_)), options=options, target_opset=OPSETS)
+    without_labels = select_model_inputs_outputs(converted, converted.graph.output[-1].name)
+    return prepared.graph.include(without_labels.graph, x)
 
 
 def _trees(model: Model, prepared: Tensor) -> Any:
+    """skl2onnx takes about three times as long to convert a forest as it took to fit, and each candidate is converted.
+
+    For boosting, it rounds thresholds to the nearest float32, which sends rows of large, close values the wrong way.
+    """
     estimator = model.estimator
     if model.recipe.model_type == "boosting":
         # scikit-learn has no public way to these trees. The check of every export would notice a change.
         rounds, outputs = estimator._predictors, np.eye(estimator.n_trees_per_iteration_)
         boosted = [_boosted(each.nodes, outputs[n]) for trees in rounds for n, each in enumerate(trees)]
-        return _ensemble(prepared, boosted) + estimator._baseline_prediction
+        sums = _ensemble(prepared, boosted) + estimator._baseline_prediction
+        if not model.classes:
+            return sums
+        return prepared.graph.node("Softmax", sums * np.array([0, 1]) if len(outputs) == 1 else sums, axis=1)
     trees = [each.tree_ for each in getattr(estimator, "estimators_", [estimator])]
     grown = [(t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0]) for t in trees]
     return _ensemble(prepared, grown) / len(trees)

@@ -1,7 +1,6 @@
 """Whole ONNX files: the inputs, one or more models, and the answer."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,13 +11,11 @@ from fleetwhy_generator.data.dataset import Array, Dataset
 from fleetwhy_generator.data.problem import Problem
 from fleetwhy_generator.jobs import Piece
 from fleetwhy_generator.training.converters import convert
-from fleetwhy_generator.training.graph import ML, Graph, Tensor
+from fleetwhy_generator.training.graph import IR_VERSION, ML, OPSETS, Graph, Tensor
 from fleetwhy_generator.training.model import Model
 
 MATRIX = "x"
 _ROWS = "fleetwhy/rows"
-_OPSETS, _IR_VERSION = {"": 17, ML: 3}, 8
-"""Those of 2022, since devices keep their runtime for years."""
 
 
 def piece_of(model: Model, name: str) -> Piece:
@@ -40,10 +37,9 @@ def assemble(problem: Problem, pieces: Sequence[Piece], tilt: float) -> bytes:
         return _file(graph, problem.data)
     favoured = total * problem.favour(tilt)
     probabilities = (favoured / (favoured @ np.ones((len(classes), 1)))).astype(np.float32)
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes)
-    labels = np.array([int(name) for name in classes]) if whole else np.array(classes, object)
+    labels = problem.data.labels
     label = graph.node("Gather", labels, graph.node("ArgMax", probabilities, axis=1, keepdims=0))
-    _output(label, "label", TensorProto.INT64 if whole else TensorProto.STRING)
+    _output(label, "label", helper.np_dtype_to_tensor_dtype(labels.dtype))
     _output(probabilities, "probabilities", TensorProto.FLOAT, len(classes))
     return _file(graph, problem.data)
 
@@ -102,8 +98,8 @@ def _output(tensor: Tensor, name: str, kind: int, *width: int | None) -> None:
 
 def _file(graph: Graph, data: Dataset) -> bytes:
     graph.proto.name = "fleetwhy"
-    opsets = [helper.make_opsetid(*each) for each in _OPSETS.items()]
-    model = helper.make_model(graph.proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="fleetwhy")
+    opsets = [helper.make_opsetid(*each) for each in OPSETS.items()]
+    model = helper.make_model(graph.proto, opset_imports=opsets, ir_version=IR_VERSION, producer_name="fleetwhy")
     names = {"features": [column.name for column in data.columns], "classes": data.classes}
     helper.set_model_props(model, {key: json.dumps(value) for key, value in names.items()})
     return bytes(model.SerializeToString())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from onnx import GraphProto, helper, numpy_helper
+from onnx import GraphProto, compose, helper, numpy_helper
 
 _OPERATORS: dict[np.ufunc, str] = {
     np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.matmul: "MatMul", np.maximum: "Max",
@@ -14,6 +14,8 @@ _OPERATORS: dict[np.ufunc, str] = {
     np.less: "Less", np.equal: "Equal",
 }  # fmt: skip
 ML = "ai.onnx.ml"
+OPSETS, IR_VERSION = {"": 17, ML: 3}, 8
+"""Those of 2022, since devices keep their runtime for years."""
 
 
 class Graph:
@@ -28,6 +30,15 @@ class Graph:
         output = output or f"{self._prefix}/{len(self.proto.node)}"
         self.proto.node.append(helper.make_node(operator, names, [output], **attributes))
         return Tensor(self, output)
+
+    def include(self, other: GraphProto, given: Tensor) -> Tensor:
+        """The result of a graph with one input and one output."""
+        other = compose.add_prefix_graph(other, f"{self._prefix}/{len(self.proto.node)}/")
+        self.node("Identity", given, output=other.input[0].name)
+        self.proto.node.extend(other.node)
+        used = {name for node in other.node for name in node.input}  # onnxruntime warns of any other constant
+        self.proto.initializer.extend(each for each in other.initializer if each.name in used)
+        return Tensor(self, other.output[0].name)
 
     def _constant(self, value: Any) -> str:
         name = f"{self._prefix}/constant{len(self.proto.initializer)}"

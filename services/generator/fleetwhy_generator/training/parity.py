@@ -20,9 +20,9 @@ def checked_rows(problem: Problem) -> Array:
 
 def disagreement(problem: Problem, session: InferenceSession, expected: Array) -> str | None:
     outputs = session.run(None, feed(problem.data, checked_rows(problem)))
-    if classes := problem.data.classes:
+    if labels := problem.data.labels.tolist():
         # Between classes that are as good as tied, either is right.
-        answered = np.array([classes.index(str(label)) for label in outputs[0].tolist()])
+        answered = np.array([labels.index(label) for label in outputs[0].tolist()])
         agree = expected[np.arange(len(expected)), answered] >= expected.max(axis=1) - _TOLERANCE
         agree &= (np.abs(outputs[1] - expected) <= _TOLERANCE).all(axis=1)
     else:
