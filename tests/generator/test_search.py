@@ -1,9 +1,13 @@
 """Whole searches, with real workers."""
 
 import multiprocessing
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from fleetwhy_edge.runner import open_session
@@ -144,6 +148,34 @@ def test_a_worker_that_dies_fails_its_job_and_is_replaced(tmp_path):
         outcomes += [type(outcome) for _, outcome, _ in pool.outcomes(300)]
     pool.close()
     assert outcomes == [jobs.Validated, jobs.Failed, jobs.Validated]
+
+
+_KILLED_DURING_A_FIT = """
+import sys
+from pathlib import Path
+from fleetwhy_generator import jobs
+from fleetwhy_generator.recipes import Recipe
+from fleetwhy_generator.search.pool import Pool
+from tests.generator.tables import parts, prepared
+
+problem, _ = prepared(parts(2000), Path(sys.argv[1]), "grade")
+endless = {"rounds": 10**7, "rate": 1e-9, "leaves": 2, "split_share": 1}
+pool = Pool(problem, 1, 2000)
+pool.submit(jobs.Build("c1", Recipe("gradient boosting", tuple(endless.items()), "all", "none", 4, 2000)))
+print(pool._workers[0].process.pid, flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_search_that_is_killed_takes_its_workers_with_it(tmp_path):
+    command, pipe = [sys.executable, "-c", _KILLED_DURING_A_FIT, tmp_path], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=Path(__file__).parents[2]) as search:
+        worker = psutil.Process(int(search.stdout.readline()))
+        search.kill()
+    left = psutil.wait_procs([worker], 60)[1]
+    for each in left:
+        each.kill()
+    assert not left
 
 
 def test_a_candidate_far_behind_its_own_kind_is_dropped_after_one_fold(tmp_path):

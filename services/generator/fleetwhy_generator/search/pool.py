@@ -1,6 +1,7 @@
 """Worker processes. Unlike a thread, one can be ended in the middle of a fit, which is how the budget is kept."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
@@ -135,9 +136,16 @@ def _main_hidden() -> Iterator[None]:
 
 def _serve(pipe: Connection, problem: Problem) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all processes, and means "finish" to the first
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     from fleetwhy_generator.training import work
 
     work.settle()
     with suppress(EOFError, OSError):
         while True:
             pipe.send(work.perform(problem, pipe.recv()))
+
+
+def _end_with_parent() -> None:
+    """A search that is killed cannot end its workers, and a fit may have hours to go."""
+    _CONTEXT.parent_process().join()
+    os._exit(1)
