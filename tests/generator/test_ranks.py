@@ -75,6 +75,15 @@ def test_if_nothing_meets_the_constraints_the_one_that_binds_is_named(ranked):
     assert "together" in ranked(constraints={"max_size_mb": 2, "max_latency_ms": 1}).binding
 
 
+def test_a_constraint_that_is_not_yet_measured_for_all_does_not_bind(graded):
+    model = graded.ranking.combinations[0]
+    figures = {"finished": FIGURES["exact"] | {"memory_mb": 9.0}, "validated": FIGURES["quick"]}
+    made = [model.model_copy(update={"id": name, "figures": each}) for name, each in figures.items()]
+    project = Project.model_validate({"constraints": {"max_size_mb": 1, "max_memory_mb": 1}})
+    binding = rerank(graded.ranking.model_copy(update={"combinations": made}), project).binding
+    assert binding.endswith("What binds: max_size_mb is 1, but it has 5 even for the nearest, validated.")
+
+
 def test_what_cannot_be_measured_is_listed_and_not_passed_over(ranked):
     ranking = ranked(metrics={"cpu_percent": {"better": "lower"}, "lux": {}}, constraints={"hardware": "no GPU"})
     assert ranking.unmeasured == ("cpu_percent", "hardware: no GPU")
@@ -84,12 +93,9 @@ def test_a_lead_in_validation_that_simulation_reverses_is_pointed_out(graded):
     best = graded.ranking.combinations[0]
     cases = [case.model_copy(update={"value": 1.0}) if case.name == "gain" else case for case in best.evidence.cases]
     evidence = best.evidence.model_copy(update={"cases": cases})
-    other = best.model_copy(update={"id": "other", "figures": FIGURES["poor"], "evidence": evidence})
-    ranking = rerank(graded.ranking.model_copy(update={"combinations": (best, other)}), Project())
-    assert (
-        "Ahead of other in validation, but clearly behind it in these cases: gain"
-        in ranking.combinations[0].disagreements
-    )
+    others = [best.model_copy(update={"id": name, "figures": FIGURES["poor"], "evidence": evidence}) for name in "ab"]
+    first = rerank(graded.ranking.model_copy(update={"combinations": (best, *others)}), Project()).combinations[0]
+    assert "Ahead of a and b in validation, but clearly behind in these cases: gain" in first.disagreements
 
 
 def test_an_unknown_type_of_model_is_refused_with_the_known_ones():

@@ -46,7 +46,7 @@ def binding(excluded: Sequence[Combination]) -> str:
     by_constraint = [list(each) for each in zip(*(combination.constraints for combination in excluded), strict=True)]
     reasons = []
     for results in by_constraint:
-        if not any(result.met for result in results):
+        if all(result.met is False for result in results):
             nearest = min(range(len(results)), key=lambda n: (results[n].value,))
             reasons.append(f"{broken(results[nearest])} even for the nearest, {excluded[nearest].id}")
     if not reasons:

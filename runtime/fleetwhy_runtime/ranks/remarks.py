@@ -68,13 +68,16 @@ class Remarks:
             missed = [name for name, value in self._spoilt().items() if self._loss(each.objective or 0, value) > 0]
             if each.metric == self._quality and each.met and missed:
                 yield f"Meets the objective in validation, but not in these cases: {listing(missed, 9)}"
+        overtaking: dict[str, list[str]] = {}
         for other in self._others:
             theirs = other.figures[self._quality]
             if other.evidence and self._loss(self._value, theirs) > 0:
                 cases = {case.name: case.value for case in other.evidence.cases if case.value is not None}
                 ours = self._spoilt()
                 if lost := [name for name in ours if name in cases and self._loss(cases[name], ours[name]) > 1]:
-                    yield f"Ahead of {other.id} in validation, but clearly behind it in these cases: {listing(lost, 9)}"
+                    overtaking.setdefault(listing(lost, 9), []).append(other.id)
+        for where, ids in overtaking.items():
+            yield f"Ahead of {listing(ids, 9)} in validation, but clearly behind in these cases: {where}"
 
     def _from_evidence(self) -> Iterator[str]:
         if not (evidence := self._own.evidence):
