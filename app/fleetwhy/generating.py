@@ -1,5 +1,6 @@
 """`fleetwhy generate` and `fleetwhy rerank`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from time import monotonic
@@ -17,6 +18,7 @@ from fleetwhy_schemas.ranking import Ranking, Request
 from fleetwhy_schemas.typed_names import quote
 
 RANKING, REPORT = "ranking.json", "report.html"
+_MODEL_FILE = re.compile(r"(c\d+(?:-c\d+)*)\.(?:onnx|reference\.json)")
 _MOST_RANKING_BYTES = 64 << 20
 
 
@@ -43,18 +45,25 @@ def generate(
     _check_folder(out)
     with steered() as watch:
         result = fleetwhy_generator.generate(data, request, settings, watch, began)
+    if not result.models:
+        raise InputError(f"{data}: {result.ranking.binding}")
     files = {f"{name}.onnx": model for name, model in result.models.items()}
     files |= {f"{name}.reference.json": each.model_dump_json().encode() for name, each in result.references.items()}
+    earlier = _earlier_models(out)
     _write(out, result.ranking, files)
+    for name in earlier - files.keys():
+        (out / name).unlink(missing_ok=True)
 
 
 def rerank(folder: Path, project: Path) -> None:
-    path = folder / RANKING
+    _write(folder, ranks.rerank(_read(folder), load_project(project).project), {})
+
+
+def _read(folder: Path) -> Ranking:
     try:
-        ranking = Ranking.model_validate_json(read_text(path, _MOST_RANKING_BYTES))
+        return Ranking.model_validate_json(read_text(folder / RANKING, _MOST_RANKING_BYTES))
     except ValidationError:
-        raise InputError(f"{path}: not a ranking as `fleetwhy generate` writes it") from None
-    _write(folder, ranks.rerank(ranking, load_project(project).project), {})
+        raise InputError(f"{folder / RANKING}: not a ranking as `fleetwhy generate` writes it") from None
 
 
 def _seconds(budget: str) -> float:
@@ -72,6 +81,21 @@ def _check_folder(out: Path) -> None:
     if not nearest.is_dir():
         raise InputError(f"{out}: cannot be a folder, since {nearest} is a file")
     check_writable([out / RANKING, out / REPORT] if nearest == out else [nearest / f".{RANKING}"])
+    _earlier_models(out)
+
+
+def _earlier_models(out: Path) -> set[str]:
+    """The model files of the run that `out` holds. Any other file that a run could overwrite is refused."""
+    earlier = _read(out) if (out / RANKING).exists() else None
+    ids = {each.id for each in (*earlier.combinations, *earlier.excluded)} if earlier else set()
+    models = {path.name: found[1] for path in out.glob("c*") if (found := _MODEL_FILE.fullmatch(path.name))}
+    others = [name for name in sorted(models) if models[name] not in ids]
+    others += [REPORT] if not earlier and (out / REPORT).exists() else []
+    if others:
+        raise InputError(
+            f"{out / others[0]}: could be overwritten, and no {RANKING} there names it; move it, or give another --out"
+        )
+    return set(models)
 
 
 def _write(out: Path, ranking: Ranking, files: Mapping[str, bytes]) -> None:

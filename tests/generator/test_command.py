@@ -6,11 +6,14 @@ import pty
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
+import fleetwhy_generator
 from fleetwhy.cli import main
 from fleetwhy_edge.runner import open_session
+from fleetwhy_runtime.ranks import rerank
 from tests.generator.tables import parts, saved
 
 
@@ -31,6 +34,42 @@ def test_bad_input_gets_status_2_and_the_cause_and_leaves_nothing(tmp_path, monk
     assert main(["generate", "data.csv", "--target", "grade", "--out", "out", *options]) == 2
     assert cause in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [tmp_path / "data.csv"]
+
+
+@pytest.fixture
+def generate_into(tmp_path, monkeypatch):
+    """Runs the command with the result of a search that is already done."""
+
+    def run(result):
+        monkeypatch.setattr(fleetwhy_generator, "generate", lambda *_: result)
+        return main(["generate", "data.csv", "--target", "grade", "--out", str(tmp_path)])
+
+    return run
+
+
+def test_a_run_replaces_the_one_before_it_and_nothing_else(graded, worn, generate_into, tmp_path):
+    (tmp_path / "chosen.onnx").write_text("mine")
+    assert graded.models.keys() - worn.models.keys()
+    assert generate_into(graded) == generate_into(worn) == 0
+    named = {name + ending for name in worn.models for ending in (".onnx", ".reference.json")}
+    assert {path.name for path in tmp_path.iterdir()} == named | {"chosen.onnx", "ranking.json", "report.html"}
+
+
+@pytest.mark.parametrize("name", ["report.html", "ranking.json", "c1.onnx"])
+def test_a_file_that_no_run_wrote_is_not_overwritten(worn, generate_into, tmp_path, capsys, name):
+    (tmp_path / name).write_text("mine")
+    assert generate_into(worn) == 2
+    assert name in capsys.readouterr().err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "mine"}
+
+
+def test_a_run_without_any_model_fails_and_keeps_the_one_before_it(worn, generate_into, tmp_path, capsys):
+    assert generate_into(worn) == 0
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    nothing = rerank(worn.ranking.model_copy(update={"combinations": ()}), worn.ranking.project)
+    assert generate_into(replace(worn, ranking=nothing, models={}, references={})) == 2
+    assert "No combination was finished" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_other_priorities_give_another_ranking_and_report_without_the_data(graded, tmp_path, capsys):
