@@ -5,6 +5,7 @@ import io
 import numpy as np
 import polars as pl
 
+from fleetwhy_runtime.formulas import harmless
 from fleetwhy_schemas.batch import Windows
 
 _VALUES_AT_ONCE = 4_000_000
@@ -12,10 +13,11 @@ _VALUES_AT_ONCE = 4_000_000
 
 def metrics_csv(windows: Windows) -> bytes:
     """One row for each window of each device that has anything to show, by time and then device."""
-    header, devices = _harmless(("time", "device", *windows.columns)), _harmless(windows.devices)
+    header = [harmless(name) for name in ("time", "device", *windows.columns)]
+    devices = pl.Series(map(harmless, windows.devices), dtype=pl.String)
     stamps = pl.from_epoch(pl.Series(windows.times)).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
     text = io.BytesIO()
-    pl.DataFrame([header.to_list()], orient="row").write_csv(text, include_header=False)
+    pl.DataFrame([header], orient="row").write_csv(text, include_header=False)
     step = max(_VALUES_AT_ONCE // max(windows.values[:1].size, 1), 1)
     for start in range(0, len(stamps), step):
         values = windows.values[start : start + step]
@@ -26,8 +28,3 @@ def metrics_csv(windows: Windows) -> bytes:
         rows = pl.DataFrame({"time": stamps[start + time], "device": devices[device]}).hstack(cells)
         rows.write_csv(text, include_header=False)
     return text.getvalue()
-
-
-def _harmless(texts: tuple[str, ...]) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running text as a formula. The readers take it off again."""
-    return pl.Series(texts, dtype=pl.String).str.replace(r"^('*[=+\-@])", "'${1}")

@@ -2,14 +2,12 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable
 from datetime import datetime
 
-Cell = str | float | datetime | None
+from fleetwhy_runtime.formulas import harmless
 
-# Where lists are separated by semicolons, a spreadsheet starts a new cell after one, whatever the quotes say.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"']{0,64}[=+\-@]|[\s"']{65})""")
+Cell = str | float | datetime | None
 
 
 def sheet(rows: Iterable[Iterable[Cell]]) -> bytes:
@@ -20,9 +18,8 @@ def sheet(rows: Iterable[Iterable[Cell]]) -> bytes:
 
 
 def _cell(value: Cell) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
     if isinstance(value, str):
-        return _FORMULA.sub("'", value)
+        return harmless(value)
     if isinstance(value, datetime):
         return value.isoformat(" ", "minutes")
     return "" if value is None or value != value else f"{value:.7g}" if abs(value) < 1e7 else f"{value:.0f}"
