@@ -1,5 +1,8 @@
 """The shell's parts on the real broker and database, with the test in Faust's place and on its own clock."""
 
+import os
+import subprocess
+import sys
 from contextlib import ExitStack
 from threading import Event
 from types import SimpleNamespace
@@ -101,6 +104,58 @@ def test_a_message_that_breaks_the_service_is_set_aside_and_can_be_sent_again(fl
     assert main(["dead-letters", "resend", str(dead.number), "--broker", fleet.kafka_url]) == 0
     listener(fleet).take(records(fleet))
     assert (heard(fleet), dead_letters.waiting(fleet.broker)) == ("abdec", [])
+
+
+def test_a_service_that_fails_whatever_the_message_sets_none_aside(fleet):
+    def handle(connection, cases):
+        raise ValueError("its own state cannot be read")
+
+    tell(fleet, *"abc")
+    health, sent = Health(Event()), records(fleet)
+    inbox = Inbox(TOPIC, lambda: Relayed(SimpleNamespace(handle=handle)), fleet.database, fleet.broker, health)
+    assert not health.attempt("inbox", lambda: inbox.take(sent))
+    assert "inbox: fails" in health.trouble()
+    assert dead_letters.waiting(fleet.broker) == []
+    listener(fleet).take(sent)
+    assert heard(fleet) == "abc"
+
+
+@pytest.mark.parametrize("service", [roles.monitor, roles.rootcause, roles.actions, roles.explainer])
+def test_a_sound_service_can_handle_no_messages(fleet, service):
+    """That is how the inbox tells a bad message from a broken service."""
+    with fleet.database.writing() as connection, ExitStack() as stack:
+        role = service(roles.Parts(fleet.settings, PROJECT, fleet.database, fleet.broker, Health(Event()), stack))
+        assert role.taker().handle(connection, []) == {}
+
+
+def test_a_service_reads_its_state_once_before_any_message_comes(fleet):
+    calls = []
+    handler = SimpleNamespace(handle=lambda _, messages: calls.append(messages))
+    inbox = Inbox(TOPIC, lambda: Relayed(handler), fleet.database, fleet.broker, Health(Event()))
+    for _ in range(2):
+        inbox.look([])
+    assert calls == [[]]
+
+
+REFUSED = """
+from fleetwhy import service
+from fleetwhy_runtime.shell.relay import Relayed
+from fleetwhy_schemas.errors import InputError
+
+def refuse(*_):
+    raise InputError("not authorised for that topic")
+
+Relayed.is_new = refuse
+service.run("rootcause")
+"""
+
+
+def test_a_refusal_in_mid_stream_ends_the_service(fleet):
+    tell(fleet, "a")
+    variables = os.environ | fleet.variables | {"FLEETWHY_HEALTH_PORT": "0"}
+    ended = subprocess.run([sys.executable, "-c", REFUSED], env=variables, capture_output=True, text=True, timeout=400)
+    assert (ended.returncode, fleet.status.waiting_messages) == (2, 1)
+    assert "not authorised for that topic" in ended.stderr.splitlines()[-1]
 
 
 class Monitor:

@@ -103,6 +103,8 @@ async def _watch(
     while not health.stopped.is_set():
         await asyncio.sleep(0.1)
         now = time.monotonic()
+        if health.refusal:
+            raise health.refusal
         if app.crashed or app.should_stop or (starting.done() and starting.exception()):
             raise BrokerError(f"the consumer has failed: {app.crash_reason or starting.exception()!r}")
         if not app.rebalancing and app.consumer_generation_id:

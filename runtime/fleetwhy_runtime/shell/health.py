@@ -28,6 +28,8 @@ class Health:
         self.stopped, self.registry = stopped, CollectorRegistry()
         self._troubles = {"consumer": "has not joined its group yet"}
         self._began: dict[str, float] = {}
+        self.refusal: InputError | None = None
+        """What no further try mends. It ends the service, also where it was raised in a task that nobody awaits."""
         self._errors = Counter("fleetwhy_errors", "Failed attempts", ["part"], registry=self.registry)
         healthy = Gauge("fleetwhy_service_healthy", "1 while the service can work", registry=self.registry)
         healthy.set_function(lambda: self.trouble() is None)
@@ -52,7 +54,8 @@ class Health:
         self._errors.labels(part)
         try:
             work()
-        except InputError:
+        except InputError as error:
+            self.refusal = error
             raise
         except Exception as error:
             self._failed(part, error)

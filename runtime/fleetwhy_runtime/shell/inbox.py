@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from threading import Event, Lock
 from typing import Any, Protocol
 
@@ -32,7 +33,7 @@ class Taker(Protocol):
         """Raises a ValueError whose text is the reason for refusing it."""
 
     def handle(self, connection: Connection, messages: Sequence[Any]) -> dict[int, str]:
-        """Returns why messages were refused, by their place."""
+        """Returns why messages were refused, by their place. Without messages, it only reads its own state."""
 
 
 class Inbox:
@@ -81,6 +82,8 @@ class Inbox:
         if not self._turn.acquire(blocking=False):
             return
         try:
+            if not self._ends:  # the first look
+                self._warm_up()
             for part, start in handled.items():
                 if start > ends[part]:
                     with self._database.writing() as connection:
@@ -90,6 +93,20 @@ class Inbox:
             self._ends, self._idle_looks = ends, self._idle_looks + 1
         finally:
             self._turn.release()
+
+    def _warm_up(self) -> None:
+        """The service reads its state now, so that the first page does not wait for that."""
+        with self._transaction() as connection:
+            self._taker.handle(connection, [])
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        try:
+            with self._database.writing() as connection:
+                yield connection
+        except BaseException:
+            self._taker = self._new_taker()
+            raise
 
     def _positions(self, parts: Collection[int]) -> dict[int, int]:
         with self._database.reading() as connection:
@@ -107,18 +124,14 @@ class Inbox:
 
     def _commit(self, records: Sequence[Record], ends: dict[int, int]) -> None:
         """Results, outgoing messages and positions are one transaction. Dead letters are safe before it commits."""
-        try:
-            with self._database.writing() as connection:
-                held = positions.hold(connection, self.topic, ends)
-                new = self._unhandled(records, held)
-                new = [each for each, is_new in zip(new, self._taker.is_new(connection, new), strict=True) if is_new]
-                dead = self._handle(connection, new)
-                self._broker.send(DEAD_LETTERS, [letter(self.topic, record, reason) for record, reason in dead])
-                moved = {part: Position(max(end, held[part].next), held[part].newest) for part, end in ends.items()}
-                positions.move(connection, self.topic, moved)
-        except BaseException:
-            self._taker = self._new_taker()
-            raise
+        with self._transaction() as connection:
+            held = positions.hold(connection, self.topic, ends)
+            new = self._unhandled(records, held)
+            new = [each for each, is_new in zip(new, self._taker.is_new(connection, new), strict=True) if is_new]
+            dead = self._handle(connection, new)
+            self._broker.send(DEAD_LETTERS, [letter(self.topic, record, reason) for record, reason in dead])
+            moved = {part: Position(max(end, held[part].next), held[part].newest) for part, end in ends.items()}
+            positions.move(connection, self.topic, moved)
         self.committed.set()
         for record, reason in dead:
             _log.warning("Dead letter from %s %d:%d: %s", self.topic, record.partition, record.offset, reason)
@@ -161,6 +174,8 @@ class Inbox:
             if is_outage and not isinstance(error, DataError | IntegrityError):
                 raise
             self._taker, half = self._new_taker(), len(batch) // 2
+            # If it fails without any message, such as in reading its own state, none of them is to blame.
+            self._taker.handle(connection, [])
             if not half:
                 self._health.count_error("message")
                 _log.exception("A message broke the service")
