@@ -30,9 +30,9 @@ _DAYS = f"""
     GROUP BY 1, 2 ORDER BY 1
 """
 _CAUSES = f"""
-    SELECT cause AS "Cause", round(coalesce(sum(cost_so_far), 0)) AS "Loss"
+    SELECT mode() WITHIN GROUP (ORDER BY cause) AS "Cause", round(coalesce(sum(cost_so_far), 0)) AS "Loss"
     FROM incidents WHERE status <> 'false alarm' AND {p.LASTS_INTO_RANGE}
-    GROUP BY 1 ORDER BY 2 DESC, count(*) DESC LIMIT 12
+    GROUP BY lower(regexp_replace(cause, '[[:space:]]+', ' ', 'g')) ORDER BY 2 DESC, count(*) DESC LIMIT 12
 """
 _DEVICES = f"""
     SELECT device AS "Device", count(*) FILTER (WHERE status = 'open') AS "Open", count(incident) AS "Incidents",

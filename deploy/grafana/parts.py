@@ -79,8 +79,8 @@ def metric_variable(incidents: str = "true") -> dashboard.QueryVariable:
 
 
 def attribute_variable() -> dashboard.QueryVariable:
-    """Those with few values, but more than one, make the best groups."""
-    order = "count(DISTINCT value) = 1, count(DISTINCT value), 1"
+    """Those that most devices have, with few values but more than one, make the best groups."""
+    order = "count(DISTINCT value) = 1, count(DISTINCT device) DESC, count(DISTINCT value), 1"
     return name_variable("attribute", "attribute", f"attributes GROUP BY attribute ORDER BY {order}")
 
 

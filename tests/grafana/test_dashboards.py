@@ -19,7 +19,7 @@ from fleetwhy.recording import recording
 from fleetwhy_explainer.live.explanations import decide
 from fleetwhy_explainer.operator.rolling import Roller
 from fleetwhy_runtime.store import views
-from fleetwhy_runtime.store.explained import explained_incidents
+from fleetwhy_runtime.store.explained import explained_incidents, put_explained
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
@@ -34,14 +34,16 @@ DAY = timedelta(days=1)
 
 
 def with_hostile_names(export):
-    """One more device, with a change, and one more metric."""
+    """One more device, with two changes, and one more metric."""
     old = export.windows
     values = np.pad(old.values, ((0, 0), (0, 1), (0, 1)), mode="edge")
     present = np.pad(old.present, ((0, 0), (0, 1)), mode="edge")
     windows = type(old)(old.seconds, old.times, (*old.devices, HOSTILE), (*old.columns, HOSTILE), values, present)
     device = export.devices[-1].model_copy(update={"device": HOSTILE, "attributes": {HOSTILE: "a\0b"}})
     change = Change(time=utc(int(old.times[len(old.times) // 2])), device=HOSTILE, component=HOSTILE, new="<i>")
-    return replace(export, windows=windows, devices=[*export.devices, device], changes=[*export.changes, change])
+    update = change.model_copy(update={"component": "undescribed", "old": "v7", "new": "v8"})
+    changes = [*export.changes, change, update]
+    return replace(export, windows=windows, devices=[*export.devices, device], changes=changes)
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +64,8 @@ def plant(postgres, new_database, tmp_path_factory):
         role = views.set_up(connection, PASSWORD).role
         incidents = explained_incidents(connection)
         told = next(each for each in incidents if each.symptoms and each.actions and each.actions[0].cost)
+        for each, cause in zip(incidents[-2:], ("Loose  belt", "LOOSE BELT"), strict=True):
+            put_explained(connection, each.model_copy(update={"closed_as": cause}))
         decide(connection, told, Decision(incident=told.id, time=told.as_of, kind="acknowledged", by="Ada", text="<b>"))
     start, end = utc(int(export.windows.times[0])), utc(int(export.windows.times[-1]))
     with as_reader(postgres, role) as reader:
@@ -166,6 +170,15 @@ def test_no_name_of_a_device_a_metric_or_an_attribute_breaks_a_query(plant):
     expected = np.nanmean(plant.windows.values[:, [-1, 0], -1].astype(float), axis=0)
     assert means == pytest.approx(dict(zip((HOSTILE, first), expected, strict=True)))
     assert {row["Group"] for row in board.panel("Groups by ${attribute:text}")} == {"a\ufffdb", "<i>"}
+
+
+def test_a_component_that_only_changes_tell_of_makes_groups_as_on_the_pages(plant):
+    groups = plant.board("comparison", attribute=["undescribed"]).panel("Groups by ${attribute:text}")
+    assert {(row["Group"], row["Devices"]) for row in groups} == {("v7", 1), ("v8", 1)}
+
+
+def test_spellings_of_one_cause_count_together(plant):
+    assert sum("belt" in row["Cause"].lower() for row in plant.board("fleet").panel("Loss by cause")) == 1
 
 
 @pytest.mark.parametrize("name", ON_POSTGRES)

@@ -68,17 +68,26 @@ SELECT to_timestamp(c.time) AS time, c.device, d.*
 FROM changes c, jsonb_to_record(replace(c.data, '\u0000', '\ufffd')::jsonb)
     AS d(domain text, component text, old text, new text, until timestamptz);
 
--- A change whose component names an attribute changes that attribute.
+-- As on the pages, any component that has been changed is an attribute. Unless described, it began as the first `old`.
 CREATE VIEW {views}.attributes AS
-WITH described AS (
-    SELECT device, key AS attribute, value
-    FROM devices, jsonb_each_text(replace(attributes, '\u0000', '\ufffd')::jsonb)
+WITH changed AS (
+    SELECT * FROM {views}.changes
+    WHERE (old <> '' OR new <> '') AND (lower(component) <> 'maintenance' OR until IS NULL)
+), earliest AS (
+    SELECT DISTINCT ON (device, attribute) * FROM (
+        SELECT device, key AS attribute, value, '-infinity'::timestamptz AS time
+        FROM devices, jsonb_each_text(replace(attributes, '\u0000', '\ufffd')::jsonb)
+        UNION ALL
+        SELECT device, component, old, time FROM changed
+    ) told ORDER BY device, attribute, time
 ), settings AS (
-    SELECT device, attribute, value, '-infinity'::timestamptz AS since FROM described
+    SELECT device, attribute, value, '-infinity'::timestamptz AS since FROM earliest
     UNION ALL
-    SELECT device, component, new, time FROM {views}.changes WHERE component IN (SELECT attribute FROM described)
+    SELECT device, component, new, time FROM changed
 )
-SELECT *, lead(since, 1, 'infinity') OVER (PARTITION BY device, attribute ORDER BY since) AS until FROM settings;
+SELECT * FROM (
+    SELECT *, lead(since, 1, 'infinity') OVER (PARTITION BY device, attribute ORDER BY since) AS until FROM settings
+) held WHERE value <> '';
 
 CREATE VIEW {views}.metrics AS
 SELECT name AS metric FROM columns;
