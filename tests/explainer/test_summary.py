@@ -30,6 +30,12 @@ def test_the_worst_are_told_in_full_and_the_rest_counted_in_80_plain_columns():
     assert "\x1b" not in text
 
 
+def test_spellings_of_one_cause_count_together():
+    causes = ("dim lamp", "DIM  LAMP", "Dim lamp", "dust", "dust")
+    text = summary(*(plan(closed_as=cause, id=str(n), cost=10) for n, cause in enumerate(causes)))
+    assert re.search(r"3 +dim +lamp +30 EUR", text, re.IGNORECASE)
+
+
 def test_markup_and_control_characters_stay_text():
     odd = "[red]a[/b]:smile:\x1b[2J\x9b\r\n\u202e"
     text = summary(*(plan(odd, id=str(n), devices=(odd,)) for n in range(5)), notices=[odd], terminal=True)

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.journeys.plant import CAUSE, MARKUP, ODD
+from tests.journeys.test_on_call import sign_in
 
 
 def go(page, name):
@@ -19,6 +20,15 @@ def show(page, **choices):
         page.locator(f"select[name={name}]").select_option(label=label)
     with page.expect_navigation():
         page.get_by_role("button", name="Show").press("Enter")
+
+
+def fits_a_phone(page):
+    """With every step unfolded. Each page here has a user's markup on it."""
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.locator("details").evaluate_all("steps => steps.forEach(step => step.open = true)")
+    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+    expect(page.locator("main")).to_contain_text(MARKUP)
+    expect(page.locator(".made")).to_have_count(0)
 
 
 def downloaded(page):
@@ -99,15 +109,17 @@ def test_costs_are_told_by_cause(page):
 
 
 def test_every_page_fits_a_phone_and_keeps_markup_as_text(page, served):
-    page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
     page.set_extra_http_headers({"Authorization": f"Bearer {served.tokens['approver']}"})
     incident = next(each for each in served.shell.incidents if each.devices == (ODD,))
     queries = {"/fleet": {"where": f"line={MARKUP}"}, "/compare": {"a": f"device={ODD}"}, "/devices": {"name": ODD}}
     for path in ("/", f"/incidents/{incident.id}", "/patterns", "/costs", *queries):
         page.goto(f"{path}?{urlencode(queries.get(path, {}))}")
-        page.locator("details").evaluate_all("steps => steps.forEach(step => step.open = true)")
-        page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
-        expect(page.locator("main")).to_contain_text(MARKUP)
+        fits_a_phone(page)
         expect(page.locator(".zone")).to_have_text("Times in Asia/Kolkata")
-        expect(page.locator(".made")).to_have_count(0)
+
+
+def test_signing_in_leads_back_to_the_same_view(page, served):
+    page.goto(f"/devices?{urlencode({'name': ODD})}")
+    sign_in(page, served.tokens["viewer"])
+    expect(page.locator("h1")).to_have_text(ODD)

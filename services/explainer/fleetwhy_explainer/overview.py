@@ -9,6 +9,7 @@ from fleetwhy_explainer import words as w
 from fleetwhy_explainer.spans import seconds, spans
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.batch import Windows
+from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.report import IncidentSummary, Report
 
@@ -61,8 +62,8 @@ class Overview:
         """By the cause on the ticket, or else the leading causal factor; worst first, with the tail as one group."""
         by_cause: dict[str, list[IncidentSummary]] = defaultdict(list)
         for incident in self.total.incidents:
-            by_cause[incident.cause].append(incident)
-        groups = [Group(cause, tuple(incidents)) for cause, incidents in by_cause.items()]
+            by_cause[fold(incident.cause)].append(incident)
+        groups = [Group(incidents[0].cause, tuple(incidents)) for incidents in by_cause.values()]
         groups.sort(key=lambda group: (group.cost, group.device_hours), reverse=True)
         if len(groups) <= limit:
             return groups

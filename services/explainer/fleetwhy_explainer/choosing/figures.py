@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from fleetwhy_schemas.ranking import Evidence, Points, Ranking
 
-COLOURS = 8
-"""As many as `choosing.css` has. Of more classes, the weakest are drawn."""
+DASHES = ("99,0", "7,3", "2,2", "8,2,2,2", "12,4", "2,5", "4,4", "8,2,2,2,2,2")
+"""One for each colour of `choosing.css`, so that nobody needs those. Of more classes, the weakest are drawn."""
 
 
 class Plot(NamedTuple):
@@ -30,7 +30,7 @@ def after_training(evidence: Evidence) -> Iterator[Plot]:
         ends = [extreme(actual for actual, _ in evidence.calibration) for extreme in (min, max)]
         yield _plot("Predicted against actual", "actual", "predicted", {"a row": evidence.calibration}, "markers", ends)
         return
-    weakest = sorted((each for each in evidence.classes if each.roc), key=lambda each: each.f1)[:COLOURS]
+    weakest = sorted((each for each in evidence.classes if each.roc), key=lambda each: each.f1)[: len(DASHES)]
     drawn = [each for each in evidence.classes if each in weakest]
     roc, pr = {each.name: each.roc for each in drawn}, {each.name: each.pr for each in drawn}
     yield _plot("ROC curve", "false positive rate", "true positive rate", roc, "lines", [0, 1])
@@ -45,7 +45,8 @@ def _plot(title: str, x: str, y: str, lines: dict[str, Points], mode: str, diago
     data = [guide | {"line": {"color": "--past", "width": 1, "dash": "dot"}}]
     for place, (name, points) in enumerate(lines.items()):
         xs, ys = zip(*points, strict=True)
-        style = {"line": {"color": f"--line{place}", "width": 2}, "marker": {"color": f"--line{place}", "size": 5}}
+        colour, dash = f"--line{place}", DASHES[place].replace(",", "px,") + "px"
+        style = {"line": {"color": colour, "width": 2, "dash": dash}, "marker": {"color": colour, "size": 5}}
         # plotly reads tags in a name, and %{...} in a template
         label = {"name": escape(name, quote=False), "hovertemplate": f"{x} %{{x:.4~g}}, {y} %{{y:.4~g}}"}
         data.append({"x": xs, "y": ys, "mode": mode} | style | label)

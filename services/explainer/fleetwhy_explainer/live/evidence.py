@@ -9,12 +9,12 @@ from pydantic_core import from_json
 from sqlalchemy import Connection, func, select
 
 from fleetwhy_explainer.live.devices import at_once
+from fleetwhy_explainer.operator.metrics import known_metrics
 from fleetwhy_explainer.pages.figures import Figure, figure, plotted, reach
 from fleetwhy_explainer.pages.samples import SHOWN
 from fleetwhy_explainer.pages.series import Fleet
 from fleetwhy_explainer.spans import Span, spans
 from fleetwhy_explainer.words import Words
-from fleetwhy_runtime.objectives import metrics_of
 from fleetwhy_runtime.store import rollups, tables
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
 from fleetwhy_runtime.store.rollups import DAY, HOUR, Rolled, read_hours, rolled
@@ -33,7 +33,6 @@ MOST_OWN = 200
 _EVENTS = 5000
 """A line is drawn from about this many. Beyond it, the roll-ups are used, or else fewer devices."""
 _SAMPLES = 15
-_COUNTS = ("count", "labelled")
 
 
 def outline(connection: Connection, time: FleetTime) -> Windows:
@@ -82,7 +81,7 @@ def samples_around(
 
 def _samples(connection: Connection, devices: Sequence[str], start: int, end: int) -> list[Sample]:
     """The latest of each of a few devices, so that no single one speaks for all."""
-    span = utc(start), utc(end - 0.001)  # they are picked by the second, and the next one's would take their place
+    span = utc(start), utc(end)
     if not samples_between(connection, devices, *span, 1):
         return []
     found = filter(None, (samples_between(connection, [name], *span, _SAMPLES) for name in devices))
@@ -125,9 +124,8 @@ def shown_windows(
     devices: Sequence[str] | None = None,
 ) -> Windows:
     """Some metrics, with the columns that count their samples. Late windows are shown like any other."""
-    known = known_columns(connection)
-    samples = {name: name for name, measure in known.items() if measure in _COUNTS}
-    samples |= {each.name: each.samples for each in metrics_of(project, list(known), {}) if each.samples}
+    samples = {name: each.samples for name, each in known_metrics(connection, project).items() if each.samples}
+    samples |= {name: name for name in samples.values()}  # so that they are added up also where they stand alone
     columns = list(dict.fromkeys([*metrics, *(samples[name] for name in metrics if name in samples)]))
     return read_windows(connection, time, spans, columns, samples, with_late=True, devices=devices)
 

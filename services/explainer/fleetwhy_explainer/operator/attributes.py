@@ -60,8 +60,10 @@ class ChangeLog:
 
     def _follow(self, connection: Connection) -> None:
         c = tables.changes.c
-        # On PostgreSQL a lower number can be committed later.
-        if connection.scalar(select(func.count()).where(c.seq <= self._seen)) != self._count:
+        # On PostgreSQL a lower number can be committed later. SQLite counts a whole table far quicker than a part.
+        count = select(func.count()).select_from(tables.changes)
+        older = count.scalar_subquery() - count.where(c.seq > self._seen).scalar_subquery()
+        if connection.scalar(select(older)) != self._count:
             self._clear()
         query = select(c.seq, c.time, c.stopped_until, c.data).where(c.seq > self._seen).order_by(c.seq)
         rows = connection.execute(query).all()

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from markupsafe import Markup
 
 from fleetwhy_explainer.operator.attributes import DEVICE
 from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, ratio, totals_of
@@ -58,6 +59,17 @@ class Shades:
     @cached_property
     def _digits(self) -> int:
         return int(np.clip(np.log10(abs(self.typical) / self.steps[-1] * 8 + 1e-9) + 2, 3, 7))
+
+    def cells(self, values: Floats, marked: Mask, times: list[str]) -> Markup:
+        """One row of a map. It holds only figures and times, and a template would take long to escape thousands."""
+        parts = (each.tolist() for each in (values, self.levels(values), self.misses(values), marked))
+        return Markup(
+            "".join(
+                f'<td class="l{level}{" miss" * misses}{" mark" * mark}" '
+                f'title="{time}: {self.text(value) if value == value else "no data"}"></td>'
+                for time, value, level, misses, mark in zip(times, *parts, strict=True)
+            )
+        )
 
     def legend(self) -> list[str]:
         sign = {"higher": 1, "lower": -1}.get(self.metric.pages_when or "")

@@ -156,11 +156,12 @@ class Scope:
         """By device and hour: whether it was in an incident."""
         troubled = np.zeros((len(self.numbers), len(self.hours)), bool)
         start = self.start
-        for incident in self.incidents:
-            if incident.ended_at is None or incident.ended_at > start:
-                rows = [self.devices[name] for name in incident.devices if name in self.devices]
-                for begin, end in spans(incident, self.zone, self.rolled.until) if rows else ():
-                    troubled[rows, slice(*self.hours.searchsorted((begin - HOUR + 1, end)))] = True
+        within = (each for each in self.incidents if each.ended_at is None or each.ended_at > start)
+        found = [(each.devices, *span) for each in within for span in spans(each, self.zone, self.rolled.until)]
+        bounds = self.hours.searchsorted([(begin - HOUR + 1, end) for _, begin, end in found]).tolist()
+        for (names, _, _), (first, last) in zip(found, bounds, strict=True):
+            for name in self.devices.keys() & names:
+                troubled[self.devices[name], first:last] = True
         return troubled
 
     def periods(self, most: int) -> Periods:

@@ -16,6 +16,8 @@
   function valueOf(field) {
     if (field.type === "checkbox" && !field.hasAttribute("value")) return field.checked;
     if (field.value === "" || (/checkbox|radio/.test(field.type) && !field.checked)) return undefined;
+    if (field.type === "file") return field.files[0].name;
+    if ("list" in field.dataset) return field.value.split(",").map((each) => each.trim()).filter(Boolean);
     if (field.type === "number") return field.valueAsNumber;
     if (field.type === "datetime-local") return instant(field.value);
     return "json" in field.dataset ? JSON.parse(field.value) : field.value;
@@ -24,7 +26,7 @@
   function valuesOf(form, button) {
     const values = Object.create(null);
     for (const field of form.elements) {
-      const counts = field.name && !field.disabled && field.type !== "file" && (field.type !== "submit" || field === button);
+      const counts = field.name && !field.disabled && (field.type !== "submit" || field === button);
       const value = counts ? valueOf(field) : undefined;
       if (value === undefined) continue;
       if (field.name.endsWith("[]")) (values[field.name.slice(0, -2)] ??= []).push(value);
@@ -52,6 +54,7 @@
     const line = Object.assign(document.createElement("p"), { className, role });
     line.textContent = text[0].toUpperCase() + text.slice(1);
     form.append(line);
+    line.scrollIntoView({ block: "nearest" });
   }
 
   document.addEventListener("submit", async (event) => {
@@ -80,16 +83,23 @@
   const touched = new WeakSet();
   document.addEventListener("input", ({ target }) => touched.add(target.closest("[data-refresh]") ?? target));
 
-  const nameOf = (summary) => `${summary.closest("[id]").id} ${summary.firstChild.textContent}`;
+  const nameOf = (each) => `${each.closest("[id]").id} ${each.ariaLabel ?? each.querySelector("summary, th")?.firstChild?.textContent}`;
+
+  // Notes a property of some elements. The function that it returns sets it on their successors.
+  function note(part, selector, property) {
+    const values = new Map([...part.querySelectorAll(selector)].map((each) => [nameOf(each), each[property]]));
+    return (fresh) => fresh.querySelectorAll(selector).forEach((each) => (each[property] = values.get(nameOf(each)) ?? each[property]));
+  }
 
   function replace(part, fresh) {
     if (!fresh || drawn.get(part.id) === fresh.outerHTML || touched.has(part) || part.querySelector("[aria-busy], .problem")) return;
     drawn.set(part.id, fresh.outerHTML);
     const focused = part.contains(document.activeElement) && document.activeElement;
     const place = focused && [...part.querySelectorAll(focused.tagName)].filter((each) => each.isEqualNode(focused)).indexOf(focused);
-    const opened = new Set([...part.querySelectorAll("details[open] > summary")].map(nameOf));
-    fresh.querySelectorAll("summary").forEach((each) => (each.parentElement.open ||= opened.has(nameOf(each))));
+    const [unfoldAsBefore, scrollAsBefore] = [note(part, "details", "open"), note(part, ".scroll", "scrollLeft")];
+    unfoldAsBefore(fresh);
     part.replaceWith(fresh);
+    scrollAsBefore(fresh);
     if (focused) [...fresh.querySelectorAll(focused.tagName)].filter((each) => each.isEqualNode(focused))[place]?.focus({ preventScroll: true });
     document.dispatchEvent(new Event("refreshed"));
   }

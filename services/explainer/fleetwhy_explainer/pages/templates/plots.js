@@ -18,10 +18,15 @@
     data: { scatter: [{ marker: { size: 3 } }] },
   });
 
+  const drawn = new Map();
+  const sourceOf = (plot) => plot.nextElementSibling.textContent;
+  const plots = () => [...document.querySelectorAll(".plot")];
+
   function draw(plot) {
+    drawn.set(plot, sourceOf(plot));
     const style = getComputedStyle(plot);
     const paint = (key, value) => (/(color|family)$/.test(key) ? style.getPropertyValue(value).trim() : value);
-    const { time, data, layout } = JSON.parse(plot.nextElementSibling.textContent, paint);
+    const { time, data, layout } = JSON.parse(sourceOf(plot), paint);
     const traces = data.map((trace) => ({ x: time, ...trace }));
     const config = { displayModeBar: false, responsive: true };
     Plotly.react(plot, traces, { ...layout, template: JSON.parse(theme, paint) }, config);
@@ -36,8 +41,18 @@
     },
     { rootMargin: "400px" },
   );
-  const watch = () => document.querySelectorAll(".plot").forEach((plot) => observer.observe(plot));
-  watch();
-  document.addEventListener("refreshed", watch);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", watch);
+  const watch = (some) => some.forEach((plot) => observer.observe(plot));
+  watch(plots());
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => watch(plots()));
+
+  // A plot whose data is the same goes back into the refreshed page, so it neither flickers nor loses its zoom.
+  document.addEventListener("refreshed", () => {
+    observer.disconnect();
+    for (const [old, source] of [...drawn].filter(([plot]) => !plot.isConnected)) {
+      const same = plots().find((plot) => !drawn.has(plot) && sourceOf(plot) === source);
+      if (same) same.replaceWith(old);
+      else Plotly.purge(old), drawn.delete(old);
+    }
+    watch(plots().filter((plot) => !drawn.has(plot)));
+  });
 })();
