@@ -45,6 +45,12 @@ def test_the_ranked_list_comes_first_the_evidence_lies_beneath_and_names_stay_te
     expect(page.locator(".made")).to_have_count(0)
 
 
+def test_on_a_phone_the_first_figure_of_each_rank_is_in_view(graded, visit):
+    page = visit(graded.ranking)
+    page.set_viewport_size({"width": 390, "height": 4000})
+    expect(page.locator(".ranks td.figure").first).to_be_in_viewport(ratio=0.99)
+
+
 def test_a_regression_that_meets_no_constraint_still_has_its_report(worn, visit):
     page = visit(rerank(worn.ranking, Project.model_validate({"constraints": {"max_size_mb": 1e-6}})))
     expect(page.locator(".alarm")).to_contain_text("What binds: max_size_mb")
