@@ -113,7 +113,7 @@ def test_a_window_longer_than_an_hour_fills_each_of_its_hours(shell):
 
 
 @pytest.mark.parametrize("shape", ["step", "silence"])
-def test_a_plot_that_would_read_too_many_windows_is_drawn_from_them(shell, monkeypatch, shape):
+def test_a_plot_that_would_read_too_many_or_deleted_windows_is_drawn_from_them(shell, monkeypatch, shape):
     fault, end = START + 8 * DAY, START + 8 * DAY + 14 * HOUR
     shell.work()
     shell.now = end
@@ -131,8 +131,12 @@ def test_a_plot_that_would_read_too_many_windows_is_drawn_from_them(shell, monke
         return evidence.plot(c, incident, summaries(c), PROJECT, fleet_time(c))
 
     fine = shell.read(drawn)
-    monkeypatch.setattr(evidence, "_EVENTS", 10)
-    coarse = shell.read(drawn)
+    with monkeypatch.context() as patch:
+        patch.setattr(evidence, "_EVENTS", 10)
+        coarse = shell.read(drawn)
+    with shell.database.writing() as connection:
+        connection.execute(delete(tables.windows).where(tables.windows.c.start < fault))
+    assert shell.read(drawn) == coarse
     assert (fine.point, coarse.point) == ("30 min", "1 h")
     for halves, hourly in zip(fine.data, coarse.data, strict=True):
         if hourly["name"] == "affected":

@@ -56,7 +56,7 @@ def plot(
     events = max(sum(end - start for start, end in shown) // seconds, 1)
     # Even for a few devices, the database passes over the windows of all.
     is_heavy = events * max(len(own) + len(peers), len(fleet) / 100) > _EVENTS and events * seconds >= DAY / 2
-    state = rolled(connection) if is_heavy else None
+    state = rolled(connection) if is_heavy or _are_deleted(connection, shown, time) else None
     if state and _holds(state, shown, time) and (read := metrics or _one_metric(connection, incident, state)):
         extent = state.floor(time.origin, HOUR), time.judged_until
         shown = reach(incident, Fleet(absent(HOUR, []), (), zone, extent))
@@ -86,6 +86,12 @@ def _samples(connection: Connection, devices: Sequence[str], start: int, end: in
         return []
     found = filter(None, (samples_between(connection, [name], *span, _SAMPLES) for name in devices))
     return [sample for own in islice(found, SHOWN) for sample in own]
+
+
+def _are_deleted(connection: Connection, shown: Sequence[Span], time: FleetTime) -> bool:
+    """Whether the earliest of these windows are gone, which would look like silence."""
+    c, first = tables.windows.c, max(min(start for start, _ in shown), time.origin)
+    return connection.scalar(select(c.start).where(~c.late, c.start < first + time.seconds).limit(1)) is None
 
 
 def _holds(state: Rolled, shown: Sequence[Span], time: FleetTime) -> bool:
