@@ -64,3 +64,9 @@ def test_interim_ranks_render_without_evidence(graded):
     html = render(graded.ranking.model_copy(update={"state": "searching", "combinations": tuple(bare)}))
     assert "Interim ranks" in html
     assert "<article" not in html
+
+
+def test_the_page_of_a_long_search_stays_small(graded):
+    trials = tuple(graded.ranking.trials[0].model_copy(update={"id": f"t{n}"}) for n in range(5000))
+    html = render(graded.ranking.model_copy(update={"trials": trials}))
+    assert ("5,000 combinations" in html, "<td>t4999</td>" in html, "<td>t4799</td>" in html) == (True, True, False)
