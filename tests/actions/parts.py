@@ -64,6 +64,7 @@ def sampled(folder, *phases, classes=(), batch=60):
             until(agent.flush)
             own = [each for each in server.of(wire.Sample) if each.label is not None and each.time.timestamp() > began]
             found.append(sorted(own, key=lambda each: each.time))
+        agent.close()  # or it would wait for a server that no longer answers
         server.shutdown()
     return found
 
