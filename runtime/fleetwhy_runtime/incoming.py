@@ -1,9 +1,10 @@
 """Checking an event from outside, before anything rests on it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pydantic import ValidationError
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.fleet import Case
@@ -11,6 +12,20 @@ from fleetwhy_schemas.typed_names import quote
 
 YEARS = range(1970, 2200)
 _TIMES = frozenset({"time", "start", "end", "until"})
+_SURELY_SMALL = wire.MAX_EVENT_BYTES // 4
+"""The limit is on an event as fleetwhy would write it, and `1e15,` grows almost fourfold."""
+
+
+def read(text: bytes) -> wire.AnyEvent:
+    """The same as `check`, from the text of one event. A sound one is validated as it is parsed."""
+    if len(text) <= _SURELY_SMALL:
+        with suppress(ValidationError, OverflowError):  # `check` words the reason, so that it is the same over HTTP
+            return _storable(wire.ANY_EVENT.validate_json(text))
+    try:
+        item = from_json(text)
+    except ValueError as error:
+        raise ValueError(f"not JSON: {error}") from None
+    return check(item)
 
 
 def check(item: object) -> wire.AnyEvent:
@@ -26,6 +41,10 @@ def check(item: object) -> wire.AnyEvent:
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         raise ValueError(f"{quote('.'.join(map(str, first['loc'][1:])) or 'event')}: {first['msg'][:300]}") from None
+    return _storable(event)
+
+
+def _storable(event: wire.AnyEvent) -> wire.AnyEvent:
     fields = vars(event.data)
     for name in _TIMES.intersection(fields):
         if fields[name] and fields[name].year not in YEARS:

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from fleetwhy.export import read_export
+from fleetwhy_monitor.live.summaries import as_text, from_text
 from fleetwhy_monitor.measures import Measurer, Summarised
 from fleetwhy_schemas.project import Project
 from tests.agent.models import classifier, echo
@@ -66,7 +67,7 @@ def test_reported_rows_give_the_metrics_and_remarks_of_their_log(start, clock, s
     end = play(start, clock, rows, ranges=project.ranges)
     export = from_file(tmp_path, rows, project)
     entries = sorted(server.summarised(HOURS), key=lambda each: each.start)
-    at_once = Measurer(project).measure(entries)
+    at_once = Measurer(project).measure(from_text(each.device, each.start, as_text(each)) for each in entries)
     assert assert_same([at_once], export.windows) == set(export.windows.columns)
     assert at_once.remarks == export.windows.remarks
     assert {each.text for each in at_once.remarks} >= {

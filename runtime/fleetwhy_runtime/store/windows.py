@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,7 @@ def read_windows(
     windows = absent(grid.seconds, (grid.origin + times * grid.seconds).tolist(), tuple(number), columns)
     windows.present.reshape(-1)[cells[np.array(heartbeats, bool)]] = True
 
-    values = np.array([list(map(each.get, columns)) for each in from_json(f"[{','.join(texts)}]")], np.float64)
-    values = np.column_stack([values.clip(-_LARGEST, _LARGEST), np.array(delays, np.float64)])
+    values = np.column_stack([_table(texts, columns).clip(-_LARGEST, _LARGEST), np.array(delays, np.float64)])
     cells, values = _merge(cells, values, list(columns), samples)
     values = values.clip(-_LARGEST, _LARGEST)
     windows.values.reshape(windows.present.size, len(columns))[cells] = values[:, :-1]
@@ -71,6 +71,13 @@ def absent(seconds: int, times: Sequence[int], devices: Sequence[str] = (), colu
     shape = (len(times), len(devices))
     values = np.full((*shape, len(columns)), np.nan, np.float32)
     return Windows(seconds, np.array(times, np.int64), tuple(devices), tuple(columns), values, np.zeros(shape, bool))
+
+
+def _table(texts: Sequence[str], columns: Sequence[str]) -> Floats:
+    """Row by row: parsed all at once, they would take several times the memory of their text."""
+    undefined = repeat(np.nan)
+    values = chain.from_iterable(map(from_json(text).get, columns, undefined) for text in texts)
+    return np.fromiter(values, np.float64, len(texts) * len(columns)).reshape(len(texts), len(columns))
 
 
 def _merge(

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, Table, func, select, update
 
 from fleetwhy_monitor.live.measuring import of_late_windows
+from fleetwhy_monitor.live.summaries import as_text
 from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import add_new, add_plain, put, take_turn
@@ -132,7 +133,7 @@ class _Batch:
             "late": start < self._judged_until and not is_history,
             "label_delay": window.label_delay,
             "remarks": to_json(window.remarks).decode() if window.remarks else None,
-            "summaries": window.model_dump_json(include={"inference", "labels"}) if summarised else None,
+            "summaries": as_text(window) if summarised else None,
         }
         self._windows.setdefault((start, window.device, key), row)
         if row["late"] and summarised:

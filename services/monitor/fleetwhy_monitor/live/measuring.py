@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, delete, select
 
 from fleetwhy_edge.summaries.groups import Floats
+from fleetwhy_monitor.live.summaries import from_text
 from fleetwhy_monitor.measures.measurer import Measured, Measurer, Summarised
 from fleetwhy_monitor.measures.standalone import of_inferences, of_labels
 from fleetwhy_monitor.measures.validation import ReferenceOf, with_validation
@@ -15,18 +16,11 @@ from fleetwhy_runtime.derived import DERIVED, Columns, column_names
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import add_new, add_plain
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
-from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
 from fleetwhy_schemas.wire import Window
 
-_AT_ONCE = 500
-"""Summaries. Parsed, they take ten times the memory of their text, and keep the garbage collector busy."""
-
-
-class _Summaries(Event):
-    inference: InferenceSummary | None
-    labels: tuple[LabelSummary, ...]
+_AT_ONCE = 1000
+"""Summaries. Parsed, they take several times the memory of their text, and keep the garbage collector busy."""
 
 
 def measure(
@@ -43,7 +37,7 @@ def measure(
     batch: list[Summarised] = []
     while by_device:
         name, texts = by_device.popitem()
-        batch += [Summarised(name, at, **vars(_Summaries.model_validate_json(text))) for at, text in texts]
+        batch += [from_text(name, at, text) for at, text in texts]
         if len(batch) >= _AT_ONCE or not by_device:
             _store(connection, with_validation(measurer.measure(batch), batch, reference_of))
             batch = []

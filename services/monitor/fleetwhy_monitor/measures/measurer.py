@@ -163,7 +163,7 @@ def _by_model(cells: list[tuple[str, int]], parts: Parts) -> Iterable[Parts]:
     of_device: dict[str, list[tuple[int, InferenceSummary]]] = {}
     for cell, part in parts:
         if (device := cells[cell][0]) not in of_device:
-            of_device[device] = alike[part.numbers and part.numbers.names, *part.categories]
+            of_device[device] = alike[part.numbers and tuple(part.numbers.names), *part.categories]
         of_device[device].append((cell, part))
     return alike.values()
 

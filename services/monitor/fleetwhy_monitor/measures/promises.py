@@ -1,6 +1,7 @@
 """What the confidences promised in earlier windows, so that a late label is held against its own window."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +45,8 @@ class Promises:
     def kept(self) -> list[Floats]:
         now = self._number[np.searchsorted(self._device, self._device, side="right") - 1]
         is_kept = _is_kept(self._number, now)
-        ends = np.searchsorted(self._device[is_kept], np.arange(1, self._size))
-        return [rows.copy() for rows in np.split(self._rows[is_kept], ends)]
+        rows, edges = self._rows[is_kept], np.searchsorted(self._device[is_kept], np.arange(self._size + 1))
+        return [rows[start:end].copy() for start, end in pairwise(edges.tolist())]
 
 
 def _is_kept(number: Ints, now: Ints) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from fleetwhy_monitor.measures.measurer import Measured, Measurer, Summarised
 from fleetwhy_monitor.measures.standalone import of_labels
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import Reference
-from fleetwhy_schemas.summary import InferenceSummary
+from fleetwhy_schemas.summary import InferenceSummary, NumberInputs
 
 ReferenceOf = Callable[[str, int], Reference | None]
 """By device and time: that of the model which it ran."""
@@ -61,5 +61,5 @@ def _inputs(summary: InferenceSummary, named_as: InferenceSummary) -> InferenceS
     """A device may have its own names for the columns of a matrix."""
     numbers, names = summary.numbers, named_as.numbers.names if named_as.numbers else ()
     if numbers and len(numbers.names) == len(names) and set(numbers.names) != set(names):
-        numbers = numbers.model_copy(update={"names": names})
+        numbers = NumberInputs.model_construct(**{**vars(numbers), "names": names})
     return InferenceSummary.model_construct(count=summary.count, numbers=numbers, categories=summary.categories)
