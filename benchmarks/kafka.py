@@ -76,6 +76,9 @@ class Plant:
         self.broker.send(EVENTS, self.window())
         send(self.broker, [wire.Progress(until=utc(self.now), devices=len(self.devices), done=True)])
         self.settle()
+        if self.recorded:  # drift gets its first value in the second window, and a new metric makes the monitor rebuild
+            self.broker.send(EVENTS, self.window())
+            self.settle()
 
     def window(self, faulty=range(0)):
         values = 97 + 2 * self.random.random((len(self.devices), len(self.metrics), 3)).sum(axis=2)
