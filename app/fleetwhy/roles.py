@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from prometheus_client import Histogram
-from pydantic_core import from_json
 from sqlalchemy import Connection, select
 
 from fleetwhy.following import FollowingHandler, FollowingStep
-from fleetwhy_runtime.incoming import check
+from fleetwhy_runtime.incoming import read
 from fleetwhy_runtime.learner import Learner
 from fleetwhy_runtime.messages import Message, Topic
 from fleetwhy_runtime.settings import Settings
@@ -78,11 +77,7 @@ def monitor(parts: Parts) -> Role:
             return [True] * len(records)  # the intake knows a repeated event by its id
 
         def decode(self, value: bytes) -> wire.AnyEvent:
-            try:
-                item = from_json(value)
-            except ValueError as error:
-                raise ValueError(f"not JSON: {error}") from None
-            return check(item)
+            return read(value)
 
         def handle(self, connection: Connection, messages: Sequence[wire.AnyEvent]) -> dict[int, str]:
             return intake(connection).handle(connection, messages, parts.clock())

@@ -1,5 +1,6 @@
 """What one window of inferences came to. Summaries are bounded, and those of one device add up to a longer window."""
 
+from operator import gt
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -22,8 +23,9 @@ Total = Annotated[float, Field(ge=0, le=1e100)]
 
 
 def _check_columns(names: tuple[object, ...], *columns: tuple[float, ...] | None) -> None:
-    if any(column is not None and len(column) != len(names) for column in columns):
-        raise ValueError(f"each list needs {len(names)} entries, as many as the first")
+    for column in columns:
+        if column is not None and len(column) != len(names):
+            raise ValueError(f"each list needs {len(names)} entries, as many as the first")
     if len(set(names)) < len(names):
         raise ValueError("an entry of the first list is repeated")
 
@@ -132,7 +134,7 @@ class ClassLabels(Event):
     @model_validator(mode="after")
     def _is_a_table(self) -> Self:
         _check_columns(self.names, self.predicted, self.actual, self.hits)
-        if any(hits > min(both) for hits, *both in zip(self.hits, self.predicted, self.actual, strict=True)):
+        if any(map(gt, self.hits, self.predicted)) or any(map(gt, self.hits, self.actual)):
             raise ValueError("`hits` cannot exceed `predicted` or `actual`")
         return self
 
