@@ -76,13 +76,8 @@ def case_of(incident: ExplainedIncident, rollouts: Sequence[Rollout], judged_unt
 
 
 def _cause(incident: ExplainedIncident, addressed: set[str]) -> str:
-    """A change is named by its kind or its component, since the next one will have other versions."""
-    for factor in incident.causal_factors:
-        if factor.cause in addressed - {UNKNOWN}:
-            if factor.source == "change" and factor.change is not None:
-                return factor.kind or f"change of {incident.changes[factor.change].component}"
-            return factor.cause
-    return ""
+    causes = (incident.as_cause(each) for each in incident.causal_factors if each.cause in addressed - {UNKNOWN})
+    return next(causes, "")
 
 
 def _attempt(rollout: Rollout) -> Attempt:

@@ -95,10 +95,7 @@ def _verdict(site: Site, incident: ExplainedIncident, holder: Holder, cause: str
 
 
 def _leading(incident: ExplainedIncident) -> str:
-    """A change is named by its kind or its component, since the next one will have other versions."""
     best = incident.causal_factors[0]
     if best.cause == UNKNOWN:
         raise HTTPException(409, "the leading causal factor is unknown, so there is nothing to confirm; name a cause")
-    if best.source == "change" and best.change is not None:
-        return best.kind or f"change of {incident.changes[best.change].component}"
-    return best.cause
+    return incident.as_cause(best)
