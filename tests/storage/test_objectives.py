@@ -67,4 +67,4 @@ def test_the_download_is_a_project_file_with_the_edits(client, tmp_path):
     (tmp_path / "project.yaml").write_bytes(client.get("/objectives/project.yaml").content)
     project = load_project(tmp_path / "project.yaml").project
     assert project == Project(**dict(PROJECT) | {"ranges": {"no": (1, 2.5)}, "task": {"industry": "<i>007"}})
-    assert 'value="&lt;i&gt;007"' in client.get("/objectives").text
+    assert ">&lt;i&gt;007</textarea>" in client.get("/objectives").text
