@@ -34,6 +34,8 @@ class Embedded:
         self._intake = Following(project, Intake)
         self._troubles: dict[str, str] = {}
         self._stopped = Event()
+        self._is_new = True
+        """New services read their state at once, so that the first page need not wait for that."""
         self.workers = turns(Surroundings(project, database, clock, sending(self.accept), self._stopped))
         """By name, what gives each worker a turn."""
         self._start_services()
@@ -95,7 +97,7 @@ class Embedded:
 
     def _start_services(self) -> None:
         project = self._project
-        self._is_new: bool = True  # they read their state at once, so that the first page need not wait
+        self._is_new = True
         self._fleet_step: FollowingStep = FollowingStep(project, FleetStep)
         self._handlers: list[FollowingHandler] = [
             FollowingHandler(project, RootcauseHandler.topic, RootcauseHandler),
