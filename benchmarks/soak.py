@@ -4,6 +4,7 @@ At the end, each window that was sent is looked up by device and start, and the 
 """
 
 import argparse
+import logging
 import random
 import signal
 import time
@@ -118,6 +119,7 @@ def main() -> None:
     parser.add_argument("--kill-every", type=float, default=60, help="seconds, on average")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it would tell of each try while the broker is down
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder("fleetwhy-soak-"))
         simulate(folder / "export", options.seed, devices=options.devices, weeks=options.weeks, window_minutes=60)
