@@ -28,15 +28,15 @@ class Actions:
     """Ranks repairs for diagnoses, and learns from cases and simulations.
 
     Events come in event-time order, each case at the moment it became known. However they are cut into batches, the
-    results are the same. A redelivered diagnosis gets the answer that it got before.
+    results are the same. A diagnosis that is given again without news gets the same answer.
     """
 
     def __init__(self, project: Project) -> None:
         self._project, self._record, self._catalogue = project, Record(), Catalogue(project)
         self._options = Options(self._record, self._catalogue)
         self._cases: dict[str, Case] = {}
-        self._answers: dict[tuple[str, float], list[Plan]] = {}
-        self._diagnoses: dict[str, Diagnosis] = {}
+        self._answers: dict[str, Plan] = {}
+        """By incident: that to its latest diagnosis."""
         self._simulated: dict[str, Simulated] = {}
 
     def feed(self, events: Iterable[Diagnosis | Case | Simulated]) -> list[Plan]:
@@ -51,7 +51,7 @@ class Actions:
                 case Simulated(incident=key):
                     if key not in self._simulated or event.serial > self._simulated[key].serial:
                         self._simulated[key] = event
-                        plans += [self._plan(self._diagnoses[key])] if key in self._diagnoses else []
+                        plans += [self._plan(self._answers[key].diagnosis)] if key in self._answers else []
         return plans
 
     def _close(self, case: Case) -> list[Plan]:
@@ -64,17 +64,13 @@ class Actions:
         self._cases[case.id] = case
         self._record.count(case, 1)
         self._options.learn(case)
-        diagnosis = (
-            self._diagnoses.get(case.id.removeprefix(OUTCOME_CASE)) if case.id.startswith(OUTCOME_CASE) else None
-        )
-        return [self._plan(diagnosis)] if diagnosis and failed_tries(diagnosis, self._cases) else []
+        answer = self._answers.get(case.id.removeprefix(OUTCOME_CASE)) if case.id.startswith(OUTCOME_CASE) else None
+        return [self._plan(answer.diagnosis)] if answer and failed_tries(answer.diagnosis, self._cases) else []
 
     def _answer(self, diagnosis: Diagnosis) -> Plan:
-        answers = self._answers.setdefault((diagnosis.incident.id, diagnosis.incident.as_of.timestamp()), [])
-        answer = next((answer for answer in answers if answer.diagnosis == diagnosis), None)
-        if answer is None:
-            self._diagnoses[diagnosis.incident.id] = diagnosis
-            answers.append(answer := self._plan(diagnosis))
+        answer = self._answers.get(diagnosis.incident.id)
+        if answer is None or answer.diagnosis != diagnosis:
+            answer = self._answers[diagnosis.incident.id] = self._plan(diagnosis)
         return answer
 
     def _plan(self, diagnosis: Diagnosis) -> Plan:
