@@ -1,14 +1,12 @@
 """Simulating in another process, so that a slow or crashing model holds up nothing else."""
 
-import os
 import pickle
-import subprocess
-import sys
 from contextlib import suppress
 from tempfile import TemporaryFile
 from threading import Event
 
 from fleetwhy_actions.simulation.inquiry import Findings, Inquiry
+from fleetwhy_runtime import children
 
 MOST_SECONDS = 240
 """Below the five minutes after which a service counts a turn as stuck."""
@@ -16,13 +14,9 @@ _BETWEEN_LOOKS = 0.1
 
 
 def simulate_apart(inquiry: Inquiry, stopped: Event) -> Findings:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("FLEETWHY_")}
-    environment |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
-    # -P keeps the working folder's files from passing for modules.
-    command = [sys.executable, "-P", "-m", __package__]
+    one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
     with TemporaryFile() as answer:
-        # In a session of its own, Ctrl-C on the server's terminal does not look like a failure of the simulation.
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=answer, env=environment, start_new_session=True)
+        child = children.start(__package__, variables=one_thread, output=answer)
         reason = ""
         with suppress(BrokenPipeError), child:
             assert child.stdin

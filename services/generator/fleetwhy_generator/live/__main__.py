@@ -3,22 +3,20 @@
 import os
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 
 import psutil
 
 from fleetwhy_generator.live.bench import Bench
+from fleetwhy_runtime import children
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import Ranking, Request, Wishes
 
 
 def main(bench: Bench) -> None:
-    with suppress(psutil.AccessDenied):  # the service's own priority is lower still
-        psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 10))
-    Thread(target=_end_with_parent, args=[bench], daemon=True).start()
+    children.yield_cores(10)
+    children.end_with_parent(lambda: _clean_up(bench))
     from fleetwhy_generator import generate
 
     def watch(ranking: Ranking) -> Wishes:
@@ -38,13 +36,10 @@ def main(bench: Bench) -> None:
     bench.write("ranking", result.ranking.model_dump_json())
 
 
-def _end_with_parent(bench: Bench) -> None:
-    """The pipe closes however the parent ends."""
-    os.read(sys.stdin.fileno(), 1)
+def _clean_up(bench: Bench) -> None:
     for child in psutil.Process().children(recursive=True):
         child.kill()
     shutil.rmtree(bench.folder, ignore_errors=True)
-    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,11 @@
 """Takes jobs from the queue, one at a time."""
 
-import os
-import subprocess
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fleetwhy_generator.live.bench import Bench
+from fleetwhy_runtime import children
 from fleetwhy_runtime.store import jobs
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.ranking import Ranking
@@ -48,12 +46,7 @@ class _Run:
         with around.database.reading() as connection:
             self._bench.write("request", hold.request(connection))
             (self._bench.input / hold.order.name).write_bytes(hold.data(connection))
-        # -P keeps the working folder's files from passing for modules.
-        command = [sys.executable, "-P", "-m", __package__, str(self._bench.folder)]
-        no_secrets = {name: value for name, value in os.environ.items() if not name.startswith("FLEETWHY_")}
-        # In a session of its own, Ctrl-C on the server's terminal does not look like a failure of the job.
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, env=no_secrets, start_new_session=True)
-        self._process = self._stack.enter_context(process)
+        self._process = self._stack.enter_context(children.start(__package__, str(self._bench.folder)))
         self._stored: str | None = None
 
     def __del__(self) -> None:
