@@ -88,7 +88,7 @@ class Selection:
         return found
 
 
-ALL, OPEN = Selection(), Selection(is_open=True)
+ALL = Selection()
 
 
 def explained_incident(connection: Connection, incident: str) -> ExplainedIncident | None:
@@ -120,10 +120,6 @@ def incident_texts(connection: Connection, ids: Sequence[str]) -> list[str]:
     """Whole incidents as JSON, in the order of their ids."""
     texts = dict(connection.execute(select(_c.incident, _c.data).where(_c.incident.in_(ids))).all())
     return [texts[each] for each in ids]
-
-
-def count_incidents(connection: Connection, which: Selection = ALL) -> int:
-    return connection.execute(select(func.count()).select_from(explained).where(*which.conditions())).scalar_one()
 
 
 def latest_revision(connection: Connection) -> int:
