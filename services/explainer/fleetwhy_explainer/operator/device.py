@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import select
 
+from fleetwhy_edge.summaries.groups import ratio
 from fleetwhy_explainer.operator.attributes import DEVICE
-from fleetwhy_explainer.operator.pooling import Floats, ratio, totals_of
+from fleetwhy_explainer.operator.pooling import Floats, totals_of
 from fleetwhy_explainer.operator.scope import IN_INCIDENTS, Periods, Scope
 from fleetwhy_explainer.pages.charts import chart, marks
 from fleetwhy_explainer.pages.figures import Figure

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, ratio, totals_of
+from fleetwhy_edge.summaries.groups import ratio
+from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, totals_of
 from fleetwhy_runtime.store.rollups import Means
 
 _SIZES = ((0.2, "negligible"), (0.5, "small"), (0.8, "medium"))

@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 from markupsafe import Markup
 
+from fleetwhy_edge.summaries.groups import ratio
 from fleetwhy_explainer.operator.attributes import DEVICE
-from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, ratio, totals_of
+from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, totals_of
 from fleetwhy_explainer.operator.scope import IN_INCIDENTS, Periods, Scope
 from fleetwhy_schemas.batch import Metric
 from fleetwhy_schemas.wording import number

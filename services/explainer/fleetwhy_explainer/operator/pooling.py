@@ -1,12 +1,12 @@
 """From windows to hours, and from hours to longer periods. A mean counts each value by its samples."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from fleetwhy_edge.summaries.groups import ratio
 from fleetwhy_runtime.store.fleet import FleetTime
 from fleetwhy_runtime.store.rollups import HOUR, Means
 from fleetwhy_runtime.store.windows import read_windows
@@ -17,11 +17,6 @@ Mask = NDArray[np.bool_]
 
 _WINDOWS_AT_ONCE = 4000
 """Parsing holds the interpreter, and a request should not wait for that long."""
-
-
-def ratio(totals: NDArray[Any], weights: NDArray[Any]) -> Floats:
-    """NaN where there is no weight."""
-    return np.asarray(totals / np.where(weights > 0, weights, np.nan), np.float64)
 
 
 def weights_of(values: Means, samples: Means | None) -> Means:

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.operator.pooling import Floats, hourly_means, ratio, totals_of, weights_of
+from fleetwhy_edge.summaries.groups import ratio
+from fleetwhy_explainer.operator.pooling import Floats, hourly_means, totals_of, weights_of
 from fleetwhy_explainer.spans import Span
 from fleetwhy_runtime.store.fleet import FleetTime
 from fleetwhy_runtime.store.rollups import DAY, HOUR, TILE, Means, Rolled, read_hours, tile_rows

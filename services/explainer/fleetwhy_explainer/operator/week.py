@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fleetwhy_edge.summaries.groups import ratio
 from fleetwhy_explainer.operator.heat import Shades
-from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, ratio, totals_of
+from fleetwhy_explainer.operator.pooling import Floats, Ints, Mask, totals_of
 from fleetwhy_explainer.operator.scope import IN_INCIDENTS, Scope
 from fleetwhy_schemas.batch import Metric
 from fleetwhy_schemas.incident import WEEKDAYS, Recurrence

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetwhy_edge.summaries.groups import ratio
 from fleetwhy_explainer.overview import extent
 from fleetwhy_explainer.spans import Span, spans
 from fleetwhy_schemas.batch import Windows
@@ -81,12 +82,12 @@ def _pool(values: NDArray[np.float32], points: NDArray[np.int64], size: int) -> 
     pooled = np.full((size, values.shape[1]), np.nan)
     filled, firsts = np.unique(points, return_index=True)
     sums = np.add.reduceat(np.nan_to_num(values), firsts, dtype=np.float64)
-    pooled[filled] = _ratio(sums, np.add.reduceat(~np.isnan(values), firsts, dtype=np.int64))
+    pooled[filled] = ratio(sums, np.add.reduceat(~np.isnan(values), firsts, dtype=np.int64))
     return pooled
 
 
 def _mean(values: Line) -> Line:
-    return _ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
+    return ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
 
 
 def _median(values: Line) -> Line:
@@ -94,7 +95,3 @@ def _median(values: Line) -> Line:
     known = ~np.isnan(values).all(axis=1)
     median[known] = np.nanmedian(values[known], axis=1)
     return median
-
-
-def _ratio(sums: Line, counts: NDArray[np.int64]) -> Line:
-    return sums / np.where(counts > 0, counts, np.nan)
