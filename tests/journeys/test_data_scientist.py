@@ -1,8 +1,10 @@
 """On a new server: from the objectives to a chosen model."""
 
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import yaml
 from playwright.sync_api import expect
@@ -15,6 +17,7 @@ from tests.agent.models import classifier
 from tests.journeys.plant import MARKUP
 from tests.journeys.test_on_call import sign_in
 from tests.journeys.test_operator import fits_a_phone, go
+from tests.kafka.support import until
 
 CONDITIONS = f"</textarea>{MARKUP}\nand a second line"
 PROJECT = Project(environment={"conditions": CONDITIONS}, metrics={MARKUP: {"domain": "ai"}}, ranges={"a": (-9, 9)})
@@ -45,6 +48,19 @@ def upload(page, label, name, content):
 def save(page):
     with page.expect_navigation():
         page.get_by_role("button", name="Save").press("Enter")
+
+
+@contextmanager
+def job_held_still(page):
+    """Once it has three ranks. On so little data it would soon run out of things to try, and end by itself."""
+    route = f"/api/v1/jobs/{page.url.rpartition('/')[2]}"
+    until(lambda: len((page.request.get(route).json()["ranking"] or {}).get("combinations", ())) >= 3)
+    [job] = (each for each in psutil.Process().children() if "fleetwhy_generator.live" in each.cmdline())
+    job.suspend()
+    try:
+        yield
+    finally:
+        job.resume()
 
 
 def test_objectives_are_edited_and_a_mistake_loses_nothing(page, served, complaints):
@@ -88,21 +104,22 @@ def test_a_job_is_watched_pruned_and_stopped_and_a_model_chosen(page, served):
     expect(page.locator("h1")).to_have_text(f"Models for {TARGET}")
 
     ranks = page.get_by_role("region", name="Ranked list")
-    expect(page.locator("article").first).to_be_visible(**SLOWLY)
-    expect(page.locator("#data")).to_contain_text("plates.csv: 200 rows read and 200 kept, with 2 inputs")
-    fits_a_phone(page)
-    page.get_by_text("All that was tried").click()
-    ranks.evaluate("table => table.scrollLeft = 50")
-    page.evaluate("() => new Promise(done => document.addEventListener('refreshed', done))")
-    expect(page.get_by_role("region", name="All that was tried")).to_be_hidden()
-    assert ranks.evaluate("table => table.scrollLeft") == 50
+    with job_held_still(page):
+        expect(page.locator("article").first).to_be_visible(**SLOWLY)
+        expect(page.locator("#data")).to_contain_text("plates.csv: 200 rows read and 200 kept, with 2 inputs")
+        fits_a_phone(page)
+        page.get_by_text("All that was tried").click()
+        ranks.evaluate("table => table.scrollLeft = 50")
+        page.evaluate("() => new Promise(done => document.addEventListener('refreshed', done))")
+        expect(page.get_by_role("region", name="All that was tried")).to_be_hidden()
+        assert ranks.evaluate("table => table.scrollLeft") == 50
 
-    with page.expect_navigation(), page.expect_request("**/prune") as asked:
-        ranks.get_by_role("button", name="Prune").first.press("Enter")
-    [pruned] = asked.value.post_data_json["combinations"]
-    expect(ranks.get_by_role("button", name=f"Prune {pruned}", exact=True)).to_have_count(0)
-    expect(ranks.get_by_role("button", name="Prune").nth(1)).to_be_attached(**SLOWLY)
-    page.get_by_role("button", name="Stop").press("Enter")
+        with page.expect_navigation(), page.expect_request("**/prune") as asked:
+            ranks.get_by_role("button", name="Prune").first.press("Enter")
+        [pruned] = asked.value.post_data_json["combinations"]
+        expect(ranks.get_by_role("button", name=f"Prune {pruned}", exact=True)).to_have_count(0)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Stop").press("Enter")
     page.get_by_role("link", name="compare them side by side").press("Enter", **SLOWLY)
     expect(page.locator("#compare")).to_contain_text("stuck sensor")
     finalists = page.locator("#compare thead a").all_text_contents()
