@@ -15,7 +15,7 @@ from fleetwhy_runtime.store.edits import Following
 from fleetwhy_schemas.project import Project
 
 if TYPE_CHECKING:
-    from fleetwhy_explainer.api import Site
+    from fleetwhy_explainer.web import Site
     from fleetwhy_runtime.shell.lead import Step
 
 _log = logging.getLogger(__name__)

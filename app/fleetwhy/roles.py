@@ -104,10 +104,10 @@ def _learner(kind: type[Learner], project: Project) -> Role:
 
 def explainer(parts: Parts) -> Role:
     from fleetwhy.server import Address, answering, listen
-    from fleetwhy_explainer.api import Site
     from fleetwhy_explainer.live.handler import ExplainerHandler
     from fleetwhy_explainer.notify.metrics import publish_notification_metrics
     from fleetwhy_explainer.notify.receivers import receivers
+    from fleetwhy_explainer.web import Site
 
     settings, health = parts.settings, parts.health
     receivers(settings)  # a mistyped URL is refused before anything starts

@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from fleetwhy.embedded import Embedded
 from fleetwhy.following import site_following
-from fleetwhy_explainer.api import Site, create_app
 from fleetwhy_explainer.notify.metrics import publish_notification_metrics
 from fleetwhy_explainer.notify.receivers import receivers
+from fleetwhy_explainer.web import Site, create_app
 from fleetwhy_runtime.settings import ServerSettings
 from fleetwhy_runtime.store.database import make_folder, open_folder
 from fleetwhy_schemas.errors import InputError

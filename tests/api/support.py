@@ -5,8 +5,8 @@ from contextlib import contextmanager
 import httpx
 
 from fleetwhy.server import Address, answering, listen
-from fleetwhy_explainer.api import Site
 from fleetwhy_explainer.live.handler import ExplainerHandler
+from fleetwhy_explainer.web import Site
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.fleet import FleetTime, set_fleet_time
 from fleetwhy_schemas import wire

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from fleetwhy_explainer.api import rest
+from fleetwhy_explainer.web.api import report as report_route
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import Recurrence
@@ -64,7 +64,7 @@ def test_paging_gives_each_incident_once_while_new_ones_come(plant):
 
 
 def test_the_report_is_that_of_the_stage_however_it_is_sent(plant, monkeypatch):
-    monkeypatch.setattr(rest, "_AT_ONCE", 2)
+    monkeypatch.setattr(report_route, "_AT_ONCE", 2)
     assert plant.get("report")["incidents"] == []
     plans = [past("b", 5, cost=10), plan(), past("c", 9, cost=20), plan(id="d", **events.SILENCE), past("e", 3)]
     plant.tell(*plans)

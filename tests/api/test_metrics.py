@@ -5,7 +5,7 @@ import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from fleetwhy_explainer.api.health import MOST_CAUSES
+from fleetwhy_explainer.web.health import MOST_CAUSES
 from fleetwhy_schemas.fleet import Device
 from tests.explainer.events import PATTERN, plan
 from tests.notify.support import Server, ask

@@ -10,7 +10,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from fleetwhy_explainer.api import Site, create_app
+from fleetwhy_explainer.web import Site, create_app
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas import wire
 from tests.api.support import NOW, Plant

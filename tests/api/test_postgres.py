@@ -1,6 +1,6 @@
 """The same answers from the database that the services on Kafka share."""
 
-from fleetwhy_explainer.api.access import COOKIE
+from fleetwhy_explainer.web.access import COOKIE
 from tests.api.support import Plant
 from tests.explainer.events import PATTERN, SILENCE, plan
 from tests.grafana.conftest import new_database, postgres  # noqa: F401

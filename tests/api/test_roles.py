@@ -4,8 +4,8 @@ import re
 
 from fastapi.routing import iter_route_contexts
 
-from fleetwhy_explainer.api import create_app
-from fleetwhy_explainer.api.access import COOKIE
+from fleetwhy_explainer.web import create_app
+from fleetwhy_explainer.web.access import COOKIE
 from fleetwhy_runtime import tokens
 
 ROLES = ("agent", "writer", "viewer", "approver")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleetwhy_explainer.api.access import COOKIE
+from fleetwhy_explainer.web.access import COOKIE
 from fleetwhy_runtime import tokens
 from tests.api.support import detail_of
 from tests.explainer.events import plan

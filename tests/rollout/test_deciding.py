@@ -17,7 +17,7 @@ from fleetwhy.cli import main
 from fleetwhy.embedded import Embedded
 from fleetwhy.server import Address, answering, listen
 from fleetwhy_actions.rollout.signing import make_key
-from fleetwhy_explainer.api import Site
+from fleetwhy_explainer.web import Site
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store import rollouts as store
 from fleetwhy_runtime.store.database import open_folder

@@ -1,20 +1,17 @@
-"""What people read."""
+"""The first page: the incidents, and the devices that need attention."""
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from fleetwhy_explainer.api import pages_incident, pages_operator, pages_static
-from fleetwhy_explainer.api.pages_frame import Page
-from fleetwhy_explainer.api.pages_scope import PageNumber
-from fleetwhy_explainer.api.site import Here
 from fleetwhy_explainer.live.devices import statuses
 from fleetwhy_explainer.live.evidence import outline
 from fleetwhy_explainer.overview import Overview
+from fleetwhy_explainer.web.pages.frame import Page
+from fleetwhy_explainer.web.pages.question import PageNumber
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.store.fleet import fleet_time
 
-router = APIRouter(include_in_schema=False)
-for part in (pages_incident, pages_operator, pages_static):
-    router.include_router(part.router)
+router = APIRouter()
 
 
 @router.get("/")

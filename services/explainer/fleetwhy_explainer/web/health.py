@@ -9,9 +9,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
-from fleetwhy_explainer.api.access import reader
-from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_explainer.live.devices import Code, DeviceStatus, statuses
+from fleetwhy_explainer.web.access import reader
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store.status import status
 from fleetwhy_schemas.report import IncidentSummary
 

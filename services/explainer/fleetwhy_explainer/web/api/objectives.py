@@ -8,10 +8,10 @@ from fastapi.responses import HTMLResponse, Response
 from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.api.access import approver, reader
-from fleetwhy_explainer.api.pages_frame import Page
-from fleetwhy_explainer.api.site import Here
 from fleetwhy_explainer.operator.metrics import known_metrics
+from fleetwhy_explainer.web.access import approver, reader
+from fleetwhy_explainer.web.pages.frame import Page
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.store import edits
 from fleetwhy_runtime.store.database import take_turn
 from fleetwhy_runtime.tokens import Holder

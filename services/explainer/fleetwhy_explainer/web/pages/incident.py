@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from pydantic import BeforeValidator, Field
 
-from fleetwhy_explainer.api.pages_frame import Page
-from fleetwhy_explainer.api.site import Here
 from fleetwhy_explainer.live.evidence import plot, samples_around
 from fleetwhy_explainer.pages.samples import Gallery
+from fleetwhy_explainer.web.pages.frame import Page
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.explained import explained_incident
 from fleetwhy_runtime.store.fleet import fleet_time

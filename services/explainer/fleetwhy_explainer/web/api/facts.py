@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, HTTPException
 from pydantic import ConfigDict, Field
 from sqlalchemy import select
 
-from fleetwhy_explainer.api.access import contributor
-from fleetwhy_explainer.api.inputs import Clock, Id, Name, Posted, Text, instant
-from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.web.access import contributor
+from fleetwhy_explainer.web.api.inputs import Clock, Id, Name, Posted, Text, instant
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.batch import Domain

@@ -9,10 +9,10 @@ from pydantic import Field
 from fleetwhy_edge.labels import as_number
 from fleetwhy_edge.reading.names import spell
 from fleetwhy_edge.totals import Labels
-from fleetwhy_explainer.api.access import contributor
-from fleetwhy_explainer.api.facts import Stored, example, require_known
-from fleetwhy_explainer.api.inputs import Clock, Id, Name, Posted, instant
-from fleetwhy_explainer.api.site import Here
+from fleetwhy_explainer.web.access import contributor
+from fleetwhy_explainer.web.api.facts import Stored, example, require_known
+from fleetwhy_explainer.web.api.inputs import Clock, Id, Name, Posted, instant
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.store.postings import first_posted
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import content_id, utc

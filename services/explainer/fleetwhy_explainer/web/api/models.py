@@ -6,9 +6,9 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.api.access import anyone, contributor, reader
-from fleetwhy_explainer.api.inputs import PRINTABLE
-from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.web.access import anyone, contributor, reader
+from fleetwhy_explainer.web.api.inputs import PRINTABLE
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.model_file import describe
 from fleetwhy_runtime.store import models
 from fleetwhy_runtime.tokens import Holder

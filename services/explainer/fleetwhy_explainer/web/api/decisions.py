@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Depends, HTTPException
 from pydantic import Field
 
-from fleetwhy_explainer.api.access import approver
-from fleetwhy_explainer.api.incidents import existing
-from fleetwhy_explainer.api.inputs import Name, Note, Posted
-from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_explainer.live.explanations import decide
+from fleetwhy_explainer.web.access import approver
+from fleetwhy_explainer.web.api.incidents import existing
+from fleetwhy_explainer.web.api.inputs import Name, Note, Posted
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_explainer.words import sentence
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.explained import hold_explained

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.api.access import reader
-from fleetwhy_explainer.api.inputs import Name
-from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_explainer.live.devices import DeviceStatus, statuses
 from fleetwhy_explainer.live.lines import LineStatus, line_statuses
+from fleetwhy_explainer.web.access import reader
+from fleetwhy_explainer.web.api.inputs import Name
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_schemas.typed_names import match, quote, suggestion
 
 router = APIRouter(prefix="/api/v1", tags=["status"], dependencies=[Depends(reader)])

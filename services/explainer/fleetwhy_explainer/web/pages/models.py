@@ -5,9 +5,9 @@ from functools import lru_cache
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from fleetwhy_explainer.api.jobs import get_job
-from fleetwhy_explainer.api.pages_frame import Page
 from fleetwhy_explainer.choosing import with_choosing
+from fleetwhy_explainer.web.api.jobs import get_job
+from fleetwhy_explainer.web.pages.frame import Page
 from fleetwhy_runtime.store import jobs, models
 
 router = APIRouter(prefix="/models", include_in_schema=False)

@@ -6,7 +6,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBasic, HTTPBasicCredentials, HTTPBearer
 
-from fleetwhy_explainer.api.site import Here
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.tokens import Holder, holder_of, holder_of_session
 
 COOKIE = "fleetwhy_session"

@@ -9,9 +9,9 @@ from fastapi import Depends, HTTPException, Query, Response
 from pydantic import BeforeValidator
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.api.pages_frame import Page
 from fleetwhy_explainer.operator.scope import SPANS, Scope
 from fleetwhy_explainer.operator.sheets import Cell, sheet
+from fleetwhy_explainer.web.pages.frame import Page
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.store.rollups import HOUR, rolled
 from fleetwhy_schemas.base import utc

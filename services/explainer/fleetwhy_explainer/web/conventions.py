@@ -8,9 +8,9 @@ from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY, RequestBody
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fleetwhy_explainer.api import problems
-from fleetwhy_explainer.api.guard import Guard
-from fleetwhy_explainer.api.site import Site
+from fleetwhy_explainer.web import problems
+from fleetwhy_explainer.web.guard import Guard
+from fleetwhy_explainer.web.site import Site
 from fleetwhy_schemas.wire import MAX_BATCH_BYTES
 
 _REVALIDATE = "private, no-cache"

@@ -8,9 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.api.access import contributor, reader
-from fleetwhy_explainer.api.models import BYTES, FILE_BODY, ONE_LINE, Contributor, onnx_file, store
-from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.web.access import contributor, reader
+from fleetwhy_explainer.web.api.models import BYTES, FILE_BODY, ONE_LINE, Contributor, onnx_file, store
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.ranks import rerank
 from fleetwhy_runtime.store import jobs
 from fleetwhy_runtime.store.recent import recent_inferences

@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
-from fleetwhy_explainer.api.pages_frame import Frame
+from fleetwhy_explainer.web.pages.frame import Frame
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.typed_names import quote

@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from fleetwhy_explainer.api.access import COOKIE, Session, require_own_page
-from fleetwhy_explainer.api.pages_frame import Frame
-from fleetwhy_explainer.api.site import Here
+from fleetwhy_explainer.web.access import COOKIE, Session, require_own_page
+from fleetwhy_explainer.web.pages.frame import Frame
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.tokens import SESSION_SECONDS, end_session, holder_of, holder_of_session, start_session
 
 router = APIRouter(tags=["pages"], default_response_class=HTMLResponse, max_body_size=16 << 10)

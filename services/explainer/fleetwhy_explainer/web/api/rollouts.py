@@ -8,10 +8,10 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, HTTPException, Query, Response
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.api.access import approver, reader, sender
-from fleetwhy_explainer.api.incidents import existing
-from fleetwhy_explainer.api.site import Here, Site
 from fleetwhy_explainer.live import approvals
+from fleetwhy_explainer.web.access import approver, reader, sender
+from fleetwhy_explainer.web.api.incidents import existing
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store import rollouts as store
 from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas.base import utc

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from fleetwhy_explainer.api.access import reader
-from fleetwhy_explainer.api.site import Here
+from fleetwhy_explainer.web.access import reader
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.tokens import Holder
 
 _HEADERS = {

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import ConfigDict, Field
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.api.access import reader
-from fleetwhy_explainer.api.inputs import Clock, Id, Posted, instant
-from fleetwhy_explainer.api.site import Here
 from fleetwhy_explainer.live.at_risk import Span, at_risk
+from fleetwhy_explainer.web.access import reader
+from fleetwhy_explainer.web.api.inputs import Clock, Id, Posted, instant
+from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.explained import Selection, explained_incident, summaries
 from fleetwhy_runtime.store.fleet import fleet_time

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fleetwhy_explainer.api.problems import problem
+from fleetwhy_explainer.web.problems import problem
 
 
 class Guard:

@@ -4,25 +4,24 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from fleetwhy_explainer.api import (
-    causes,
+from fleetwhy_explainer.web import health
+from fleetwhy_explainer.web.api import (
+    decisions,
     devices,
     events,
     facts,
-    health,
     incidents,
     jobs,
     labels,
     models,
     objectives,
-    pages,
-    pages_models,
-    rest,
+    report,
     rollouts,
-    sign_in,
 )
-from fleetwhy_explainer.api.conventions import apply_conventions
-from fleetwhy_explainer.api.site import Site
+from fleetwhy_explainer.web.conventions import apply_conventions
+from fleetwhy_explainer.web.pages import incident, operator, overview, sign_in, static
+from fleetwhy_explainer.web.pages import models as model_pages
+from fleetwhy_explainer.web.site import Site
 
 __all__ = ["Site", "create_app"]
 
@@ -37,7 +36,9 @@ def create_app(site: Site) -> FastAPI:
     )
     app.state.site, app.state.project_file = site, site.project  # the site's follows the edits
     apply_conventions(app, site)
-    for_programs = (devices, incidents, rollouts, facts, labels, events, rest, causes, models, jobs, objectives, health)
-    for part in (*for_programs, sign_in, pages, pages_models):
+    for part in (devices, incidents, rollouts, facts, labels, events, report, decisions, models, jobs, objectives):
         app.include_router(part.router)
+    app.include_router(health.router)
+    for part in (sign_in, overview, incident, operator, model_pages, static):
+        app.include_router(part.router, include_in_schema=part is sign_in)
     return app

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 
-from fleetwhy_explainer.api.access import reader
-from fleetwhy_explainer.api.conventions import tag_headers, unchanged
-from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.web.access import reader
+from fleetwhy_explainer.web.conventions import tag_headers, unchanged
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store.explained import incident_ids, incident_texts, latest_revision
 from fleetwhy_runtime.store.status import Status, status
 from fleetwhy_schemas.report import Report

@@ -9,8 +9,8 @@ from pydantic_core import from_json
 from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
-from fleetwhy_explainer.api.access import sender
-from fleetwhy_explainer.api.site import Here, Site
+from fleetwhy_explainer.web.access import sender
+from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.incoming import check
 from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas import wire

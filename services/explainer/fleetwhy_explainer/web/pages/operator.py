@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
-from fleetwhy_explainer.api.pages_scope import Asked, PageNumber
 from fleetwhy_explainer.live.devices import statuses
 from fleetwhy_explainer.operator.attributes import DEVICE
 from fleetwhy_explainer.operator.compare import compare, suggestions
@@ -16,6 +15,7 @@ from fleetwhy_explainer.operator.scope import Scope
 from fleetwhy_explainer.operator.sheets import Cell
 from fleetwhy_explainer.operator.week import patterns_in, slots_of, week
 from fleetwhy_explainer.pages.charts import chart
+from fleetwhy_explainer.web.pages.question import Asked, PageNumber
 from fleetwhy_schemas.incident import WEEKDAYS
 from fleetwhy_schemas.typed_names import quote, suggestion
 
