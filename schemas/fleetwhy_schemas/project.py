@@ -111,7 +111,7 @@ class Constraints(Limits):
     development: Limits = Limits()
 
 
-class Reference(Section):
+class ReferencePeriod(Section):
     until: datetime
     """The end of a period that is known to be healthy."""
 
@@ -225,7 +225,7 @@ class Project(Section):
     currency: str | None = None
     downtime_cost_per_hour: NonNegativeFloat | None = None
     """Per device."""
-    reference: Reference | None = None
+    reference: ReferencePeriod | None = None
     false_pages_per_1000_device_days: Annotated[float, Field(ge=0.001, le=100)] = 1
     """The one sensitivity setting."""
     predicts: Literal["classes", "amounts"] | None = None
@@ -259,8 +259,8 @@ class Project(Section):
 
     @field_validator("reference")
     @classmethod
-    def _in_plant_time(cls, reference: Reference | None, info: ValidationInfo) -> Reference | None:
+    def _in_plant_time(cls, reference: ReferencePeriod | None, info: ValidationInfo) -> ReferencePeriod | None:
         if reference is None:
             return None
         zone = reference.until.tzinfo or ZoneInfo(info.data.get("timezone", "UTC"))
-        return Reference(until=reference.until.replace(tzinfo=zone).astimezone(UTC))
+        return ReferencePeriod(until=reference.until.replace(tzinfo=zone).astimezone(UTC))

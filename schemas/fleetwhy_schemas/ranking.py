@@ -94,7 +94,7 @@ class Part(Event):
     """That it is trained on."""
 
 
-class Case(Event):
+class Condition(Event):
     """One condition of simulated production."""
 
     name: str
@@ -122,7 +122,7 @@ class ClassReport(Event):
     """Recall and precision."""
 
 
-class Example(Event):
+class ExampleRow(Event):
     row: int
     """As an editor shows it."""
     inputs: dict[str, str]
@@ -142,15 +142,15 @@ class Evidence(Event):
     """By actual and by predicted class, in the order of `classes`."""
     calibration: Points
     """Mean confidence and share of right answers; for amounts, actual and predicted value."""
-    examples: tuple[Example, ...]
-    cases: tuple[Case, ...]
+    examples: tuple[ExampleRow, ...]
+    cases: tuple[Condition, ...]
     """The first is that of unchanged inputs."""
     simulated_rows: int
     checked_rows: int
     """On which the ONNX file agreed with scikit-learn."""
 
 
-class Similarity(Event):
+class Overlap(Event):
     """Of the training rows to the data to come, from 0 to 1."""
 
     overall: float
@@ -194,7 +194,7 @@ class Combination(Event):
     folds: tuple[float, ...]
     """The `quality` in each fold, in order of time if there is one."""
     evidence: Evidence | None = None
-    similarity: Similarity | None = None
+    similarity: Overlap | None = None
     constraints: tuple[Check, ...] = ()
     objectives: tuple[Standing, ...] = ()
     why: str = ""

@@ -41,7 +41,7 @@ class FirstDiagnosis(Event):
     actions: tuple[Action, ...]
 
 
-class Ranking(Event):
+class CauseRanking(Event):
     """The causal factors as they stood from some time on."""
 
     time: Time
@@ -97,7 +97,7 @@ class ExplainedIncident(Incident):
     causal_factors_method: str
     check: str = ""
     """What would best tell the first two causal factors apart."""
-    rankings: tuple[Ranking, ...] = ()
+    rankings: tuple[CauseRanking, ...] = ()
     """The history of the causal factors, oldest first."""
     closed_as: str | None = None
     """The cause that a person named, or else the one on this incident's own ticket, once that is closed."""

@@ -104,3 +104,7 @@ def test_every_example_fits_its_schema():
     assert len(examples) > 5
     for name, example in examples:
         jsonschema.validate(example, components | {"$ref": f"#/components/schemas/{name}"})
+
+
+def test_no_two_models_share_a_name_so_that_generated_clients_get_plain_ones():
+    assert [name for name in DOCUMENT["components"]["schemas"] if name.startswith("fleetwhy")] == []

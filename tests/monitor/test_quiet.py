@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from fleetwhy_schemas.project import Reference
+from fleetwhy_schemas.project import ReferencePeriod
 from tests.monitor.plant import Plant, at
 
 ALL = range(12)
@@ -58,7 +58,7 @@ def test_a_planned_stop():
 
 def test_the_reference_period():
     plant = Plant(days=7)
-    plant.project = plant.project.model_copy(update={"reference": Reference(until=at(5))})
+    plant.project = plant.project.model_copy(update={"reference": ReferencePeriod(until=at(5))})
     plant.move([0], plant.during(at(3), at(3, 3)), delay=8)
     assert plant.incidents() == []
 

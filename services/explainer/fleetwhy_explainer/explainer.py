@@ -11,7 +11,7 @@ from fleetwhy_schemas.incident import SETTLE_WINDOWS
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
-from fleetwhy_schemas.report import ExplainedIncident, FirstDiagnosis, Moment, Ranking, Report, worst_first
+from fleetwhy_schemas.report import CauseRanking, ExplainedIncident, FirstDiagnosis, Moment, Report, worst_first
 
 
 @dataclass
@@ -19,12 +19,12 @@ class _History:
     first: Plan
     latest: Plan
     verdicts: list[Moment] = field(default_factory=list)
-    rankings: list[Ranking] = field(default_factory=list)
+    rankings: list[CauseRanking] = field(default_factory=list)
 
     def note_ranking(self) -> None:
         confidences = tuple((factor.cause, factor.confidence) for factor in self.latest.diagnosis.causal_factors)
         if not self.rankings or self.rankings[-1].confidences != confidences:
-            self.rankings.append(Ranking(time=_as_of(self.latest), confidences=confidences))
+            self.rankings.append(CauseRanking(time=_as_of(self.latest), confidences=confidences))
 
 
 class Explainer:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fleetwhy_generator.data.dataset import Array, Column, Dataset
-from fleetwhy_schemas.ranking import Similarity
+from fleetwhy_schemas.ranking import Overlap
 from fleetwhy_schemas.summary import InferenceSummary
 from fleetwhy_schemas.typed_names import fold
 
@@ -70,7 +70,7 @@ def of_summaries(summaries: Sequence[InferenceSummary], columns: Sequence[Column
     return dict(profile)
 
 
-def similarity(data: Dataset, rows: Array, used: Collection[str], to_come: Profile) -> Similarity | None:
+def similarity(data: Dataset, rows: Array, used: Collection[str], to_come: Profile) -> Overlap | None:
     rows, names = data.sample(rows, 20_000), set(used)
     overlaps = {
         data.columns[place].name: round(_overlap(of_cells(data.inputs[rows, place], data.columns[place]), spread), 3)
@@ -80,7 +80,7 @@ def similarity(data: Dataset, rows: Array, used: Collection[str], to_come: Profi
     if not overlaps:
         return None
     least = dict(sorted(overlaps.items(), key=lambda each: each[1])[:_SHOWN])
-    return Similarity(overall=float(np.mean(list(overlaps.values()))), least=least)
+    return Overlap(overall=float(np.mean(list(overlaps.values()))), least=least)
 
 
 def _overlap(ours: Spread, theirs: Spread) -> float:

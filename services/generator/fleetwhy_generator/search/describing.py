@@ -12,7 +12,7 @@ from fleetwhy_generator.recipes import Recipe
 from fleetwhy_generator.search.search import Search
 from fleetwhy_generator.search.shortlist import Entry
 from fleetwhy_schemas import wording
-from fleetwhy_schemas.ranking import Combination, Similarity, Trial
+from fleetwhy_schemas.ranking import Combination, Overlap, Trial
 
 
 class Describer:
@@ -79,7 +79,7 @@ class Describer:
         details = [text for text in (part.preprocessing, part.data_set) if text not in ("as measured", "all rows")]
         return f"{recipe.model} ({'; '.join(details)})" if details else recipe.model
 
-    def _similarity(self, recipes: list[Recipe], examined: Examined) -> Similarity | None:
+    def _similarity(self, recipes: list[Recipe], examined: Examined) -> Overlap | None:
         if not self._to_come:
             return None
         every = np.arange(len(self._problem.data))

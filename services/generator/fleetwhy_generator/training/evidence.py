@@ -9,7 +9,7 @@ from fleetwhy_generator.data.dataset import Array
 from fleetwhy_generator.data.problem import Problem
 from fleetwhy_generator.scores import by_class, confusion
 from fleetwhy_schemas import wording
-from fleetwhy_schemas.ranking import ClassReport, Example, Points
+from fleetwhy_schemas.ranking import ClassReport, ExampleRow, Points
 
 _CURVE_POINTS, _SCATTER_POINTS = 40, 300
 _EXAMPLES, _EXAMPLE_INPUTS = 3, 4
@@ -44,7 +44,7 @@ def calibration(problem: Problem, predictions: Array) -> Points:
     return tuple((round(float(confidence[each].mean()), 4), round(float(right[each].mean()), 4)) for each in groups)
 
 
-def examples(problem: Problem, predictions: Array) -> Iterator[Example]:
+def examples(problem: Problem, predictions: Array) -> Iterator[ExampleRow]:
     _, once = np.unique(problem.held_out, return_index=True)
     truth, answers = problem.truth[once], predictions[once]
     if problem.data.classes:
@@ -61,7 +61,7 @@ def examples(problem: Problem, predictions: Array) -> Iterator[Example]:
             yield _example(problem, problem.held_out[entry], predictions[entry], remark)
 
 
-def _example(problem: Problem, row: int, prediction: Array, remark: str) -> Example:
+def _example(problem: Problem, row: int, prediction: Array, remark: str) -> ExampleRow:
     data, inputs = problem.data, {}
     for place in problem.telling[:_EXAMPLE_INPUTS].tolist():
         column, cell = data.columns[place], float(data.inputs[row, place])
@@ -73,7 +73,7 @@ def _example(problem: Problem, row: int, prediction: Array, remark: str) -> Exam
         actual, predicted = wording.number(data.target[row], 4), wording.number(prediction[0], 4)
     confidence = float(prediction.max()) if data.classes else None
     line = int(data.lines[row])
-    return Example(row=line, inputs=inputs, actual=actual, predicted=predicted, confidence=confidence, remark=remark)
+    return ExampleRow(row=line, inputs=inputs, actual=actual, predicted=predicted, confidence=confidence, remark=remark)
 
 
 def _thinned(x: Array, y: Array) -> Points:

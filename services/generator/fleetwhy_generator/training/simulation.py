@@ -10,7 +10,7 @@ from fleetwhy_generator.data.dataset import Array
 from fleetwhy_generator.data.problem import Problem
 from fleetwhy_generator.training.export import feed
 from fleetwhy_schemas import wording
-from fleetwhy_schemas.ranking import Case
+from fleetwhy_schemas.ranking import Condition
 from fleetwhy_schemas.typed_names import quote
 
 _ROWS = 600
@@ -32,7 +32,7 @@ def latency(problem: Problem, session: InferenceSession, calls: int) -> dict[str
     return {"latency_p50_ms": float(median), "latency_p95_ms": float(high)}
 
 
-def robustness(problem: Problem, cases: Sequence[Case]) -> float:
+def robustness(problem: Problem, cases: Sequence[Condition]) -> float:
     """The share of its quality that a model keeps, as a mean over the cases."""
     clean, *spoilt = (case.value + 1e-9 * problem.scorer.spread for case in cases if case.value is not None)
     return float(np.mean([min(value / clean if problem.data.classes else clean / value, 1) for value in spoilt]))
@@ -49,8 +49,8 @@ class Production:
         self._analogue = ~data.is_text & ((np.diff(np.sort(self._past, axis=0), axis=0) > 0).sum(axis=0) > 1)
         self._spread = np.nan_to_num(np.nanstd(self._past.astype(np.float64), axis=0)) * self._analogue
 
-    def cases(self) -> Iterator[Case]:
-        yield Case(name="unchanged", description="The rows as they are", value=self._value(self._inputs))
+    def cases(self) -> Iterator[Condition]:
+        yield Condition(name="unchanged", description="The rows as they are", value=self._value(self._inputs))
         yield from self._signal_cases()
         stuck = np.nanquantile(self._past, 0.9, axis=0, method="lower")
         names = {place: quote(self._problem.data.columns[place].name) for place in self._sensors}
@@ -66,7 +66,7 @@ class Production:
         yield self._worst("new category", tries, "No input is text")
         yield from self._edge_cases()
 
-    def _signal_cases(self) -> Iterator[Case]:
+    def _signal_cases(self) -> Iterator[Condition]:
         random, inputs = np.random.default_rng(0), self._inputs
         noise = _NOISE * self._spread * random.standard_normal(inputs.shape)
         offset, gain = _OFFSET * self._spread * random.choice([-1, 1], inputs.shape[1]), _GAIN * self._analogue
@@ -81,7 +81,7 @@ class Production:
         for name, tries in cases.items():
             yield self._worst(name, tries if self._analogue.any() else {}, "No input is a measured quantity")
 
-    def _edge_cases(self) -> Iterator[Case]:
+    def _edge_cases(self) -> Iterator[Condition]:
         ranges, columns = self._problem.ranges, self._problem.data.columns
         tries = {
             f"{quote(columns[place].name)} is held at {edge:g}; the worst end of any range": self._with(place, edge)
@@ -92,23 +92,23 @@ class Production:
         seen = {n: np.nanquantile(self._past[:, n], [0.01, 0.99]) for n in self._sensors if self._analogue[n]}
         bounds = {place: each for place, each in (ranges or seen).items() if each[1] > each[0]}
         if not bounds or len(self.truth) < 25:
-            yield Case(name="outermost rows", description="Too few rows, or no measured quantity", value=None)
+            yield Condition(name="outermost rows", description="Too few rows, or no measured quantity", value=None)
             return
         reach = [np.abs((self._inputs[:, place] - low) / (high - low) - 0.5) for place, (low, high) in bounds.items()]
         outer = np.argsort(-np.nan_to_num(reach).max(axis=0))[: len(self.truth) // 5]
         which = "the operating ranges" if ranges else "what it learnt from"
         description = f"The {len(outer)} rows nearest to, or beyond, the edges of {which}"
-        yield Case(name="outermost rows", description=description, value=self._value(self._inputs, outer))
+        yield Condition(name="outermost rows", description=description, value=self._value(self._inputs, outer))
 
     def _with(self, place: int, value: float) -> Array:
         changed = self._inputs.copy()
         changed[:, place] = value
         return changed
 
-    def _worst(self, name: str, tries: dict[str, Array], otherwise: str) -> Case:
+    def _worst(self, name: str, tries: dict[str, Array], otherwise: str) -> Condition:
         values = {description: self._value(inputs) for description, inputs in tries.items()}
         worst = (min if self._problem.data.classes else max)(values, key=values.__getitem__, default=otherwise)
-        return Case(name=name, description=worst, value=values.get(worst))
+        return Condition(name=name, description=worst, value=values.get(worst))
 
     def _value(self, inputs: Array, rows: Array | slice = slice(None)) -> float:
         truth, scores = self.truth[rows], self._session.run(None, feed(self._problem.data, inputs[rows]))[-1]

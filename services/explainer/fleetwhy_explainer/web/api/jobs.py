@@ -29,7 +29,7 @@ class Pruning(Section):
     combinations: Annotated[tuple[Annotated[str, Field(pattern=r"^[\w-]{1,40}$")], ...], Field(max_length=1000)]
 
 
-class Choice(Section):
+class ModelChoice(Section):
     combination: str | None = None
     """By default the first."""
 
@@ -92,7 +92,7 @@ def stop_job(id: str, site: Here) -> Job:
 
 @router.post("/{id}/choose")
 def choose_model(
-    id: str, site: Here, holder: Contributor, choice: Annotated[Choice | None, Body()] = None
+    id: str, site: Here, holder: Contributor, choice: Annotated[ModelChoice | None, Body()] = None
 ) -> StoredModel:
     """Put a combination's model into the store, with its reference. It reaches a device only through an approval."""
     job = get_job(id, site)
