@@ -1,26 +1,41 @@
 """A handler for a stage whose state is what it has learnt from its messages."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from time import thread_time
+from typing import ClassVar, Protocol
 
 from sqlalchemy import Connection
 
 from fleetwhy_runtime.messages import Figures, Message, Revision, Topic
 from fleetwhy_runtime.outbox import Journal, publish
+from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_schemas.project import Project
 
-Stage = Callable[[Message], Iterable[Message]]
+CHECKPOINT_AFTER = 3.0
+"""CPU-seconds of work, which a restart would have to do again. A large state waits `_WORK_A_SAVE` times its saving."""
+_WORK_A_SAVE = 20
+
+
+class Stage(Protocol):
+    """It is saved as it is, so it holds only what `Checkpoints` can load."""
+
+    def feed(self, message: Message) -> Iterable[Message]: ...
 
 
 class Learner(ABC):
+    """It starts from its checkpoint, and goes through the rest of its journal."""
+
     topic: ClassVar[Topic]
     answers_on: ClassVar[Topic]
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._filled_in: Project | None = None
+        package = type(self).__module__.partition(".")[0]
+        self._checkpoints = Checkpoints(package.removeprefix("fleetwhy_"), [package, "fleetwhy_schemas"])
+        self._work_left = CHECKPOINT_AFTER
 
     @abstractmethod
     def stage(self, project: Project) -> Stage:
@@ -32,12 +47,30 @@ class Learner(ABC):
             return
         assert time is not None, "the monitor says nothing before it knows the length of a window"
         if (project := time.fill_in(self._project)) != self._filled_in:
-            self._filled_in, self._feed, self._journal = project, self.stage(project), Journal(self.topic)
+            self._resume(connection, project)
+        began, seen = thread_time(), self._journal.seen
+        publish(connection, self.answers_on, self._learn(connection, messages))
+        if self._journal.seen > seen:
+            self._work_left -= thread_time() - began
+            if self._work_left <= 0:
+                self._save(connection, project)
+
+    def _resume(self, connection: Connection, project: Project) -> None:
+        stage, seen = self._checkpoints.load(connection, project.model_dump_json()) or (self.stage(project), 0)
+        self._stage: Stage = stage
+        self._filled_in, self._journal = project, Journal(self.topic, seen)
+
+    def _learn(self, connection: Connection, messages: Sequence[Message]) -> list[Message]:
         for message in self._journal.missed(connection):
-            self._feed(message)
+            self._stage.feed(message)
         answers: list[Message] = []
         for message in messages:
             # These two come with every window and teach nothing, so they are not kept.
             if isinstance(message, Figures | Revision) or self._journal.add(connection, message):
-                answers += self._feed(message)
-        publish(connection, self.answers_on, answers)
+                answers += self._stage.feed(message)
+        return answers
+
+    def _save(self, connection: Connection, project: Project) -> None:
+        began = thread_time()
+        self._checkpoints.save(connection, project.model_dump_json(), (self._stage, self._journal.seen))
+        self._work_left = max(CHECKPOINT_AFTER, _WORK_A_SAVE * (thread_time() - began))

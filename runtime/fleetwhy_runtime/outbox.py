@@ -44,17 +44,18 @@ def take(connection: Connection, topic: Topic, limit: int) -> list[str]:
 class Journal:
     """Every message that a service has learnt from. Going through them again gives it back its state."""
 
-    def __init__(self, topic: Topic) -> None:
-        self._topic, self._seen = topic, 0
+    def __init__(self, topic: Topic, seen: int) -> None:
+        self._topic, self.seen = topic, seen
+        """The number of the last message that the service's state holds."""
 
     def missed(self, connection: Connection) -> Iterator[Message]:
         """What was handled before this process started, or by another since."""
         journal = tables.journal
         # In parts, since PostgreSQL ends a transaction that says nothing for minutes.
         query = select(journal).filter_by(topic=self._topic).order_by(journal.c.seq).limit(_AT_ONCE)
-        while rows := connection.execute(query.where(journal.c.seq > self._seen)).all():
+        while rows := connection.execute(query.where(journal.c.seq > self.seen)).all():
             for row in rows:
-                self._seen = row.seq
+                self.seen = row.seq
                 yield decode(row.event)
 
     def add(self, connection: Connection, message: Message) -> bool:
@@ -62,5 +63,5 @@ class Journal:
         key, event = wrap(message, _SOURCE)
         new = database.insert(connection, tables.journal).values(topic=self._topic, id=key, event=event.decode())
         seq = connection.scalar(new.on_conflict_do_nothing().returning(tables.journal.c.seq))
-        self._seen = seq or self._seen
+        self.seen = seq or self.seen
         return seq is not None

@@ -8,6 +8,7 @@ import pickle
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.database import take_turn
 
 _PART = 4 << 20
 """Bytes. A state is stored in parts, so that it is never in memory twice."""
@@ -42,14 +44,11 @@ class Checkpoints:
 
     def __init__(self, name: str, packages: Iterable[str]) -> None:
         self._name, self._packages = name, tuple(packages)
-        code = hashlib.sha256(f"{sys.version} {np.__version__} {pydantic.VERSION}".encode())
-        for package in self._packages:
-            for path in sorted(Path(str(files(package))).rglob("*.py")):
-                code.update(path.read_bytes())
-        self._code = code.hexdigest()
+        self._code = " ".join([sys.version, np.__version__, pydantic.VERSION, *map(_digest, self._packages)])
 
     def save(self, connection: Connection, settings: str, state: object) -> int:
         """`settings` is all else that the state depends on. Returns its size in bytes."""
+        take_turn(connection, f"checkpoint {self._name}")
         connection.execute(delete(_parts).where(self._is_own()))
         packer = _Packer(connection, self._name, self._fingerprint(settings))
         pickler = pickle.Pickler(packer, protocol=5)
@@ -60,6 +59,7 @@ class Checkpoints:
         return packer.size
 
     def load(self, connection: Connection, settings: str) -> Any | None:
+        take_turn(connection, f"checkpoint {self._name}")  # or another replica could replace it between two parts
         c = _parts.c
         names = connection.scalars(select(c.name).where(self._is_own(), c.fingerprint == self._fingerprint(settings)))
         if not (in_order := sorted(names)):
@@ -78,6 +78,12 @@ class Checkpoints:
 
     def _fingerprint(self, settings: str) -> str:
         return hashlib.sha256((self._code + settings).encode()).hexdigest()
+
+
+@cache  # a process goes on with the code that it started with, whatever is installed meanwhile
+def _digest(package: str) -> str:
+    paths = sorted(path for path in Path(str(files(package))).rglob("*") if path.suffix in (".py", ".yaml"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 class _Packer:

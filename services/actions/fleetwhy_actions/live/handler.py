@@ -18,7 +18,7 @@ class ActionsHandler(Learner):
     answers_on = "fleetwhy.plans"
 
     def stage(self, project: Project) -> Stage:
-        return Plans(project).feed
+        return Plans(project)
 
     def handle(self, connection: Connection, messages: Sequence[Message]) -> None:
         # Revisions are not journalled, so after a restart a simulation's plan would pass for an old one.

@@ -13,4 +13,4 @@ class RootcauseHandler(Learner):
     answers_on = "fleetwhy.diagnoses"
 
     def stage(self, project: Project) -> Stage:
-        return Diagnoses(project).feed
+        return Diagnoses(project)

@@ -1,0 +1,50 @@
+"""Rootcause and actions start from a checkpoint, so a restart does not take longer with each diagnosis."""
+
+import pytest
+from sqlalchemy import delete, select, update
+
+from fleetwhy.export import read_export
+from fleetwhy.recording import recording
+from fleetwhy_monitor.live import fleet_step
+from fleetwhy_runtime import learner
+from fleetwhy_runtime.store import tables
+from fleetwhy_schemas import wire
+from tests.server.support import HOUR, Shell
+
+GARBLE_JOURNAL = update(tables.journal).values(event="rubbish")
+
+
+@pytest.fixture(autouse=True)
+def always_saving(monkeypatch):
+    monkeypatch.setattr(learner, "CHECKPOINT_AFTER", -1)
+    monkeypatch.setattr(learner, "_WORK_A_SAVE", -1e9)
+    monkeypatch.setattr(fleet_step, "CHECKPOINT_EVERY", 1)
+
+
+def test_services_that_restart_from_their_checkpoints_alone_give_the_report_of_analyze(plant, database, caplog):
+    folder, analysed = plant
+    export = read_export(folder)
+    shell, events = Shell(database, export.project), list(recording(export, has_inferences=False))
+    for start in range(0, len(events), 5000):
+        shell.send(*events[start : start + 5000], source=wire.RECORDED)
+        with database.writing() as connection:
+            connection.execute(GARBLE_JOURNAL)
+        shell.restart()
+    assert shell.incidents == analysed.incidents
+    assert not caplog.records
+
+
+def test_what_came_after_the_checkpoint_is_learnt_from_the_journal(shell):
+    shell.learn()
+    shell.live(3 * HOUR, drops={"a": 20})
+    learnt = ~tables.checkpoints.c.name.startswith("monitor")
+    early = shell.read(lambda connection: connection.execute(select(tables.checkpoints).where(learnt)).all())
+    assert len(early) == 2
+    shell.live(6 * HOUR)
+    shell.live(3 * HOUR, drops={"b": 20})
+    with shell.database.writing() as connection:
+        connection.execute(delete(tables.checkpoints).where(learnt))
+        connection.execute(tables.checkpoints.insert(), [row._asdict() for row in early])
+    shell.restart()
+    shell.live(HOUR, drops={"b": 20})
+    assert [each.active_hours for each in shell.incidents if each.devices == ("b",)] == [4]
