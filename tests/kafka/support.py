@@ -67,7 +67,7 @@ class Fleet:
             each.wait_until(each.is_healthy)
         return started
 
-    def until(self, condition):
+    def until(self, condition, seconds=400):
         """As a supervisor would, this starts a service again that has given up."""
 
         def supervised():
@@ -76,7 +76,7 @@ class Fleet:
                     each.start()
             return condition()
 
-        return until(supervised)
+        return until(supervised, seconds)
 
     def read(self, what):
         with self.database.reading() as connection:
