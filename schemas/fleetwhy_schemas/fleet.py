@@ -1,5 +1,6 @@
 """What the plant knows about its devices, besides their metrics."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import NonNegativeFloat
@@ -29,6 +30,23 @@ class Change(Event):
     @property
     def is_planned_stop(self) -> bool:
         return self.component.casefold() == "maintenance" and self.until is not None
+
+    @property
+    def span(self) -> str:
+        """What a planned stop goes by on its device."""
+        return f"{self.time:%Y-%m-%dT%H:%M:%SZ}/{self.until or self.time:%Y-%m-%dT%H:%M:%SZ}"
+
+    @property
+    def ends_a_stop(self) -> bool:
+        return self.is_planned_stop and self.until == self.time and bool(self.old)
+
+    def ending(self, time: datetime, reason: str) -> "Change":
+        """Ends this planned stop then, or withdraws it if it has not begun.
+
+        The end is a change of its own, at its own time, so whoever goes through the changes again finds the same.
+        """
+        time = max(time, self.time)
+        return self.model_copy(update={"time": time, "until": time, "old": self.span, "new": reason})
 
 
 class Attempt(Event):

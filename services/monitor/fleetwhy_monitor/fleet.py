@@ -32,7 +32,8 @@ class Fleet:
         self.changes: deque[Change] = deque()
         self._undo: deque[tuple[float, int, int, int]] = deque()
         """For each recent change of a code: the time, row and device, and the code before."""
-        self._stops: list[tuple[str, float, float]] = []
+        self._stops: dict[tuple[str, str], tuple[float, float]] = {}
+        """By device and planned span: when it starts, and when it really ends."""
         self.version = 0
         """Rises whenever the groups do."""
 
@@ -59,6 +60,8 @@ class Fleet:
         self.version += 1
 
     def apply(self, change: Change) -> None:
+        if change.ends_a_stop or self._is_withdrawn(change):  # nothing was done to the device
+            return
         while self.changes and (change.time - self.changes[0].time).total_seconds() > _CHANGES_KEPT:
             self.changes.popleft()
         self.changes.append(change)
@@ -79,17 +82,24 @@ class Fleet:
 
     def plan(self, change: Change) -> None:
         """Stops are noted ahead of `apply`, because a whole batch of windows is judged against them at once."""
-        if change.is_planned_stop and change.until:
-            self._stops.append((change.device, change.time.timestamp(), change.until.timestamp()))
+        if change.ends_a_stop:
+            if stop := self._stops.get(key := (change.device, change.old)):
+                self._stops[key] = stop[0], min(stop[1], change.time.timestamp())
+        elif change.is_planned_stop and change.until:
+            self._stops.setdefault((change.device, change.span), (change.time.timestamp(), change.until.timestamp()))
 
     def stopped(self, times: Ints, window: int) -> Mask:
         """By window and device: whether a planned stop touches it."""
-        self._stops = [stop for stop in self._stops if stop[2] > times[0]]
+        self._stops = {key: stop for key, stop in self._stops.items() if stop[1] >= times[0]}
         stopped = np.zeros((len(times), len(self)), bool)
-        for device, start, end in self._stops:
-            if device in self.number and start < times[-1] + window:
+        for (device, _), (start, end) in self._stops.items():
+            if device in self.number and start < min(end, times[-1] + window):
                 stopped[(times + window > start) & (times < end), self.number[device]] = True
         return stopped
+
+    def _is_withdrawn(self, change: Change) -> bool:
+        stop = self._stops.get((change.device, change.span)) if change.is_planned_stop else None
+        return stop is not None and stop[0] >= stop[1]
 
     def _set(self, device: str, component: str, value: str) -> tuple[int, int, int] | None:
         """Returns the row, the device and the code that was there."""
