@@ -100,9 +100,9 @@ def _earlier_models(out: Path) -> set[str]:
 
 def _write(out: Path, ranking: Ranking, files: Mapping[str, bytes]) -> None:
     from fleetwhy.generating_terminal import print_ranking
-    from fleetwhy_explainer.choosing import render
+    from fleetwhy_explainer.pages import render_ranking
 
-    pages = {REPORT: render(ranking).encode(), RANKING: ranking.model_dump_json(indent=1).encode()}
+    pages = {REPORT: render_ranking(ranking).encode(), RANKING: ranking.model_dump_json(indent=1).encode()}
     out.mkdir(parents=True, exist_ok=True)
     write_all({out / name: content for name, content in {**files, **pages}.items()})
     print_ranking(ranking, out, [out / name for name in pages], Console())

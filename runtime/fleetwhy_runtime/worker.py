@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Protocol
 
+from fleetwhy_runtime.incoming import read
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_schemas import wire
+from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 
 
@@ -24,11 +26,15 @@ class Surroundings:
 
 
 def sending(accept: Callable[[Sequence[wire.AnyEvent]], dict[int, str]]) -> Callable[[Sequence[wire.Data]], None]:
-    """`Surroundings.send`, from a shell's way of taking in events. Raises ValueError for one that is refused."""
+    """Hands facts to a shell's way of taking in events, as a device would. Raises InputError if one is refused."""
 
-    def send(events: Sequence[wire.Data]) -> None:
-        if refused := accept([wire.ANY_EVENT.validate_json(wire.encode(each, "fleetwhy")) for each in events]):
-            raise ValueError(next(iter(refused.values())))
+    def send(facts: Sequence[wire.Data]) -> None:
+        try:
+            events = [read(wire.encode(each, "fleetwhy")) for each in facts]
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if refused := accept(events):
+            raise InputError(next(iter(refused.values())))
 
     return send
 

@@ -43,3 +43,10 @@ def test_the_metrics_are_well_formed_and_their_causes_are_bounded(plant):
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     [causes] = [each.samples for each in text_string_to_metric_families(text) if each.name.endswith("by_cause")]
     assert (len(causes), sum(each.value for each in causes)) == (MOST_CAUSES + 1, MOST_CAUSES + 5)
+
+
+def test_the_spellings_of_one_cause_are_one_series(plant):
+    plant.tell(*(plan(cause, id=f"i{n}") for n, cause in enumerate(["DIM  lamp", "Dim lamp", "Dim lamp", "dust"])))
+    families = text_string_to_metric_families(plant.http.get("/metrics").text)
+    [causes] = [each.samples for each in families if each.name.endswith("by_cause")]
+    assert {each.labels["cause"]: each.value for each in causes} == {"Dim lamp": 3, "dust": 1}

@@ -46,7 +46,7 @@ def test_a_failure_gives_nothing_away(plant, error, status):
     def fail(_):
         raise error
 
-    plant.site.accept = fail
+    plant.site.send = fail
     answer = plant.post("tickets", id="T", devices=["a"], start="2026-10-20", cause="dust")
     assert "secret" not in detail_of(answer, status)
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from fleetwhy_explainer.choosing import render
+from fleetwhy_explainer.pages import render_ranking
 from fleetwhy_runtime.ranks import rerank
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import Ranking
@@ -19,7 +19,7 @@ def visit(browser, tmp_path):  # noqa: F811
     page.on("pageerror", lambda error: complaints.append(error))
 
     def open_report(ranking):
-        (tmp_path / "report.html").write_text(render(ranking), "utf-8")
+        (tmp_path / "report.html").write_text(render_ranking(ranking), "utf-8")
         page.goto((tmp_path / "report.html").as_uri())
         page.locator("article").first.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
         return page
@@ -61,12 +61,12 @@ def test_a_regression_that_meets_no_constraint_still_has_its_report(worn, visit)
 
 def test_interim_ranks_render_without_evidence(graded):
     bare = [each.model_copy(update={"evidence": None, "onnx": None}) for each in graded.ranking.combinations]
-    html = render(graded.ranking.model_copy(update={"state": "searching", "combinations": tuple(bare)}))
+    html = render_ranking(graded.ranking.model_copy(update={"state": "searching", "combinations": tuple(bare)}))
     assert "Interim ranks" in html
     assert "<article" not in html
 
 
 def test_the_page_of_a_long_search_stays_small(graded):
     trials = tuple(graded.ranking.trials[0].model_copy(update={"id": f"t{n}"}) for n in range(5000))
-    html = render(graded.ranking.model_copy(update={"trials": trials}))
+    html = render_ranking(graded.ranking.model_copy(update={"trials": trials}))
     assert ("5,000 combinations" in html, "<td>t4999</td>" in html, "<td>t4799</td>" in html) == (True, True, False)

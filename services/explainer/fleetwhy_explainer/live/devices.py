@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict
 from pydantic_core import from_json
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Text, cast, func, select
 
+from fleetwhy_explainer.live.stops import stopped_devices
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.frontiers import GRACE
 from fleetwhy_schemas.base import Event, Time, utc
@@ -64,8 +65,6 @@ class _State(NamedTuple):
 
 
 _NORMAL = _State(Code.NORMAL)
-_changes = tables.changes.c
-_STOPPED = select(_changes.device).where(_changes.time <= bindparam("now"), _changes.stopped_until > bindparam("now"))
 
 
 def statuses(connection: Connection, incidents: Iterable[IncidentSummary], now: float) -> dict[str, DeviceStatus]:
@@ -73,7 +72,7 @@ def statuses(connection: Connection, incidents: Iterable[IncidentSummary], now: 
     devices = tables.devices.c
     rows = sorted(at_once(connection, devices.device, devices.reached, devices.seconds))
     states = _states(incidents, {name: reached for name, reached, _ in rows})
-    for name in connection.scalars(_STOPPED, {"now": int(now)}):
+    for name in stopped_devices(connection, now):
         states[name] = states.get(name, _NORMAL)._replace(code=Code.FUNCTION_CHECK)
     return {
         name: _status(states.get(name, _NORMAL), reached or 0, not reached or abs(now - reached) > seconds + GRACE)

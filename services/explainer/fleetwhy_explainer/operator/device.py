@@ -6,6 +6,7 @@ import numpy as np
 from sqlalchemy import select
 
 from fleetwhy_edge.summaries.groups import ratio
+from fleetwhy_explainer.live.stops import planned_stops
 from fleetwhy_explainer.operator.attributes import DEVICE
 from fleetwhy_explainer.operator.pooling import Floats, totals_of
 from fleetwhy_explainer.operator.scope import IN_INCIDENTS, Periods, Scope
@@ -42,10 +43,14 @@ class DeviceView:
         self.incidents: list[IncidentSummary] = [
             each for each in own if each.ended_at is None or (each.ended_at > start and each.started_at < end)
         ]
+        stops = planned_stops(scope.connection, start.timestamp(), [name])
+        self.stops = {stop.planned: stop for stop in stops}
         c = tables.changes.c
-        since = (c.time >= int(start.timestamp())) | (c.stopped_until > int(start.timestamp()))
-        query = select(c.data).where(c.device == name, since).order_by(c.time.desc()).limit(MOST_CHANGES)
-        self.changes = [Change.model_validate_json(data) for data in scope.connection.scalars(query)]
+        query = select(c.data).where(c.device == name, c.time >= int(start.timestamp()), c.stopped_until.is_(None))
+        done = map(
+            Change.model_validate_json, scope.connection.scalars(query.order_by(c.time.desc()).limit(MOST_CHANGES))
+        )
+        self.changes = sorted([*done, *self.stops], key=lambda each: each.time, reverse=True)[:MOST_CHANGES]
         """The latest first, among them stops that are yet to come."""
 
     def courses(self, periods: Periods, most: int | None = None) -> list[Course]:
@@ -64,9 +69,11 @@ class DeviceView:
         scope, zone = self._scope, self._scope.zone
         periods, shown = scope.periods(_POINTS), self.incidents[:MOST_INCIDENTS]
         during = [span for incident in shown for span in spans(incident, zone, scope.rolled.until)]
+        withdrawn = {change for change, stop in self.stops.items() if stop.is_withdrawn}
+        changes = [each for each in self.changes if each.time < scope.end and each not in withdrawn]
         drawn = marks(
             [(utc(start).astimezone(zone), utc(end).astimezone(zone)) for start, end in during],
-            [(each.time.astimezone(zone), wording.change(each)) for each in self.changes if each.time < scope.end],
+            [(each.time.astimezone(zone), wording.change(each)) for each in changes],
         )
         plots = []
         for course in self.courses(periods, MOST_METRICS):

@@ -1,4 +1,4 @@
-"""The report as HTML. `templates/report.html` joins the overview and the incidents, which also render alone."""
+"""Templates and plots. The reports that are files and the server's pages are made of the same parts."""
 
 from functools import lru_cache, partial
 from urllib.parse import urlencode
@@ -9,16 +9,19 @@ from plotly.offline import get_plotlyjs
 
 from fleetwhy_explainer import words
 from fleetwhy_explainer.chain import STEP_NAMES
+from fleetwhy_explainer.choosing import figures as choosing_figures
+from fleetwhy_explainer.choosing import sentences
 from fleetwhy_explainer.overview import Overview
 from fleetwhy_explainer.pages.figures import figure
 from fleetwhy_explainer.pages.series import Fleet
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import MEANINGS
+from fleetwhy_schemas.ranking import Ranking
 from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.rollout import STATES
 
-__all__ = ["render_report", "templates"]
+__all__ = ["render_ranking", "render_report", "templates"]
 
 
 def templates(project: Project) -> Environment:
@@ -37,6 +40,8 @@ def templates(project: Project) -> Environment:
         "rollout_states": STATES,
         "address": address,
         "options": options,
+        "choosing_figures": choosing_figures,
+        "choosing_words": sentences,
     }
     return environment
 
@@ -66,4 +71,13 @@ def render_report(report: Report, project: Project, windows: Windows) -> str:
         overview=Overview(report, project, windows),
         figure=partial(figure, fleet=fleet),
         plotly_js=get_plotlyjs() if report.incidents else "",
+    )
+
+
+def render_ranking(ranking: Ranking) -> str:
+    """One HTML file that needs nothing else. It links to the ONNX files beside it."""
+    return (
+        templates(ranking.project)
+        .get_template("choosing_report.html")
+        .render(ranking=ranking, plotly_js=get_plotlyjs())
     )

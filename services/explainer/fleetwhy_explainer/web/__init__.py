@@ -17,13 +17,31 @@ from fleetwhy_explainer.web.api import (
     objectives,
     report,
     rollouts,
+    stops,
 )
 from fleetwhy_explainer.web.conventions import apply_conventions
 from fleetwhy_explainer.web.pages import incident, operator, overview, sign_in, static
 from fleetwhy_explainer.web.pages import models as model_pages
+from fleetwhy_explainer.web.pages import objectives as objective_pages
 from fleetwhy_explainer.web.site import Site
 
 __all__ = ["Site", "create_app"]
+_FOR_PROGRAMS = (
+    devices,
+    incidents,
+    decisions,
+    rollouts,
+    facts,
+    stops,
+    labels,
+    events,
+    report,
+    models,
+    jobs,
+    objectives,
+    health,
+)
+_PAGES = (overview, incident, operator, model_pages, objective_pages, static)
 
 
 def create_app(site: Site) -> FastAPI:
@@ -34,11 +52,11 @@ def create_app(site: Site) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.site, app.state.project_file = site, site.project  # the site's follows the edits
+    app.state.site = site
     apply_conventions(app, site)
-    for part in (devices, incidents, rollouts, facts, labels, events, report, decisions, models, jobs, objectives):
+    for part in _FOR_PROGRAMS:
         app.include_router(part.router)
-    app.include_router(health.router)
-    for part in (sign_in, overview, incident, operator, model_pages, static):
-        app.include_router(part.router, include_in_schema=part is sign_in)
+    for part in _PAGES:
+        app.include_router(part.router, include_in_schema=False)
+    app.include_router(sign_in.router)
     return app

@@ -54,9 +54,13 @@ async def sender(holder: SignedIn) -> Holder | None:
     return holder
 
 
+def may_contribute(holder: Holder | None) -> bool:
+    return holder is None or holder.role in ("writer", "approver")
+
+
 async def contributor(holder: SignedIn) -> Holder | None:
     """What the plant adds, such as a planned stop or a model, comes from a program or from a person."""
-    if holder and holder.role not in ("writer", "approver"):
+    if not may_contribute(holder):
         raise HTTPException(403, "this takes a writer's or an approver's token")
     return holder
 
@@ -65,6 +69,10 @@ async def approver(request: Request, holder: SignedIn) -> Holder:
     if holder is None or holder.role != "approver":
         raise _unauthorised(request, "this takes an approver's token")
     return holder
+
+
+Contributor = Annotated[Holder | None, Depends(contributor)]
+Approver = Annotated[Holder, Depends(approver)]
 
 
 def require_own_page(request: Request) -> None:

@@ -36,7 +36,7 @@ def tag_headers(content: bytes) -> dict[str, str]:
 def unchanged(request: Headers, tagged: dict[str, str]) -> Response | None:
     """304, if the client has this answer. A proxy that compresses it makes the tag a weak one."""
     known = {each.strip().removeprefix("W/") for each in ",".join(request.getlist("if-none-match")).split(",")}
-    return Response(status_code=304, headers=tagged) if known & {tagged["ETag"], "*"} else None
+    return Response(status_code=304, headers=tagged) if known & {tagged["ETag"].removeprefix("W/"), "*"} else None
 
 
 class _Tagging:

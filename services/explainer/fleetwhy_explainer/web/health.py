@@ -13,6 +13,7 @@ from fleetwhy_explainer.live.devices import Code, DeviceStatus, statuses
 from fleetwhy_explainer.web.access import reader
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store.status import status
+from fleetwhy_schemas.names import Spellings, fold
 from fleetwhy_schemas.report import IncidentSummary
 
 router = APIRouter(tags=["server"])
@@ -67,7 +68,10 @@ def _of_incidents(incidents: Sequence[IncidentSummary]) -> Iterator[Metric]:
     yield _gauge("unacknowledged_incidents", "Open incidents that nobody has acknowledged, without patterns", waiting)
     loss = sum(each.no_action.cost_per_hour or 0 for each in single)
     yield _gauge("open_incidents_cost", "What they lose in an hour, in the project's currency, without patterns", loss)
-    causes = Counter(dict(Counter(each.cause for each in incidents).most_common(MOST_CAUSES)))
+    spellings = Spellings()
+    for each in incidents:
+        spellings.count(each.cause)
+    causes = Counter(dict(Counter(spellings.usual(fold(each.cause)) for each in incidents).most_common(MOST_CAUSES)))
     causes += {_OTHER_CAUSES: len(incidents) - causes.total()}
     yield _gauges("open_incidents_by_cause", "Open incidents and patterns of the commonest causes", "cause", causes)
 

@@ -6,17 +6,15 @@ from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Depends, Request
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
-from pydantic_core import from_json
 from sqlalchemy import Connection
 
 from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_explainer.operator.attributes import ChangeLog
 from fleetwhy_explainer.pages import templates
-from fleetwhy_runtime.incoming import check
 from fleetwhy_runtime.store.database import Database
+from fleetwhy_runtime.worker import sending
 from fleetwhy_schemas import wire
-from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 
 _P = ParamSpec("_P")
@@ -39,7 +37,9 @@ class Site:
 
     def __post_init__(self) -> None:
         self.reports, self.templates = Reports(self.project), templates(self.project)
-        self.changes = ChangeLog()
+        self.file = self.project
+        """The project as its file has it. `project` follows the edits."""
+        self.changes, self.send = ChangeLog(), sending(self.accept)
         self.events = Counter("fleetwhy_events", "Events received over HTTP", ["outcome"], registry=self.registry)
         ProcessCollector(registry=self.registry)
 
@@ -50,15 +50,6 @@ class Site:
         reports = Reports(project)
         self.read(reports.open)  # or the first to ask would wait for thousands of summaries
         self.project, self.reports, self.templates = project, reports, templates(project)
-
-    def send(self, facts: Sequence[wire.Data]) -> None:
-        """Hand them to the monitor, as a device would. Raises an InputError for one that cannot be an event."""
-        try:
-            events = [check(from_json(wire.encode(each, "fleetwhy"))) for each in facts]
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        if refused := self.accept(events):
-            raise InputError(next(iter(refused.values())))
 
     def read(self, what: Callable[Concatenate[Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
         with self.database.reading() as connection:

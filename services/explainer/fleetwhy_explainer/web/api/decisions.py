@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Depends, HTTPException
+from fastapi import APIRouter, Body, HTTPException
 from pydantic import Field
 
 from fleetwhy_explainer.live.explanations import decide
-from fleetwhy_explainer.web.access import approver
+from fleetwhy_explainer.web.access import Approver
 from fleetwhy_explainer.web.api.incidents import existing
 from fleetwhy_explainer.web.api.inputs import Name, Note, Posted
 from fleetwhy_explainer.web.site import Here, Site
@@ -24,7 +24,6 @@ from fleetwhy_schemas.report import FALSE_ALARM, ExplainedIncident
 from fleetwhy_schemas.typed_names import fold
 
 router = APIRouter(prefix="/api/v1/incidents/{id}", tags=["incidents"])
-_Approver = Annotated[Holder, Depends(approver)]
 _Kind = Literal["acknowledged", "false_alarm", "reinstated"]
 _MOST_DEVICES = 50
 """The case is tied to its incident by id, so it need not list a fleet that no event could hold."""
@@ -40,14 +39,14 @@ class Noting(Posted):
 
 
 @router.post("/acknowledge")
-def acknowledge(id: str, site: Here, holder: _Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
+def acknowledge(id: str, site: Here, holder: Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
     """Say that you are looking into it. The first acknowledgement stands, and is returned."""
     decision = _decision(site, id, holder, "acknowledged", "Acknowledged", noting.note if noting else "")
     return _record(site, decision, lambda incident: incident.acknowledged_by is None) or decision
 
 
 @router.post("/false-alarm")
-def dismiss(id: str, site: Here, holder: _Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
+def dismiss(id: str, site: Here, holder: Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
     """Say that nothing was wrong. It leaves its devices' status, and teaches no cause. Naming a cause undoes this."""
     # A case without a cause overrules the incident's tickets, and what was named before.
     site.send([_verdict(site, site.read(existing, id), holder, "")])
@@ -56,7 +55,7 @@ def dismiss(id: str, site: Here, holder: _Approver, noting: Annotated[Noting | N
 
 
 @router.post("/cause")
-def name_cause(id: str, site: Here, holder: _Approver, naming: Annotated[Naming | None, Body()] = None) -> Case:
+def name_cause(id: str, site: Here, holder: Approver, naming: Annotated[Naming | None, Body()] = None) -> Case:
     """Confirm, correct or name the cause. It becomes a case, and replaces what was said of this incident before."""
     incident = site.read(existing, id)
     cause = (naming and naming.cause) or _leading(incident)

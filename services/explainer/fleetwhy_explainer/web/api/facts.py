@@ -1,32 +1,23 @@
-"""What the plant knows and no device does: changes, planned stops and tickets. Posting one again changes nothing."""
+"""What the plant knows and no device does: changes and tickets. Posting one again changes nothing."""
 
 from collections.abc import Collection
-from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException
-from pydantic import ConfigDict, Field
-from sqlalchemy import select
+from pydantic import Field
+from sqlalchemy import Connection, select
 
 from fleetwhy_explainer.web.access import contributor
-from fleetwhy_explainer.web.api.inputs import Clock, Id, Name, Posted, Text, instant
+from fleetwhy_explainer.web.api.inputs import Clock, Devices, Name, Posted, Text, example, instant
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Attempt, Case, Change
 from fleetwhy_schemas.typed_names import listing, suggestion
-from fleetwhy_schemas.wire import MAX_BATCH_EVENTS
 
 router = APIRouter(prefix="/api/v1", tags=["facts"], dependencies=[Depends(contributor)])
-LONGEST_STOP = timedelta(days=92)
-"""A stop cannot be taken back, so a slip in its year must not silence a device for good."""
-_Devices = Annotated[list[Id], Field(min_length=1, max_length=MAX_BATCH_EVENTS)]
 _Figure = Annotated[float, Field(ge=0, le=1e15)]
-
-
-def example(**fields: Any) -> ConfigDict:
-    return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
 class Stored(Event):
@@ -37,22 +28,13 @@ class Stored(Event):
 class PostedChange(Posted):
     model_config = example(devices=["ipc-004"], time="2026-10-20T06:00", component="recipe", old="A7", new="B2")
 
-    devices: _Devices
+    devices: Devices
     time: Clock
     component: Name
     """One that names an attribute changes it."""
     domain: Domain | None = None
     old: Text = ""
     new: Text = ""
-
-
-class PostedStop(Posted):
-    model_config = example(devices=["ipc-004"], start="2026-10-24T06:00", end="2026-10-24T14:00", reason="new belt")
-
-    devices: _Devices
-    start: Clock
-    end: Clock
-    reason: Text = ""
 
 
 class PostedAttempt(Posted):
@@ -77,7 +59,7 @@ class PostedTicket(Posted):
 
     id: Name
     """A ticket with a known id corrects the earlier one."""
-    devices: _Devices
+    devices: Devices
     start: Clock
     end: Clock | None = None
     cause: Name
@@ -88,16 +70,8 @@ class PostedTicket(Posted):
 def post_change(change: PostedChange, site: Here) -> Stored:
     """Something was done to devices, such as a changeover."""
     fields = change.model_dump(exclude={"devices"}) | {"time": instant(change.time, site.project)}
-    return _change(site, change.devices, **fields)
-
-
-@router.post("/stops")
-def post_stop(stop: PostedStop, site: Here) -> Stored:
-    """Plan a stop. Meanwhile its devices do not page, and their status is "function check"."""
-    start, end = instant(stop.start, site.project), instant(stop.end, site.project)
-    if not timedelta(0) < end - start <= LONGEST_STOP:
-        raise HTTPException(422, f"`end` must come after `start`, by at most {LONGEST_STOP.days} days")
-    return _change(site, stop.devices, time=start, until=end, component="maintenance", new=stop.reason)
+    site.send(changes := changes_of(site, change.devices, **fields))
+    return Stored(stored=len(changes))
 
 
 @router.post("/tickets")
@@ -108,7 +82,10 @@ def post_ticket(ticket: PostedTicket, site: Here) -> Stored:
         raise HTTPException(422, "`end` cannot come before `start`")
     attempts = tuple(Attempt(**dict(each)) for each in ticket.attempts)
     devices = tuple(sorted(set(ticket.devices)))
-    site.send([Case(id=ticket.id, start=start, end=end, devices=devices, cause=ticket.cause, attempts=attempts)])
+    case = Case(id=ticket.id, start=start, end=end, devices=devices, cause=ticket.cause, attempts=attempts)
+    if site.read(_is_outdated, case):
+        raise HTTPException(409, "this version has been corrected since; to go back to it, alter a detail")
+    site.send([case])
     return Stored(stored=1)
 
 
@@ -120,8 +97,14 @@ def require_known(site: Site, devices: Collection[str]) -> None:
         raise HTTPException(422, f"the server knows no device {listing(unknown)}{suggestion(unknown[0], known)}")
 
 
-def _change(site: Site, devices: list[str], **fields: Any) -> Stored:
+def changes_of(site: Site, devices: list[str], **fields: Any) -> list[Change]:
     require_known(site, devices)
-    changes = [Change(device=name, **fields) for name in sorted(set(devices))]
-    site.send(changes)
-    return Stored(stored=len(changes))
+    return [Change(device=name, **fields) for name in sorted(set(devices))]
+
+
+def _is_outdated(connection: Connection, case: Case) -> bool:
+    """The monitor takes a version that it has had for a repeat, and so would keep the later one."""
+    c = tables.cases.c
+    stored = connection.scalars(select(c.data).filter_by(case_id=case.id).order_by(c.seq))
+    versions = [Case.model_validate_json(data) for data in stored]
+    return case in versions and case != versions[-1]

@@ -2,14 +2,14 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from fleetwhy_runtime.incoming import YEARS
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.wire import MAX_NAME_LENGTH
+from fleetwhy_schemas.wire import MAX_BATCH_EVENTS, MAX_NAME_LENGTH
 
 PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
 """No control character, spelt so that the regular expressions of any client can read it."""
@@ -28,6 +28,7 @@ Clock = Annotated[datetime, BeforeValidator(_spelt_out), Field(description="With
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=PRINTABLE)]
 Name = Annotated[Text, StringConstraints(min_length=1)]
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
+Devices = Annotated[list[Id], Field(min_length=1, max_length=MAX_BATCH_EVENTS)]
 Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=r"^[^\x00]*$")]
 
 
@@ -35,6 +36,10 @@ class Posted(BaseModel):
     """An unknown key is refused, since ignoring it would hide a typo."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def example(**fields: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
 def instant(time: datetime, project: Project) -> datetime:

@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.web.access import contributor, reader
-from fleetwhy_explainer.web.api.models import BYTES, FILE_BODY, ONE_LINE, Contributor, onnx_file, store
+from fleetwhy_explainer.web.access import Contributor, contributor, reader
+from fleetwhy_explainer.web.api.models import BYTES, FILE_BODY, ONE_LINE, onnx_file, store
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.ranks import rerank
 from fleetwhy_runtime.store import jobs
@@ -51,8 +51,7 @@ async def start_job(
     file += ".parquet" if data.startswith(b"PAR1") else ".csv"
 
     def submit() -> Job:
-        with site.database.reading() as connection:
-            to_come = recent_inferences(connection) or None
+        to_come = site.read(recent_inferences) or None
         asked = ranking.Request(target=target, time=time, ignore=tuple(ignore), budget=budget, to_come=to_come)
         with site.database.writing() as connection:
             return jobs.submit(connection, data, file, asked, holder.name if holder else "", site.clock())
@@ -66,15 +65,13 @@ async def start_job(
 @router.get("", dependencies=_READ)
 def list_jobs(site: Here) -> list[Job]:
     """The latest 200, without their rankings."""
-    with site.database.reading() as connection:
-        return jobs.latest(connection)
+    return site.read(jobs.latest)
 
 
 @router.get("/{id}", dependencies=_READ)
 def get_job(id: str, site: Here) -> Job:
     """With its progress and ranks, by the objectives as they are now."""
-    with site.database.reading() as connection:
-        job = _found(connection, id)
+    job = site.read(_found, id)
     return job.model_copy(update={"ranking": job.ranking and rerank(job.ranking, site.project)})
 
 
@@ -111,8 +108,7 @@ def choose_model(
 )
 def get_combination(id: str, combination: str, site: Here) -> Response:
     """A finalist's ONNX file."""
-    with site.database.reading() as connection:
-        return onnx_file(_model(connection, id, combination), combination)
+    return onnx_file(site.read(_model, id, combination), combination)
 
 
 def _wish(site: Site, id: str, wishes: ranking.Wishes) -> Job:

@@ -10,8 +10,8 @@ from fleetwhy_edge.labels import as_number
 from fleetwhy_edge.reading.names import spell
 from fleetwhy_edge.totals import Labels
 from fleetwhy_explainer.web.access import contributor
-from fleetwhy_explainer.web.api.facts import Stored, example, require_known
-from fleetwhy_explainer.web.api.inputs import Clock, Id, Name, Posted, instant
+from fleetwhy_explainer.web.api.facts import Stored, require_known
+from fleetwhy_explainer.web.api.inputs import Clock, Id, Name, Posted, example, instant
 from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.store.postings import first_posted
 from fleetwhy_schemas import wire

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection
 
-from fleetwhy_explainer.web.access import anyone, contributor, reader
+from fleetwhy_explainer.web.access import Contributor, anyone, reader
 from fleetwhy_explainer.web.api.inputs import PRINTABLE
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.model_file import describe
@@ -21,14 +21,12 @@ router = APIRouter(prefix=MODELS_PATH, tags=["models"])
 BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 FILE_BODY = {"requestBody": {"required": True, "content": BYTES}}
 ONE_LINE = Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=PRINTABLE)
-Contributor = Annotated[Holder | None, Depends(contributor)]
 
 
 @router.get("", dependencies=[Depends(reader)], response_model_exclude={"__all__": {"reference"}})
 def list_models(site: Here) -> list[StoredModel]:
     """Latest first, without their references."""
-    with site.database.reading() as connection:
-        return models.stored(connection)
+    return site.read(models.stored)
 
 
 @router.post("", openapi_extra=FILE_BODY, max_body_size=MAX_MODEL_BYTES)
@@ -48,8 +46,7 @@ def get_model(hash: str, site: Here) -> Response:
 @router.get("/{hash}/description", dependencies=[Depends(reader)])
 def describe_model(hash: str, site: Here) -> StoredModel:
     """Its inputs, outputs and reference."""
-    with site.database.reading() as connection:
-        return _found(connection, hash)
+    return site.read(_found, hash)
 
 
 def store(

@@ -38,5 +38,4 @@ def _pieces(site: Site, head: str, ids: list[str]) -> Iterator[str]:
 @router.get("/status")
 def get_status(site: Here) -> Status:
     """How far the server has got."""
-    with site.database.reading() as connection:
-        return status(connection)
+    return site.read(status)

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from fleetwhy_explainer.web.access import reader
+from fleetwhy_explainer.web.access import may_contribute, reader
 from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.tokens import Holder
 
@@ -20,16 +20,16 @@ _HEADERS = {
 
 @dataclass
 class Frame:
-    """Renders a template that extends `served.html`, which also gets `request`, `holder` and `may_decide`."""
+    """Renders a template that extends `served.html`, which also gets `request`, `holder` and what that may do."""
 
     request: Request
     site: Here
     holder: Annotated[Holder | None, Depends(reader)]
 
     def __call__(self, template: str, status: int = 200, **values: object) -> HTMLResponse:
-        may_decide = self.holder is not None and self.holder.role == "approver"
+        may = {"may_add": may_contribute(self.holder), "may_decide": self.holder and self.holder.role == "approver"}
         page = self.site.templates.get_template(template)
-        text = page.render(values, request=self.request, holder=self.holder, may_decide=may_decide)
+        text = page.render(values, request=self.request, holder=self.holder, **may)
         return HTMLResponse(text, status, _HEADERS)
 
 

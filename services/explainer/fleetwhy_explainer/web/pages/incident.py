@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Field
 from fleetwhy_explainer.live.evidence import plot, samples_around
 from fleetwhy_explainer.pages.samples import Gallery
 from fleetwhy_explainer.web.pages.frame import Page
-from fleetwhy_explainer.web.site import Here
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.explained import explained_incident
 from fleetwhy_runtime.store.fleet import fleet_time
@@ -21,8 +20,9 @@ _Price = Annotated[Annotated[float, Field(ge=0, le=1e12)] | None, BeforeValidato
 
 
 @router.get("/incidents/{id}")
-def show_incident(id: str, site: Here, page: Page, price: _Price = None) -> HTMLResponse:
+def show_incident(id: str, page: Page, price: _Price = None) -> HTMLResponse:
     """`price` ranks the actions at another price of downtime, for this reader only."""
+    site = page.site
     with site.database.reading() as connection:
         incident, time = explained_incident(connection, id), fleet_time(connection)
         if incident is None or time is None:

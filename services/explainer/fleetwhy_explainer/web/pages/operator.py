@@ -16,6 +16,7 @@ from fleetwhy_explainer.operator.sheets import Cell
 from fleetwhy_explainer.operator.week import patterns_in, slots_of, week
 from fleetwhy_explainer.pages.charts import chart
 from fleetwhy_explainer.web.pages.question import Asked, PageNumber
+from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.incident import WEEKDAYS
 from fleetwhy_schemas.typed_names import quote, suggestion
 
@@ -125,7 +126,7 @@ def show_device(asked: Asked, name: _Text) -> Response:
     def values(scope: Scope) -> _Values:
         site, device = asked.page.site, _device(scope, name)
         status = statuses(scope.connection, site.reports.open(scope.connection), site.clock())[name]
-        return {"device": device, "plots": device.plots(), "now": status}
+        return {"device": device, "plots": device.plots(), "now": status, "clock": utc(site.clock())}
 
     return asked.show("device.html", _WEEK, values)
 

@@ -8,6 +8,8 @@ from mimetypes import guess_type
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from fleetwhy_explainer.web.conventions import unchanged
+
 router = APIRouter()
 _FILES = {
     file.name: file
@@ -22,8 +24,8 @@ def get_static(name: str, request: Request) -> Response:
         raise HTTPException(404, "there is no such file")
     packed, tag = _packed(name)
     headers = {"Cache-Control": "no-cache", "ETag": tag, "Vary": "Accept-Encoding"}
-    if request.headers.get("if-none-match") == tag:
-        return Response(None, 304, headers)
+    if answer := unchanged(request.headers, headers):
+        return answer
     if "gzip" in request.headers.get("accept-encoding", ""):
         return Response(packed, 200, headers | {"Content-Encoding": "gzip"}, guess_type(name)[0])
     return Response(_FILES[name].read_bytes(), 200, headers, guess_type(name)[0])
