@@ -1,7 +1,7 @@
 # Until `people` has an integration, alerts only show on Alertmanager's page. docs/notifications.md has an example.
 route:
   receiver: people
-  group_by: ["..."]  # an incident is a group of devices already
+  group_by: [alertname, project, incident, service, receiver]  # one message for an incident and its follow-ups
   group_wait: 0s
   group_interval: 1m
   repeat_interval: 12h

@@ -39,7 +39,7 @@ def test_alertmanager_gets_one_alert_for_each_incident_and_resolves_it(new_desk,
     desk.tell(id="a")
     desk.tell(id="b", **PATTERN)
     desk.notifier = desk.replica(PROJECT.model_copy(update={"name": "renamed"}))
-    desk.tell(id="a", cause="dirty lens", devices=tuple("abcdefgh"))
+    desk.tell(id="a", cause="dirty lens", devices=("cam-1", "cam-2", "cam-3"))
     desk.tell(id="b", **PATTERN, cause="night job")
     desk.turn(after=MINUTE)
     alerts = {each["labels"]["severity"]: each for each in alertmanager.alerts}
@@ -54,6 +54,19 @@ def test_alertmanager_gets_one_alert_for_each_incident_and_resolves_it(new_desk,
     assert alertmanager.alerts == []
     until(lambda: len(told()) >= 4)
     assert told() == [("a", "firing"), ("a", "resolved"), ("b", "firing"), ("b", "resolved")]
+
+
+def test_alertmanager_tells_at_once_that_it_is_much_worse_and_resolves_it_at_its_end(new_desk, alertmanager, inbox):
+    desk = new_desk(alertmanagers=alertmanager.url)
+    desk.now -= 10 * MINUTE
+    for posts, devices in enumerate((2, 8, 20), 1):
+        desk.tell(devices=tuple(map(str, range(devices))), fleet_size=100)
+        until(lambda: len(inbox.taken) == posts)  # noqa: B023
+    assert {each["status"] for post in inbox.taken for each in post["alerts"]} == {"firing"}
+    assert inbox.taken[-1]["alerts"][0]["annotations"]["news"] == "It has spread from 8 to 20 devices."
+    desk.tell(ended=0)
+    until(lambda: inbox.taken[-1]["status"] == "resolved")
+    assert (alertmanager.alerts, len({post["groupKey"] for post in inbox.taken})) == ([], 1)
 
 
 def test_an_alertmanager_that_has_restarted_gets_the_lasting_alerts_again(new_desk, alertmanager):

@@ -1,4 +1,4 @@
-"""One alert for each incident, through Alertmanager's API."""
+"""Incidents as alerts, through Alertmanager's API."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ class Alertmanager:
         self._address = parts.copy_with(userinfo=b"", path=parts.path.rstrip("/") + "/api/v2/alerts")
 
     def send(self, notices: Sequence[Notice], now: float) -> None:
-        alerts = [_alert(notice, now) for notice in notices]
+        alerts = [_alert(notice, number, now) for notice in notices for number in range(notice.news.follow_ups + 1)]
         try:
             answer = httpx.post(self._address, json=alerts, auth=self._login, timeout=_TIMEOUT)
         except httpx.HTTPError as error:
@@ -42,7 +42,11 @@ class Alertmanager:
             raise Undelivered(f"it answered {answer.status_code} {answer.reason_phrase}", self._url)
 
 
-def _alert(notice: Notice, now: float) -> dict[str, object]:
+def _alert(notice: Notice, follow_up: int, now: float) -> dict[str, object]:
+    """Alertmanager notifies for a new alert, and not for a changed text. So each follow-up is one more.
+
+    All last as long as the incident, since the end of any would be announced as good news.
+    """
     news = notice.news
     return {
         "labels": {
@@ -50,7 +54,8 @@ def _alert(notice: Notice, now: float) -> dict[str, object]:
             "incident": notice.incident,
             "project": news.project,
             "severity": news.severity,
-        },
+        }
+        | ({"follow_up": str(follow_up)} if follow_up else {}),
         "annotations": {"summary": notice.title, "description": notice.body}
         | {label.lower(): text for label, text in notice.lines.items()},
         # An alert that ends before it starts is refused, and the fleet's time can be ahead of the clock.

@@ -29,6 +29,8 @@ class News(Event):
     remark: str = ""
     setbacks: tuple[str, ...] = ()
     """The keys of those that have been told."""
+    follow_ups: int = 0
+    """How often the incident has called for a person again since the receiver first heard of it."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Judge:
         return None
 
     def _new(self, kind: Kind, incident: ExplainedIncident, told: News | None = None, remark: str = "") -> News:
+        is_follow_up = kind in ("worse", "setback") and told is not None and told.kind in LASTING
         return News(
             kind=kind,
             project=told.project if told else self.project,
@@ -88,6 +91,7 @@ class Judge:
             shift=_shift(incident),
             remark=remark,
             setbacks=told.setbacks if told else (),
+            follow_ups=told.follow_ups + is_follow_up if told else 0,
         )
 
 
