@@ -26,5 +26,7 @@ class Job(Order):
     wishes: Wishes
     problem: str | None = None
     """Why it failed."""
+    kept_until: Time | None = None
+    """When a finished job is deleted, with its report and the models that nobody has chosen."""
     ranking: Ranking | None = None
     """Interim while it runs. A list of jobs leaves it out."""

@@ -74,6 +74,7 @@ ALLOWED = {
     "GET /api/v1/jobs": READERS,
     "POST /api/v1/jobs": CONTRIBUTORS,
     "GET /api/v1/jobs/{id}": READERS,
+    "DELETE /api/v1/jobs/{id}": CONTRIBUTORS,
     "POST /api/v1/jobs/{id}/prune": CONTRIBUTORS,
     "POST /api/v1/jobs/{id}/stop": CONTRIBUTORS,
     "POST /api/v1/jobs/{id}/choose": CONTRIBUTORS,

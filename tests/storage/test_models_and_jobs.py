@@ -2,15 +2,20 @@
 
 import hashlib
 import pickle
+from threading import Event
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import onnx
 import pytest
+from sqlalchemy import select
 
 from fleetwhy.server import Address, running
 from fleetwhy_edge.runner import open_session
+from fleetwhy_generator.live.trainer import Trainer
 from fleetwhy_runtime.store import jobs
+from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.ranking import Request, Wishes
 from tests.agent.models import classifier
 from tests.kafka.support import until
@@ -80,7 +85,7 @@ def test_a_job_survives_a_restart_is_pruned_and_stopped_and_its_chosen_model_wor
     client = serve()
     ranks = until(lambda: len(found := (client.get(job).json()["ranking"] or {}).get("combinations", ())) > 1 and found)
     assert "Interim ranks" in client.get(job.replace("/api/v1/jobs", "/models")).text
-    assert client.post(f"{job}/choose").status_code == 409
+    assert client.post(f"{job}/choose").status_code == client.delete(job).status_code == 409
     assert client.post(f"{job}/prune", json={"combinations": [ranks[0]["id"]]}).status_code == 200
     assert client.post(f"{job}/stop").status_code == 200
     until(lambda: client.get(job).json()["state"] != "running")
@@ -91,6 +96,7 @@ def test_a_job_survives_a_restart_is_pruned_and_stopped_and_its_chosen_model_wor
     assert "Side by side" in client.get(job.replace("/api/v1/jobs", "/models")).text
     model = client.post(f"{job}/choose").json()
     assert model["reference"]["inferences"]["numbers"]["names"] == ["a", "b", "c"]
+    assert (client.delete(job).status_code, client.get("/api/v1/jobs").json()) == (204, [])
     session = open_session(client.get(f"/api/v1/models/{model['hash']}").content)
     answers = session.run(None, {model["inputs"][0]["name"]: inputs})[0]
     assert np.mean((answers == "NOK") == (inputs[:, 0] + inputs[:, 1] > 0.5)) > 0.9
@@ -118,3 +124,18 @@ def test_a_job_whose_process_is_lost_is_taken_over_and_given_up_after_three_trie
         assert jobs.Hold.take(connection, 200).data(connection) == b"x"
         assert jobs.Hold.take(connection, 300) is None
         assert "lost 3 times" in jobs.find(connection, job.id).problem
+
+
+def test_a_job_loses_its_data_when_it_ends_and_the_rest_when_its_time_is_up(database):
+    def submit(connection, now):
+        return jobs.submit(connection, b"x", "x.csv", Request(target="x"), "ada", now).id
+
+    with database.writing() as connection:
+        for now in (1, jobs.KEPT_FOR):
+            recent = submit(connection, now)
+            jobs.Hold.take(connection, now).finish(connection, SimpleNamespace(model_dump_json=str), {"c1.onnx": b"m"})
+    assert not Trainer(Surroundings(PROJECT, database, lambda: jobs.KEPT_FOR + 3600, None, Event())).turn()
+    with database.writing() as connection:
+        assert [job.id for job in jobs.latest(connection)] == [recent]
+        assert connection.execute(select(jobs.job_files)).all() == [(recent, "c1.onnx", b"m")]
+        assert submit(connection, jobs.KEPT_FOR) != recent

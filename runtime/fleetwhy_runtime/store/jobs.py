@@ -14,9 +14,11 @@ from fleetwhy_schemas.job import Job, Order
 from fleetwhy_schemas.ranking import Ranking, Reference, Request, Wishes
 
 MOST_WAITING = 100
+KEPT_FOR = 30 * 86400
 _HELD_FOR = 30
 _MOST_TRIES = 3
 _DATA, _REQUEST = "data", "request"
+_UNFINISHED = ("waiting", "running")
 
 jobs = table(
     "jobs",
@@ -24,7 +26,7 @@ jobs = table(
     has("time", Double),
     has("state"),
     has("tries", Integer),
-    has("held_until", Double),
+    has("held_until", Double),  # of a finished job, about when it ended
     has("data"),
     has("wishes"),
     Column("problem", Text),
@@ -37,11 +39,11 @@ def submit(connection: Connection, data: bytes, name: str, request: Request, by:
     """`name` ends in .csv or .parquet. Asking again for what is under way gives that job."""
     same = content_id(hashlib.sha256(data).hexdigest(), name, request.model_dump_json(exclude={"to_come"}))
     earlier = connection.execute(select(jobs.c.id, jobs.c.state).where(jobs.c.id.startswith(same))).all()
-    id = next((each.id for each in earlier if each.state in ("waiting", "running")), None)
+    id = next((each.id for each in earlier if each.state in _UNFINISHED), None)
     if id is None:
         if connection.execute(select(func.count()).where(jobs.c.state == "waiting")).scalar_one() >= MOST_WAITING:
             raise InputError(f"{MOST_WAITING} jobs are waiting already")
-        id = f"{same}-{len(earlier) + 1}"
+        id = f"{same}-{max((int(each.id.rpartition('-')[2]) for each in earlier), default=0) + 1}"
         order = Order(id=id, name=name, request=request.model_copy(update={"to_come": None}), by=by, time=utc(now))
         row = {"id": id, "time": now, "state": "waiting", "tries": 0, "held_until": 0}
         add_new(connection, jobs, [row | {"data": order.model_dump_json(), "wishes": Wishes().model_dump_json()}])
@@ -77,6 +79,16 @@ def model_of(connection: Connection, id: str, combination: str) -> bytes | None:
 def reference_of(connection: Connection, id: str, combination: str) -> Reference | None:
     content = _file(connection, id, f"{combination}.json")
     return Reference.model_validate_json(content) if content else None
+
+
+def expired(connection: Connection, now: float) -> list[str]:
+    finished = select(jobs.c.id).where(jobs.c.state.not_in(_UNFINISHED))
+    return list(connection.scalars(finished.where(jobs.c.held_until + KEPT_FOR <= now)))
+
+
+def forget(connection: Connection, id: str) -> None:
+    connection.execute(delete(job_files).filter_by(job=id))
+    connection.execute(delete(jobs).filter_by(id=id))
 
 
 def is_any_due(connection: Connection, now: float) -> bool:
@@ -135,7 +147,7 @@ class Hold:
 
 
 def _due(now: float) -> Any:
-    unfinished = select(jobs.c.id, jobs.c.tries, jobs.c.data).where(jobs.c.state.in_(("waiting", "running")))
+    unfinished = select(jobs.c.id, jobs.c.tries, jobs.c.data).where(jobs.c.state.in_(_UNFINISHED))
     return unfinished.where(jobs.c.held_until < now).order_by(jobs.c.time, jobs.c.id).limit(1)
 
 
@@ -151,5 +163,6 @@ def _job(row: Row[*tuple[Any, ...]]) -> Job:
         state=row.state,
         wishes=Wishes.model_validate_json(row.wishes),
         problem=row.problem,
+        kept_until=None if row.state in _UNFINISHED else utc(row.held_until + KEPT_FOR),
         ranking=Ranking.model_validate_json(ranking) if ranking else None,
     )

@@ -75,6 +75,15 @@ def get_job(id: str, site: Here) -> Job:
     return job.model_copy(update={"ranking": job.ranking and rerank(job.ranking, site.project)})
 
 
+@router.delete("/{id}", dependencies=[Depends(contributor)], status_code=204)
+def delete_job(id: str, site: Here) -> None:
+    """With its report, which has a few rows of the data, and its models. Those that were chosen stay in the store."""
+    with site.database.writing() as connection:
+        if (job := _found(connection, id)).kept_until is None:
+            raise HTTPException(409, f"the job is {job.state}; stop it first")
+        jobs.forget(connection, id)
+
+
 @router.post("/{id}/prune", dependencies=[Depends(contributor)])
 def prune_job(id: str, pruning: Pruning, site: Here) -> Job:
     """Give up combinations, so that the budget goes to others."""
@@ -121,7 +130,7 @@ def _wish(site: Site, id: str, wishes: ranking.Wishes) -> Job:
 
 def _found(connection: Connection, id: str) -> Job:
     if not id.isprintable() or (job := jobs.find(connection, id)) is None:
-        raise HTTPException(404, "there is no such job")
+        raise HTTPException(404, f"there is no such job; a finished one is kept for {jobs.KEPT_FOR // 86400} days")
     return job
 
 
