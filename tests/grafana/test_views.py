@@ -98,6 +98,17 @@ def test_a_later_migration_can_alter_what_the_views_read_and_the_role_keeps_them
         assert columns(reader) == before
 
 
+def test_an_upgrade_keeps_the_views_that_users_have_built_on_ours(fleet):
+    assert main(["views"]) == 0
+    ours = f"{fleet.schema}_views"
+    with fleet.writing() as connection:
+        connection.execute(text("INSERT INTO columns (name) VALUES ('f1')"))
+        connection.execute(text(f"CREATE VIEW {ours}.mine AS SELECT upper(metric) FROM {ours}.metrics"))
+        with views.out_of_the_way(connection, "later"):
+            connection.execute(text("ALTER TABLE columns ALTER name TYPE text"))
+        assert connection.scalars(text(f"SELECT * FROM {ours}.mine")).all() == ["F1"]
+
+
 def test_a_service_starts_while_somebody_reads(postgres, fleet):
     assert main(["views"]) == 0
     with as_reader(postgres, fleet.role) as reader, reader.transaction():

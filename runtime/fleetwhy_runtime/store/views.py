@@ -1,15 +1,17 @@
 """SQL views for Grafana, in a schema of their own, and a role that can read nothing else. For PostgreSQL only.
 
-A view keeps the tables beneath it from being altered. So no migration makes one: they are dropped before the
-migrations of a new release, and made again after them, in the same transaction.
+A view keeps the tables beneath it from being altered. So no migration makes one: they are emptied before the
+migrations of a new release, and filled again after them, in the same transaction. Dropping them would take along the
+views that users have built on them.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, text
 from sqlalchemy.exc import ProgrammingError
 
 from fleetwhy_runtime.store.database import take_turn
@@ -38,6 +40,14 @@ SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND has_tabl
 _MADE_FOR = """
 SELECT coalesce(obj_description(oid, 'pg_namespace'), '') FROM pg_namespace
 WHERE nspname = current_schema() || '_views' AND pg_has_role(nspowner, 'USAGE')
+"""
+_EMPTYING = """
+SELECT format(
+    'CREATE OR REPLACE VIEW %s AS SELECT %s WHERE false', c.oid::regclass,
+    string_agg(format('NULL::%s AS %I', format_type(atttypid, atttypmod), attname), ', ' ORDER BY attnum)
+)
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+WHERE nspname = :schema AND relname = ANY (:views) GROUP BY c.oid
 """
 _MARK = "fleetwhy's views "
 
@@ -76,8 +86,9 @@ def out_of_the_way(connection: Connection, head: str | None) -> Iterator[None]:
         yield
         return
     names = _names(connection)
-    for view in inspect(connection).get_view_names(names.views):
-        _run(connection, "DROP VIEW IF EXISTS {views}.{view} CASCADE", names._asdict() | {"view": view})
+    ours = {"schema": names.views, "views": re.findall(r"VIEW \{views}\.(\w+)", _VIEWS)}
+    for statement in connection.scalars(text(_EMPTYING), ours).all():
+        connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
     yield
     _create(connection, names, head)
 

@@ -1,7 +1,8 @@
 -- What Grafana and other SQL clients read; docs/grafana.md describes each view. The search path is the fleet's schema.
+-- A later release replaces a view in place, so its columns keep their names and types, and new ones come last.
 -- PostgreSQL refuses JSON with an escaped NUL, which a user's text may hold, so that is replaced first.
 
-CREATE VIEW {views}.incidents AS
+CREATE OR REPLACE VIEW {views}.incidents AS
 SELECT e.incident, s.title, s.shape,
     CASE WHEN e.false_alarm THEN 'false alarm' WHEN e.ended_at IS NOT NULL THEN 'ended'
         WHEN s.shape = 'pattern' THEN 'recurring' ELSE 'open' END AS status,
@@ -14,15 +15,15 @@ FROM explained e, jsonb_to_record(replace(e.summary, '\u0000', '\ufffd')::jsonb)
     action text, no_action jsonb, acknowledged_by text
 );
 
-CREATE VIEW {views}.incident_devices AS
+CREATE OR REPLACE VIEW {views}.incident_devices AS
 SELECT incident, device FROM incident_devices;
 
-CREATE VIEW {views}.chain AS
+CREATE OR REPLACE VIEW {views}.chain AS
 SELECT e.incident, n AS position, link ->> 'step' AS step, link ->> 'text' AS text, (link -> 'known')::bool AS known
 FROM explained e,
     jsonb_array_elements(replace(e.data, '\u0000', '\ufffd')::jsonb -> 'chain') WITH ORDINALITY AS item(link, n);
 
-CREATE VIEW {views}.symptoms AS
+CREATE OR REPLACE VIEW {views}.symptoms AS
 SELECT e.incident, n AS rank, s.*
 FROM explained e,
     jsonb_array_elements(replace(e.data, '\u0000', '\ufffd')::jsonb -> 'symptoms') WITH ORDINALITY AS item(symptom, n),
@@ -31,14 +32,14 @@ FROM explained e,
         objective float8, worse bool
     );
 
-CREATE VIEW {views}.causal_factors AS
+CREATE OR REPLACE VIEW {views}.causal_factors AS
 SELECT e.incident, n AS rank, f.cause, f.confidence, f.source, array_to_string(f.evidence, ' ') AS evidence
 FROM explained e,
     jsonb_array_elements(replace(e.data, '\u0000', '\ufffd')::jsonb -> 'causal_factors')
         WITH ORDINALITY AS item(factor, n),
     jsonb_to_record(factor) AS f(cause text, confidence float8, source text, evidence text[]);
 
-CREATE VIEW {views}.actions AS
+CREATE OR REPLACE VIEW {views}.actions AS
 SELECT e.incident, n AS rank, a.action, a.confidence,
     cost.expected AS cost, cost.low AS cost_low, cost.high AS cost_high,
     downtime.expected AS downtime_minutes, downtime.low AS downtime_minutes_low, downtime.high AS downtime_minutes_high,
@@ -52,7 +53,7 @@ FROM explained e,
     LEFT JOIN jsonb_to_record(a.cost) AS cost(low float8, expected float8, high float8) ON true
     LEFT JOIN jsonb_to_record(a.downtime_minutes) AS downtime(low float8, expected float8, high float8) ON true;
 
-CREATE VIEW {views}.timeline AS
+CREATE OR REPLACE VIEW {views}.timeline AS
 SELECT e.incident, m.*, '' AS person
 FROM explained e, jsonb_to_recordset(replace(e.data, '\u0000', '\ufffd')::jsonb -> 'timeline')
     AS m(time timestamptz, kind text, text text)
@@ -60,16 +61,16 @@ UNION ALL
 SELECT incident, d.time, kind, d.text, d.by
 FROM decisions, jsonb_to_record(replace(data, '\u0000', '\ufffd')::jsonb) AS d(time timestamptz, text text, by text);
 
-CREATE VIEW {views}.devices AS
-SELECT device, to_timestamp(reached) AS updated_at, late_windows FROM devices;
+CREATE OR REPLACE VIEW {views}.devices AS
+SELECT device, to_timestamp(reached) AS updated_at, late_windows::bigint FROM devices;
 
-CREATE VIEW {views}.changes AS
+CREATE OR REPLACE VIEW {views}.changes AS
 SELECT to_timestamp(c.time) AS time, c.device, d.*
 FROM changes c, jsonb_to_record(replace(c.data, '\u0000', '\ufffd')::jsonb)
     AS d(domain text, component text, old text, new text, until timestamptz);
 
 -- As on the pages, any component that has been changed is an attribute. Unless described, it began as the first `old`.
-CREATE VIEW {views}.attributes AS
+CREATE OR REPLACE VIEW {views}.attributes AS
 WITH changed AS (
     SELECT * FROM {views}.changes
     WHERE (old <> '' OR new <> '') AND (lower(component) <> 'maintenance' OR until IS NULL)
@@ -89,18 +90,18 @@ SELECT * FROM (
     SELECT *, lead(since, 1, 'infinity') OVER (PARTITION BY device, attribute ORDER BY since) AS until FROM settings
 ) held WHERE value <> '';
 
-CREATE VIEW {views}.metrics AS
+CREATE OR REPLACE VIEW {views}.metrics AS
 SELECT name AS metric FROM columns;
 
-CREATE VIEW {views}.windows AS
+CREATE OR REPLACE VIEW {views}.windows AS
 SELECT to_timestamp(w.start) AS time, w.start AS epoch, w.device, c.name AS metric,
     (replace(w.metrics, '\u0000', '\ufffd')::jsonb ->> c.name)::float8 AS value
 FROM (SELECT start, device, metrics FROM windows UNION ALL SELECT start, device, metrics FROM measures) w, columns c;
 
-CREATE VIEW {views}.days AS
+CREATE OR REPLACE VIEW {views}.days AS
 SELECT to_timestamp(d.day) AS time, d.day AS epoch, d.device, c.name AS metric,
     (replace(d.metrics, '\u0000', '\ufffd')::jsonb ->> c.name)::float8 AS value
 FROM rollup_days d, columns c;
 
-CREATE VIEW {views}.fleet AS
+CREATE OR REPLACE VIEW {views}.fleet AS
 SELECT to_timestamp(judged_until) AS judged_until, seconds AS window_seconds FROM fleet;
