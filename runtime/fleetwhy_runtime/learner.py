@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from time import thread_time
 from typing import ClassVar, Protocol
 
 from sqlalchemy import Connection
@@ -12,10 +11,6 @@ from fleetwhy_runtime.outbox import Journal, publish
 from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_schemas.project import Project
-
-CHECKPOINT_AFTER = 3.0
-"""CPU-seconds of work, which a restart would have to do again. A large state waits `_WORK_A_SAVE` times its saving."""
-_WORK_A_SAVE = 20
 
 
 class Stage(Protocol):
@@ -35,7 +30,6 @@ class Learner(ABC):
         self._filled_in: Project | None = None
         package = type(self).__module__.partition(".")[0]
         self._checkpoints = Checkpoints(package.removeprefix("fleetwhy_"), [package, "fleetwhy_schemas"])
-        self._work_left = CHECKPOINT_AFTER
 
     @abstractmethod
     def stage(self, project: Project) -> Stage:
@@ -48,12 +42,10 @@ class Learner(ABC):
         assert time is not None, "the monitor says nothing before it knows the length of a window"
         if (project := time.fill_in(self._project)) != self._filled_in:
             self._resume(connection, project)
-        began, seen = thread_time(), self._journal.seen
-        publish(connection, self.answers_on, self._learn(connection, messages))
-        if self._journal.seen > seen:
-            self._work_left -= thread_time() - began
-            if self._work_left <= 0:
-                self._save(connection, project)
+        with self._checkpoints.working():
+            publish(connection, self.answers_on, self._learn(connection, messages))
+        if self._checkpoints.is_due:
+            self._checkpoints.save(connection, project.model_dump_json(), (self._stage, self._journal.seen))
 
     def _resume(self, connection: Connection, project: Project) -> None:
         stage, seen = self._checkpoints.load(connection, project.model_dump_json()) or (self.stage(project), 0)
@@ -69,8 +61,3 @@ class Learner(ABC):
             if isinstance(message, Figures | Revision) or self._journal.add(connection, message):
                 answers += self._stage.feed(message)
         return answers
-
-    def _save(self, connection: Connection, project: Project) -> None:
-        began = thread_time()
-        self._checkpoints.save(connection, project.model_dump_json(), (self._stage, self._journal.seen))
-        self._work_left = max(CHECKPOINT_AFTER, _WORK_A_SAVE * (thread_time() - began))

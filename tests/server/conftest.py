@@ -3,9 +3,11 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from fleetwhy.cli import main
 from fleetwhy.export import read_export
 from fleetwhy.pipeline import explain
 from fleetwhy.server import Address, running
+from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.database import open_folder
 from tests.server.support import PROJECT, Shell
 from tests.simulator import simulate
@@ -44,3 +46,19 @@ def plant(tmp_path_factory):
     assert len(report.incidents) > 10
     assert any(incident.first_diagnosis.actions for incident in report.incidents)
     return folder, report
+
+
+@pytest.fixture
+def always_saving(monkeypatch):
+    """Every step ends with a checkpoint."""
+    monkeypatch.setattr(Checkpoints, "is_due", True)
+
+
+@pytest.fixture
+def token(tmp_path, capsys):
+    def token(role, name="a"):
+        capsys.readouterr()
+        assert main(["token", "create", name, "--role", role, "--data", str(tmp_path / "data")]) == 0
+        return {"Authorization": f"Bearer {capsys.readouterr().out.strip()}"}
+
+    return token

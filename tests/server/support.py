@@ -26,6 +26,10 @@ def window(device, start, seconds=WINDOW, drop=0, **more):
     return wire.Window(device=device, start=utc(start), seconds=seconds, metrics=metrics)
 
 
+def send(http, headers, *events, source="test"):
+    return http.post(wire.EVENTS_PATH, content=wire.batch(wire.encode(e, source) for e in events), headers=headers)
+
+
 class Shell:
     def __init__(self, database, project=PROJECT):
         self.database, self.project, self.now = database, project, START

@@ -12,23 +12,9 @@ from fleetwhy.server import Address
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Attempt, Case
-from tests.server.support import DAY, HOUR, START, window
+from tests.server.support import DAY, HOUR, START, send, window
 
 BEHIND_A_PROXY = {"names": ("plant.example",)}
-
-
-@pytest.fixture
-def token(tmp_path, capsys):
-    def token(role, name="a"):
-        capsys.readouterr()
-        assert main(["token", "create", name, "--role", role, "--data", str(tmp_path / "data")]) == 0
-        return {"Authorization": f"Bearer {capsys.readouterr().out.strip()}"}
-
-    return token
-
-
-def send(http, headers, *events, source="test"):
-    return http.post(wire.EVENTS_PATH, content=wire.batch(wire.encode(e, source) for e in events), headers=headers)
 
 
 @pytest.mark.parametrize(

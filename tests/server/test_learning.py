@@ -5,20 +5,12 @@ from sqlalchemy import delete, select, update
 
 from fleetwhy.export import read_export
 from fleetwhy.recording import recording
-from fleetwhy_monitor.live import fleet_step
-from fleetwhy_runtime import learner
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas import wire
 from tests.server.support import HOUR, Shell
 
 GARBLE_JOURNAL = update(tables.journal).values(event="rubbish")
-
-
-@pytest.fixture(autouse=True)
-def always_saving(monkeypatch):
-    monkeypatch.setattr(learner, "CHECKPOINT_AFTER", -1)
-    monkeypatch.setattr(learner, "_WORK_A_SAVE", -1e9)
-    monkeypatch.setattr(fleet_step, "CHECKPOINT_EVERY", 1)
+pytestmark = pytest.mark.usefixtures("always_saving")
 
 
 def test_services_that_restart_from_their_checkpoints_alone_give_the_report_of_analyze(plant, database, caplog):

@@ -18,8 +18,8 @@ from fleetwhy.export import read_export
 from fleetwhy.pipeline import explain
 from fleetwhy.recording import recording
 from fleetwhy.replay import connect
-from fleetwhy_monitor.live import fleet_step
 from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
@@ -65,7 +65,7 @@ def test_neither_batches_nor_crashes_nor_todays_date_change_the_report(plant, tm
     export = read_export(plant[0])
     events = recording(export, has_inferences=False)
     with open_folder(tmp_path_factory.mktemp("data")) as database, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fleet_step, "CHECKPOINT_EVERY", 2000)
+        patch.setattr(Checkpoints, "is_due", property(lambda _: turn % 3 == 0))
         shell = Shell(database, export.project)
         shell.now, turn = today, 0
         while (batch := list(islice(events, size))) or shell.status.replaying:
@@ -122,6 +122,14 @@ def test_one_devices_export_from_the_future_does_not_move_the_fleet(shell):
     replay(shell, START + 8 * DAY, START + 10 * DAY, fault=range(START + 9 * DAY, START + 10 * DAY))
     [incident] = shell.incidents
     assert (incident.devices, shell.status.late_windows) == (("a",), 0)
+
+
+def test_an_export_from_the_future_does_not_make_a_live_fleet_late(shell):
+    shell.learn()
+    replay(shell, START + 900 * DAY, START + 901 * DAY)
+    shell.live(2 * HOUR, drops={"a": 20})
+    assert (shell.judged_until, shell.status.late_windows, shell.status.replaying) == (shell.now, 0, False)
+    assert [each.devices for each in shell.incidents] == [("a",)]
 
 
 def test_live_devices_may_follow_a_replay_after_a_long_gap(shell):

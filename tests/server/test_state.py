@@ -1,5 +1,6 @@
 """What survives a restart, a rebuild and a new release."""
 
+import itertools
 import pickle
 import zlib
 
@@ -105,6 +106,8 @@ def test_a_new_objective_pages_for_what_is_wrong_now_and_not_for_the_past(shell)
 
 
 def test_a_rebuild_reads_a_bounded_history(shell, paged, monkeypatch):
+    with shell.database.writing() as connection:
+        connection.execute(delete(tables.checkpoints))
     monkeypatch.setattr(fleet_step, "REBUILT_FROM", 100)
     starts, read = [], Watch.read
     monkeypatch.setattr(Watch, "read", lambda self, *more: starts.append(self.position) or read(self, *more))
@@ -114,9 +117,7 @@ def test_a_rebuild_reads_a_bounded_history(shell, paged, monkeypatch):
     assert [(each.id, each.ended_at) for each in shell.incidents] == [(paged.id, None)]
 
 
-def test_a_restart_resumes_from_the_checkpoint(shell, monkeypatch, caplog):
-    monkeypatch.setattr(fleet_step, "CHECKPOINT_EVERY", 1)
-    monkeypatch.setattr(fleet_step, "_BYTES_AN_EVENT", 10**9)
+def test_a_restart_resumes_from_the_checkpoint(shell, always_saving, monkeypatch, caplog):
     shell.learn()
     numbers = NumberInputs(names=("x",), count=(9,), missing=(0,), mean=(1,), squares=(2,), lowest=(0,), highest=(2,))
     summary = InferenceSummary(count=9, numbers=numbers)
@@ -131,16 +132,29 @@ def test_a_restart_resumes_from_the_checkpoint(shell, monkeypatch, caplog):
 
 
 @pytest.mark.parametrize("damage", [delete(tables.checkpoints), update(tables.checkpoints).values(state=b"rubbish")])
-def test_the_database_is_whole_without_its_checkpoint(shell, monkeypatch, damage):
-    monkeypatch.setattr(fleet_step, "CHECKPOINT_EVERY", 1)
+def test_the_database_is_whole_without_its_checkpoint(shell, always_saving, damage):
     shell.learn()
     shell.live(3 * HOUR, drops=FAULT)
     before = shell.incidents
     with shell.database.writing() as connection:
-        assert connection.execute(damage).rowcount == 1
+        assert connection.execute(damage).rowcount == 3
     shell.restart()
     shell.work()
     assert shell.incidents == before
+
+
+def test_a_checkpoint_is_due_after_many_times_the_work_that_it_takes(database, monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr("fleetwhy_runtime.store.checkpoints.perf_counter", lambda: next(ticks))
+    checkpoints, saved = Checkpoints("test", []), []
+    with database.writing() as connection:
+        for second in range(1, 50):
+            with checkpoints.working():
+                pass
+            if checkpoints.is_due:
+                saved += [second]
+                checkpoints.save(connection, "", second)
+    assert saved == [3, 23, 43]
 
 
 @pytest.mark.parametrize("name", ["builtins\nprint", "fleetwhy_schemas.base\nutc", "fleetwhy_schemas.base\nBaseModel"])

@@ -8,9 +8,11 @@ import pickle
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -22,6 +24,12 @@ from sqlalchemy.exc import SQLAlchemyError
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import take_turn
 
+LEAST_WORK = 3.0
+WORK_A_SAVE = 20
+"""A checkpoint is due after `LEAST_WORK` seconds of work, or this many times what the last one took if that is more.
+
+So saving stays a small part of the work, and a restart has no more than that to do again.
+"""
 _PART = 4 << 20
 """Bytes. A state is stored in parts, so that it is never in memory twice."""
 _PLAIN = {
@@ -45,10 +53,23 @@ class Checkpoints:
     def __init__(self, name: str, packages: Iterable[str]) -> None:
         self._name, self._packages = name, tuple(packages)
         self._code = " ".join([sys.version, np.__version__, pydantic.VERSION, *map(_digest, self._packages)])
+        self._unsaved_work = self._cost = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return self._unsaved_work >= max(LEAST_WORK, WORK_A_SAVE * self._cost)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Around work that would be done again after a restart."""
+        began = perf_counter()
+        yield
+        self._unsaved_work += perf_counter() - began
 
     def save(self, connection: Connection, settings: str, state: object) -> int:
         """`settings` is all else that the state depends on. Returns its size in bytes."""
         take_turn(connection, f"checkpoint {self._name}")
+        began = perf_counter()
         connection.execute(delete(_parts).where(self._is_own()))
         packer = _Packer(connection, self._name, self._fingerprint(settings))
         pickler = pickle.Pickler(packer, protocol=5)
@@ -56,11 +77,12 @@ class Checkpoints:
         pickler.dispatch_table = copyreg.dispatch_table | {ZoneInfo: lambda zone: (ZoneInfo, (zone.key,))}
         pickler.dump(state)
         packer.flush()
+        self._unsaved_work, self._cost = 0, perf_counter() - began
         return packer.size
 
     def load(self, connection: Connection, settings: str) -> Any | None:
         take_turn(connection, f"checkpoint {self._name}")  # or another replica could replace it between two parts
-        c = _parts.c
+        c, began = _parts.c, perf_counter()
         names = connection.scalars(select(c.name).where(self._is_own(), c.fingerprint == self._fingerprint(settings)))
         if not (in_order := sorted(names)):
             return None
@@ -72,6 +94,8 @@ class Checkpoints:
         except Exception as error:  # a damaged pickle can raise anything
             _log.warning("The %s's checkpoint cannot be used, so it is rebuilt: %s", self._name, error)
             return None
+        finally:
+            self._cost = perf_counter() - began
 
     def _is_own(self) -> ColumnElement[bool]:
         return (_parts.c.name == self._name) | _parts.c.name.startswith(f"{self._name}/", autoescape=True)

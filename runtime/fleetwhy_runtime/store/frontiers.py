@@ -11,6 +11,7 @@ from fleetwhy_runtime.store.layout import key, table
 
 GRACE = 90
 """How many seconds a sender may be overdue before the others go on without it."""
+_WEEK = 7 * 86400
 
 _ended = table("ended_replays", key("until", BigInteger), key("devices", Integer))
 
@@ -88,5 +89,10 @@ def end_replay(connection: Connection, replay: Replay | None) -> None:
 
 def fleet_size(connection: Connection, time: int) -> int:
     """The devices that have sent a window for the week before a time, or a later one."""
-    recent = select(func.count()).where(tables.devices.c.reached > time - 7 * 86400)
+    recent = select(func.count()).where(tables.devices.c.reached > time - _WEEK)
     return connection.execute(recent).scalar_one()
+
+
+def has_live_devices(connection: Connection, now: float) -> bool:
+    """Whether one has been heard in the last week."""
+    return connection.scalar(select(1).where(tables.devices.c.heard_at > now - _WEEK).limit(1)) is not None

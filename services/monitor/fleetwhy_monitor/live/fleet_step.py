@@ -24,9 +24,6 @@ from fleetwhy_schemas.project import Project
 REBUILT_FROM = 3_000_000
 """A rebuild reads about this many of the latest events, but at least `SHORTEST_REBUILD`."""
 SHORTEST_REBUILD = 3 * 86400
-CHECKPOINT_EVERY = 100_000
-"""Device-windows. A large state waits longer, so that saving it stays a small part of the work."""
-_BYTES_AN_EVENT = 100
 _TOPIC: Topic = "fleetwhy.incidents"
 
 
@@ -43,7 +40,6 @@ class FleetStep:
         self._first_heard: float | None = None
         self._watch: Watch | None = None
         self._is_reconciled = False
-        self._checkpoint_at = 0
 
     def step(self, connection: Connection, now: float) -> bool:
         """Do a bounded piece of work, and say whether more is waiting. `now` is the shell's clock."""
@@ -78,7 +74,7 @@ class FleetStep:
 
     def _mark(self, connection: Connection, time: FleetTime | None, replay: Replay | None, now: float) -> Mark | None:
         judged_until, seconds = (time.judged_until, time.seconds) if time else (0, 1)
-        if replay and (time is None or 2 * replay.devices >= frontiers.fleet_size(connection, judged_until)):
+        if replay and (time is None or _speaks_for_the_fleet(connection, replay, judged_until, now)):
             until = replay.until + (seconds - 1) * replay.done
             if until >= judged_until + seconds or (until >= judged_until and self._is_running(replay, now)):
                 return Mark(until, watched_from=0)
@@ -99,7 +95,7 @@ class FleetStep:
             self._watch = None  # there may be no room for two
             watch = self._checkpoints.load(connection, self._settings(time, columns))
             self._watch = watch or Watch(time.fill_in(self._project), columns, _rebuild_from(connection, time))
-            self._checkpoint_at, self._is_reconciled = self._watch.events + CHECKPOINT_EVERY, False
+            self._is_reconciled = False
         return self._watch
 
     def _catch_up(self, connection: Connection, watch: Watch, time: FleetTime) -> None:
@@ -107,26 +103,29 @@ class FleetStep:
         if watch.position < time.judged_until:
             is_news = watch.position < time.floor(time.told_from)
             end = watch.reach(connection, time, time.floor(time.told_from) if is_news else time.judged_until)
-            incidents = watch.feed(connection, watch.read(connection, time, end))
+            with self._checkpoints.working():
+                incidents = watch.feed(connection, watch.read(connection, time, end))
             if is_news:
                 self._publish(connection, incidents, end)
-            return
-        publish(connection, _TOPIC, reconcile(connection, [*watch.snapshot(), *watch.recurring()], watch.position))
-        set_fleet_time(connection, replace(time, told_from=time.origin))
-        self._is_reconciled = True
+        else:
+            publish(connection, _TOPIC, reconcile(connection, [*watch.snapshot(), *watch.recurring()], watch.position))
+            set_fleet_time(connection, replace(time, told_from=time.origin))
+            self._is_reconciled = True
         self._save(connection, watch, time)
 
     def _advance(self, connection: Connection, watch: Watch, time: FleetTime, mark: Mark, with_cases: bool) -> None:
         end = watch.reach(connection, time, time.floor(mark.time))
-        windows = watch.read(connection, time, end)
-        if watch.columns != known_columns(connection):  # the summaries have given a new metric
-            return
-        self._publish(connection, watch.feed(connection, windows, mark.watched_from), end if with_cases else 0)
+        with self._checkpoints.working():
+            span = watch.read(connection, time, end)
+            if watch.columns != known_columns(connection):  # the summaries have given a new metric
+                return
+            incidents = watch.feed(connection, span, mark.watched_from)
+        self._publish(connection, incidents, end if with_cases else 0)
         set_fleet_time(connection, replace(time, judged_until=end))
         if end == time.floor(mark.time):
             watch.store_quiet(connection)
-        if mark.watched_from and end == time.floor(mark.time):
-            publish(connection, _TOPIC, [Figures(incident=tell(connection, each)) for each in watch.snapshot()])
+            if mark.watched_from:
+                publish(connection, _TOPIC, [Figures(incident=tell(connection, each)) for each in watch.snapshot()])
         self._save(connection, watch, time)
 
     def _publish(self, connection: Connection, incidents: Iterable[Incident], until: int) -> None:
@@ -137,12 +136,18 @@ class FleetStep:
         publish(connection, _TOPIC, in_order([tell(connection, incident) for incident in incidents], known))
 
     def _save(self, connection: Connection, watch: Watch, time: FleetTime) -> None:
-        if watch.events >= self._checkpoint_at:
-            size = self._checkpoints.save(connection, self._settings(time, watch.columns), watch)
-            self._checkpoint_at = watch.events + max(CHECKPOINT_EVERY, size // _BYTES_AN_EVENT)
+        if self._checkpoints.is_due:
+            self._checkpoints.save(connection, self._settings(time, watch.columns), watch)
 
     def _settings(self, time: FleetTime, columns: dict[str, str | None]) -> str:
         return json.dumps([self._project.model_dump(mode="json"), time.seconds, time.origin, sorted(columns.items())])
+
+
+def _speaks_for_the_fleet(connection: Connection, replay: Replay, judged_until: int, now: float) -> bool:
+    """The fleet's time never goes back, so a replay that took it into the future would make every live window late."""
+    if replay.until > now + SKEW and frontiers.has_live_devices(connection, now):
+        return False
+    return 2 * replay.devices >= frontiers.fleet_size(connection, judged_until)
 
 
 def _rebuild_from(connection: Connection, time: FleetTime) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic_core import from_json
 from sqlalchemy import Connection, Select, delete, insert, select
@@ -25,13 +26,19 @@ _EVENTS_A_STEP = 10_000
 _VALUES_A_STEP = 2_000_000
 
 
+class Span(NamedTuple):
+    """What is stored for one step."""
+
+    windows: Windows
+    described: list[Device]
+    changes: list[Change]
+
+
 class Watch:
     """All that a checkpoint holds. Fed the same stored windows, it comes to the same state."""
 
     def __init__(self, project: Project, columns: Mapping[str, str | None], start: int) -> None:
         self.columns, self.position = dict(columns), start
-        self.events = 0
-        """About how many device-windows it has taken in."""
         self._project, self._start = project, start
         self._order = measuring.in_order(columns)
         metrics = metrics_of(project, self._order, derived(columns))
@@ -40,11 +47,6 @@ class Watch:
         self._patterns: dict[str, Incident] = {}
         self._devices: set[str] = set()
         self._running = Running()
-
-    @property
-    def _since(self) -> int:
-        """At its start it takes in the attributes and changes of all earlier times."""
-        return 0 if self.position == self._start else self.position
 
     def reach(self, connection: Connection, grid: FleetTime, target: int) -> int:
         """The end of a step towards `target`: that of a window with data, or else `target` itself."""
@@ -58,28 +60,32 @@ class Watch:
         last = last or connection.scalar(starts.where(start < limit).order_by(start.desc())) or first
         return grid.floor(last) + grid.seconds
 
-    def read(self, connection: Connection, grid: FleetTime, end: int) -> Windows:
+    def read(self, connection: Connection, grid: FleetTime, end: int) -> Span:
         """Up to `end`. This teaches the references of drift, so `feed` has to follow."""
-        self._running.note(_described(connection, self._since, end), _changes(connection, self._since, end))
+        # At its start it takes in the attributes and changes of all earlier times.
+        since = 0 if self.position == self._start else self.position
+        described, changes = _described(connection, since, end), _changes(connection, since, end)
+        self._running.note(described, changes)
         references = self._running.references(connection, grid.seconds)
         measuring.measure(connection, self._measurer, references, grid, self.position, end)
         windows = read_windows(connection, grid, [(self.position, end)], self._order, self._samples)
         if not len(windows.times):
-            return absent(grid.seconds, [end - grid.seconds])
-        return replace(windows, remarks=tuple(sorted({*windows.remarks, *remarks_on_ranges(self._project, windows)})))
+            return Span(absent(grid.seconds, [end - grid.seconds]), described, changes)
+        remarks = sorted({*windows.remarks, *remarks_on_ranges(self._project, windows)})
+        return Span(replace(windows, remarks=tuple(remarks)), described, changes)
 
-    def feed(self, connection: Connection, windows: Windows, unwatched_until: float = 0) -> list[Incident]:
-        """Before `unwatched_until`, a span in which the whole fleet says nothing is a pause and no silence."""
+    def feed(self, connection: Connection, span: Span, unwatched_until: float = 0) -> list[Incident]:
+        """Before `unwatched_until`, a time in which the whole fleet says nothing is a pause and no silence."""
+        windows = span.windows
         end = int(windows.times[-1]) + windows.seconds
-        since = self._since
         self._devices.update(windows.devices)
         note_pauses(connection, windows, self.position, unwatched_until)
-        self._monitor.register(_described(connection, since, end))
-        changes = [*_changes(connection, since, end), *pauses_as_stops(connection, self._devices, self.position, end)]
+        self._monitor.register(span.described)
+        changes = [*span.changes, *pauses_as_stops(connection, self._devices, self.position, end)]
         changes.sort(key=lambda change: (change.time, change.device))
         incidents = [without_pauses(incident) for incident in self._monitor.feed(windows, changes)]
         self._patterns |= {each.id: each for each in incidents if each.recurrence or each.id in self._patterns}
-        self.position, self.events = end, self.events + windows.present.size
+        self.position = end
         return incidents
 
     def snapshot(self) -> list[Incident]:
