@@ -1,7 +1,6 @@
 """Checking an event from outside, before anything rests on it."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from functools import cache
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
@@ -11,7 +10,6 @@ from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.typed_names import quote
 
 YEARS = range(1970, 2200)
-_TIMES = frozenset({"time", "start", "end", "until"})
 _SURELY_SMALL = wire.MAX_EVENT_BYTES // 4
 """The limit is on an event as fleetwhy would write it, and `1e15,` grows almost fourfold."""
 
@@ -19,8 +17,10 @@ _SURELY_SMALL = wire.MAX_EVENT_BYTES // 4
 def read(text: bytes) -> wire.AnyEvent:
     """The same as `check`, from the text of one event. A sound one is validated as it is parsed."""
     if len(text) <= _SURELY_SMALL:
-        with suppress(ValidationError, OverflowError):  # `check` words the reason, so that it is the same over HTTP
+        try:
             return _storable(wire.ANY_EVENT.validate_json(text))
+        except (ValidationError, OverflowError):
+            pass  # `check` words the reason, so that it is the same however the event came
     try:
         item = from_json(text)
     except ValueError as error:
@@ -45,29 +45,31 @@ def check(item: object) -> wire.AnyEvent:
 
 
 def _storable(event: wire.AnyEvent) -> wire.AnyEvent:
-    fields = vars(event.data)
-    for name in _TIMES.intersection(fields):
-        if fields[name] and fields[name].year not in YEARS:
+    data = event.data
+    for name in _times_of(type(data)):
+        if (time := getattr(data, name)) and time.year not in YEARS:
             raise ValueError(f"'data.{name}': a time must lie in the years {YEARS[0]} to {YEARS[-1]}")
-    for name in _names(event):
+    for name in (event.id, *_names(data)):
         if not 0 < len(name) <= wire.MAX_NAME_LENGTH or "\0" in name:
             raise ValueError(f"{quote(name)}: a name has 1 to {wire.MAX_NAME_LENGTH} characters, and no NUL")
     return event
 
 
-def _names(event: wire.AnyEvent) -> Iterator[str]:
+@cache
+def _times_of(kind: type[wire.Data]) -> list[str]:
+    return [name for name in kind.model_fields if name in ("time", "start", "end", "until")]
+
+
+def _names(data: wire.Data) -> tuple[str, ...]:
     """Those that become keys in the database."""
-    yield event.id
-    match event.data:
-        case wire.Window() as window:
-            yield window.device
-            if "\0" in "".join(window.metrics):
-                yield from window.metrics
-        case Case() as case:
-            yield case.id
-        case wire.Column() as column:
-            yield column.name
+    match data:
+        case wire.Window():
+            return (data.device, *data.metrics) if "\0" in "".join(data.metrics) else (data.device,)
+        case Case():
+            return (data.id,)
+        case wire.Column():
+            return (data.name,)
         case wire.Progress():
-            pass
-        case other:
-            yield other.device
+            return ()
+        case _:
+            return (data.device,)

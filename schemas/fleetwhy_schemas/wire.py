@@ -6,6 +6,7 @@ none may be dropped. On Kafka each is one message on `EVENTS_TOPIC`, keyed by `k
 """
 
 import hashlib
+import re
 from collections.abc import Iterable
 from typing import Annotated, Generic, Literal, TypeVar
 
@@ -204,18 +205,18 @@ class Receipt(Event):
     """Sending these again cannot help."""
 
 
-def encode(data: Data, source: str = "fleetwhy-edge") -> bytes:
-    """The CloudEvent, with an id derived from its content. Raises ValueError beyond `MAX_EVENT_BYTES`."""
-    _, event = wrap(data, source)
+def encode(data: Data, source: str = "fleetwhy-edge", id: str = "") -> bytes:
+    """The CloudEvent, by default with an id from its content. Raises ValueError beyond `MAX_EVENT_BYTES`."""
+    _, event = wrap(data, source, id)
     if len(event) > MAX_EVENT_BYTES:
         raise ValueError(f"a {type_of(type(data))} of {len(event):,} bytes is beyond the limit of {MAX_EVENT_BYTES:,}")
     return event
 
 
-def wrap(data: Event, source: str) -> tuple[str, bytes]:
+def wrap(data: Event, source: str, id: str = "") -> tuple[str, bytes]:
     """An id derived from the content, and the CloudEvent that has it."""
     kind, body = type_of(type(data)), to_json(data)
-    digest = hashlib.sha256(kind.encode() + body).hexdigest()[:24]
+    digest = id or hashlib.sha256(kind.encode() + body).hexdigest()[:24]
     head = to_json({"specversion": "1.0", "id": digest, "source": source, "type": kind})
     return digest, b'%s,"data":%s}' % (head[:-1], body)
 
@@ -227,6 +228,11 @@ def type_of(kind: type[Event]) -> str:
 def batch(events: Iterable[bytes]) -> bytes:
     """The body of a request, from encoded events."""
     return b"[" + b",".join(events) + b"]"
+
+
+def unbatch(body: bytes) -> list[bytes]:
+    """Undoes `batch` without parsing. If each part then is JSON, these are the items of the array; else, parse it."""
+    return re.split(rb',(?=\{"specversion")', body[1:-1]) if body.startswith(b"[") and body.endswith(b"]") else [b""]
 
 
 def key(data: Data) -> str:

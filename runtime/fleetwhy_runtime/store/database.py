@@ -1,7 +1,7 @@
 """Opening the database, and what SQLite and PostgreSQL spell differently."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from operator import itemgetter
 from pathlib import Path
@@ -20,6 +20,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    any_,
     cast,
     column,
     create_engine,
@@ -109,6 +110,15 @@ def lock_key(name: str) -> ColumnElement[int]:
 def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def among(connection: Connection, field: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
+    """`IN`, for thousands of values. With a parameter for each, making the query would cost more than running it."""
+    text = literal(to_json(list(values)).decode(), Text)
+    if connection.dialect.name == "sqlite":
+        return field.in_(select(func.json_each(text).table_valued("value")))
+    listed = select(cast(func.json_array_elements_text(cast(text, postgresql.JSON)), field.type))
+    return field == any_(func.array(listed.scalar_subquery()))
 
 
 def add_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:

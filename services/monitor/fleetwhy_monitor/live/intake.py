@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -13,7 +14,7 @@ from fleetwhy_monitor.live.measuring import of_late_windows
 from fleetwhy_monitor.live.summaries import as_text
 from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.database import add_new, add_plain, put, take_turn
+from fleetwhy_runtime.store.database import add_new, add_plain, among, put, take_turn
 from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import Frontier
 from fleetwhy_runtime.store.rollouts import replies
@@ -22,9 +23,12 @@ from fleetwhy_schemas import wire
 from fleetwhy_schemas.fleet import Case, Change, Device
 from fleetwhy_schemas.project import Project
 
-MOST_DEVICES = 20_000
+MOST_DEVICES = 200_000
 MOST_METRICS = 1_000
 MOST_ATTRIBUTES = 100
+
+_DEVICE_FIELDS = tuple(map(str, tables.devices.c.keys()))
+"""SQLAlchemy's names are a subclass of str, which takes many times as long to write as JSON."""
 
 Row = dict[str, Any]
 
@@ -50,12 +54,9 @@ def _hold_devices(connection: Connection, names: set[str]) -> dict[str, Row]:
     """Two senders can put one device's events on different partitions, and so on different replicas."""
 
     def hold(names: set[str]) -> dict[str, Row]:
-        c = tables.devices.c
-        known = connection.execute(
-            select(tables.devices).where(c.device.in_(names)).order_by(c.device).with_for_update()
-        )
-        keys = tuple(known.keys())
-        return {row[0]: dict(zip(keys, row, strict=True)) for row in known.all()}
+        name = tables.devices.c.device
+        known = select(tables.devices).where(among(connection, name, names)).order_by(name).with_for_update()
+        return {row[0]: dict(zip(_DEVICE_FIELDS, row, strict=True)) for row in connection.execute(known).all()}
 
     devices = hold(names)
     if new := names - devices.keys():
@@ -75,10 +76,13 @@ class _Batch:
         self._judged_until = self._time.judged_until if self._time else 0
         self._columns = known_columns(connection)
         self._devices = _hold_devices(connection, names - {""})
-        self._room = MOST_DEVICES - connection.execute(select(func.count()).select_from(tables.devices)).scalar_one()
         self._rows: dict[Table, list[Row]] = defaultdict(list)
         self._windows: dict[tuple[int, str, str], Row] = {}
         self._late: list[tuple[Row, wire.Window]] = []
+
+    @cached_property
+    def _room(self) -> int:
+        return MOST_DEVICES - self._connection.execute(select(func.count()).select_from(tables.devices)).scalar_one()
 
     def add(self, event: wire.AnyEvent) -> None:
         match event.data:
@@ -141,7 +145,9 @@ class _Batch:
 
     def _new_windows(self) -> list[Row]:
         c, starts = tables.windows.c, {start for start, _, _ in self._windows}
-        query = select(c.start, c.device, c.id).where(c.start.in_(starts), c.device.in_(self._devices))
+        query = select(c.start, c.device, c.id).where(
+            c.start.in_(starts), among(self._connection, c.device, self._devices)
+        )
         stored = set(map(tuple, self._connection.execute(query)))
         return [row for key, row in self._windows.items() if key not in stored]
 
@@ -210,6 +216,6 @@ class _Batch:
             if self._room <= 0:
                 raise _BeyondLimit(f"a new device would take the fleet beyond the limit of {MOST_DEVICES:,}")
             self._room -= 1
-            blank = dict.fromkeys(tables.devices.columns.keys())
+            blank = dict.fromkeys(_DEVICE_FIELDS)
             self._devices[name] = blank | {"device": name, "attributes": "{}", "late_windows": 0}
         return self._devices[name]
