@@ -1,10 +1,10 @@
 """Sending events to a server, and waiting until it has dealt with them."""
 
 import ssl
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import sleep
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -31,8 +31,14 @@ class Client:
 
     def send(self, events: Iterable[wire.Data], source: str = wire.RECORDED) -> None:
         for batch in _batches(encoded(events, source)):
-            headers = {"Content-Type": wire.BATCH_CONTENT_TYPE}
-            receipt = wire.Receipt(**self._ask("POST", wire.EVENTS_PATH, content=wire.batch(batch), headers=headers))
+            request: dict[str, Any] = {
+                "content": wire.batch(batch),
+                "headers": {"Content-Type": wire.BATCH_CONTENT_TYPE},
+            }
+            while (response := self._http.post(wire.EVENTS_PATH, **request)).status_code == 429:
+                told = response.headers.get("retry-after", "")
+                sleep(int(told) if told.isdecimal() else 1)  # a proxy may give a date, or nothing
+            receipt = wire.Receipt(**self._read(response, "a writer's"))
             self.refused += [refusal.reason for refusal in receipt.refused]
 
     def status(self) -> Status:
@@ -42,7 +48,7 @@ class Client:
         """Wait until a replay is judged to its end, and its incidents are in the report."""
         while (status := self.status()).replaying or status.waiting_messages:
             self._ask("GET", "/healthz")
-            time.sleep(_POLL)
+            sleep(_POLL)
         return status
 
     def report(self) -> Report:

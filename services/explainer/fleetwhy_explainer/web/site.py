@@ -12,6 +12,7 @@ from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_explainer.operator.attributes import ChangeLog
 from fleetwhy_explainer.pages import templates
+from fleetwhy_explainer.web.rate import Allowances
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_runtime.worker import sending
 from fleetwhy_schemas import wire
@@ -40,6 +41,7 @@ class Site:
         self.file = self.project
         """The project as its file has it. `project` follows the edits."""
         self.changes, self.send = ChangeLog(), sending(self.accept)
+        self.allowances = Allowances()
         self.events = Counter("fleetwhy_events", "Events received over HTTP", ["outcome"], registry=self.registry)
         ProcessCollector(registry=self.registry)
 
