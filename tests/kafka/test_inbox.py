@@ -1,5 +1,6 @@
 """The shell's parts on the real broker and database, with the test in Faust's place and on its own clock."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -8,13 +9,15 @@ from threading import Event
 from types import SimpleNamespace
 
 import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from sqlalchemy import select
 
 from fleetwhy import roles
 from fleetwhy.cli import main
 from fleetwhy_runtime.outbox import publish
 from fleetwhy_runtime.shell import dead_letters
-from fleetwhy_runtime.shell.broker import EVENTS, Outgoing
+from fleetwhy_runtime.shell.broker import EVENTS, Outgoing, client_options
 from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Inbox
 from fleetwhy_runtime.shell.relay import Relayed, relay, send_again
@@ -51,7 +54,7 @@ def tell(fleet, *ids):
     relay(fleet.database, fleet.broker, TOPIC)
 
 
-def listener(fleet, breaks_on=()):
+def listener(fleet, breaks_on=(), health=None):
     """Its handler writes down each case in the database."""
 
     def handle(connection, cases):
@@ -59,7 +62,8 @@ def listener(fleet, breaks_on=()):
             connection.execute(tables.plans.insert().values(incident=case.id, data=""))
             assert case.id not in breaks_on, "a bug"
 
-    return Inbox(TOPIC, lambda: Relayed(SimpleNamespace(handle=handle)), fleet.database, fleet.broker, Health(Event()))
+    health = health or Health(Event())
+    return Inbox(TOPIC, lambda: Relayed(SimpleNamespace(handle=handle)), fleet.database, fleet.broker, health)
 
 
 def heard(fleet):
@@ -93,6 +97,24 @@ def test_a_topic_that_was_made_anew_is_read_from_its_start(fleet):
     tell(fleet, *"abc")
     listener(fleet).take(records(fleet))
     assert heard(fleet) == "abc"
+
+
+def test_what_kafka_deleted_unread_is_told_and_sent_again_from_the_outbox(fleet, caplog):
+    async def delete():
+        admin = AIOKafkaAdminClient(**client_options(fleet.settings))
+        await admin.start()
+        await admin.delete_records({TopicPartition(fleet.settings.named(TOPIC), 0): RecordsToDelete(2)})
+        await admin.close()
+
+    tell(fleet, *"abc")
+    asyncio.run(delete())
+    inbox = listener(fleet, health=(health := Health(Event())))
+    inbox.take(records(fleet))
+    assert (heard(fleet), health.registry.get_sample_value("fleetwhy_messages_total", {"outcome": "lost"})) == ("c", 2)
+    assert "Kafka deleted 2 messages of fleetwhy.incidents unread, from 0:0 on" in caplog.text
+    tell(fleet)
+    inbox.take(records(fleet, start=3))
+    assert (heard(fleet), fleet.status.waiting_messages) == ("cab", 0)
 
 
 def test_a_message_that_breaks_the_service_is_set_aside_and_can_be_sent_again(fleet):

@@ -6,11 +6,12 @@ import ssl
 from collections.abc import Awaitable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 from threading import Thread
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from fleetwhy_runtime.messages import Topic
 from fleetwhy_runtime.settings import PREFIX, KafkaSettings
 from fleetwhy_schemas.command import COMMANDS_TOPIC
 from fleetwhy_schemas.errors import InputError
@@ -18,7 +19,12 @@ from fleetwhy_schemas.errors import InputError
 EVENTS, DEAD_LETTERS = "fleetwhy.events", "fleetwhy.dead-letters"
 LARGEST = 64 << 20
 """Bytes of a message between services, which can name every device of a fleet many times."""
-_TOPICS = (EVENTS, "fleetwhy.incidents", "fleetwhy.diagnoses", "fleetwhy.plans", COMMANDS_TOPIC, DEAD_LETTERS)
+_LARGE = {"max.message.bytes": str(LARGEST)}
+_TOPICS: dict[str, dict[str, str]] = {
+    EVENTS: {},
+    **dict.fromkeys((*get_args(Topic), COMMANDS_TOPIC), _LARGE),
+    DEAD_LETTERS: _LARGE | {"retention.ms": "-1", "retention.bytes": str(1 << 30)},  # they wait for a person
+}
 _SASL_ERRORS = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 _T = TypeVar("_T")
 Headers = Sequence[tuple[str, bytes | None]]
@@ -69,6 +75,11 @@ class Broker:
         parts = [TopicPartition(name, at) for at in range(self.partitions(topic))]
         ends = self._run(self._reader.end_offsets(parts), 10)  # an idle service notices an outage by this
         return {each.partition: end for each, end in ends.items()}
+
+    def beginning(self, topic: str, partition: int) -> int:
+        """The first offset that Kafka has not deleted."""
+        part = TopicPartition(self._settings.named(topic), partition)
+        return int(self._run(self._reader.beginning_offsets([part]))[part])
 
     def read(self, topic: str, partition: int, start: int, end: int) -> tuple[list[Record], int]:
         """The first messages of a range, and where to go on. There may be none: not every offset holds one."""
@@ -127,10 +138,13 @@ class Broker:
             "min.insync.replicas": str(copies // 2 + 1 - (copies == 2)),
         }
         missing = [
-            NewTopic(settings.named(topic), settings.kafka_partitions, copies, topic_configs=config)
-            if topic == EVENTS
-            else NewTopic(settings.named(topic), 1, copies, topic_configs=config | {"max.message.bytes": str(LARGEST)})
-            for topic in _TOPICS
+            NewTopic(
+                settings.named(topic),
+                settings.kafka_partitions if topic == EVENTS else 1,
+                copies,
+                topic_configs=config | own,
+            )
+            for topic, own in _TOPICS.items()
             if settings.named(topic) not in there
         ]
         for _, code, *reason in (await admin.create_topics(missing)).topic_errors if missing else ():

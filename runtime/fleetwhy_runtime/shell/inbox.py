@@ -14,6 +14,7 @@ from sqlalchemy.exc import DataError, IntegrityError, SQLAlchemyError
 from fleetwhy_runtime.shell.broker import DEAD_LETTERS, Broker, BrokerError, Record
 from fleetwhy_runtime.shell.dead_letters import letter
 from fleetwhy_runtime.shell.health import Health
+from fleetwhy_runtime.shell.relay import send_again
 from fleetwhy_runtime.store import positions
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_runtime.store.positions import Position
@@ -48,7 +49,7 @@ class Inbox:
         registry = health.registry
         self._count = Counter("fleetwhy_messages", "Taken from Kafka", ["outcome"], registry=registry)
         self._lag = Gauge("fleetwhy_lag_messages", "Not handled yet", ["partition"], registry=registry)
-        for outcome in ("handled", "repeated", "dead"):
+        for outcome in ("handled", "repeated", "dead", "lost"):
             self._count.labels(outcome)
 
     def take(self, records: Sequence[Record]) -> None:
@@ -119,7 +120,15 @@ class Inbox:
 
     def _commit_range(self, part: int, start: int, end: int) -> int:
         records, reached = self._broker.read(self.topic, part, start, end)
+        first = records[0].offset if records else reached
+        # Not every offset holds a message, so a hole alone is no loss.
+        lost = min(self._broker.beginning(self.topic, part), first) - start if first > start else 0
+        if lost > 0:
+            send_again(self._database, self.topic)
         self._commit(records, {part: reached})
+        if lost > 0:
+            self._count.labels("lost").inc(lost)
+            _log.error("Kafka deleted %d messages of %s unread, from %d:%d on", lost, self.topic, part, start)
         return reached
 
     def _commit(self, records: Sequence[Record], ends: dict[int, int]) -> None:

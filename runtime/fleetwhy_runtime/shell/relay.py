@@ -26,7 +26,7 @@ def relay(database: Database, broker: Broker, topic: Topic) -> bool:
     return len(rows) == _AT_ONCE
 
 
-def send_again(database: Database, topic: Topic) -> None:
+def send_again(database: Database, topic: str) -> None:
     """What has not been handled yet, in case the broker has lost it."""
     with database.writing() as connection:
         connection.execute(update(outbox).filter_by(topic=topic, sent=True).values(sent=False))
