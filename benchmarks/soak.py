@@ -51,7 +51,7 @@ class Chaos(Thread):
         self.fleet, self.servers, self.every = fleet, vars(servers), options.kill_every
         self.random, self.ended, self.done = random.Random(options.seed), Event(), 0.0
         self.spared_from = {each.name: self.random.uniform(0.1, 0.9 - SPARED) for each in fleet.services}
-        self.kills, self.samples, self.incidents = Counter(), defaultdict(list), 0
+        self.kills, self.samples, self.file, self.incidents = Counter(), defaultdict(list), options.samples, 0
 
     def run(self):
         while self.watch(self.random.uniform(0.5, 1.5) * self.every):
@@ -60,6 +60,8 @@ class Chaos(Thread):
             part.stop() if name in self.servers else part.stop(signal.SIGKILL)
             self.kills[name] += 1
             print(f"{self.done:.0%} sent, {self.incidents} incidents: killed {name}", flush=True)
+            if self.file:
+                self.file.write_text(json.dumps(self.samples))
             self.ended.wait(self.random.uniform(0, 15))
             part.start()
 
@@ -158,8 +160,6 @@ def main() -> None:
             chaos.ended.set()
             chaos.join()
         print(f"Streamed for {(time.monotonic() - began) / 60:.0f} minutes. Killed: {dict(chaos.kills)}")
-        if options.samples:
-            options.samples.write_text(json.dumps(chaos.samples))
         growths = {name: growth(samples) for name, samples in chaos.samples.items()}
         for name, each in growths.items():
             print(f"{name}: {'flat' if each.is_flat else 'NOT FLAT'}: {each}", flush=True)
