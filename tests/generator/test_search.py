@@ -16,7 +16,8 @@ from fleetwhy_generator.recipes import ALGORITHMS, Recipe, Space
 from fleetwhy_generator.search import run as running
 from fleetwhy_generator.search.pool import Pool
 from fleetwhy_generator.search.race import Race
-from fleetwhy_generator.search.search import Search
+from fleetwhy_generator.search.search import PATIENCE, Search
+from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import Ranking, Request, Wishes
 from tests.generator.tables import fading, mixed, parts, prepared, run, saved
@@ -114,10 +115,17 @@ def test_a_stop_keeps_the_best_so_far_and_leaves_no_process(tmp_path):
     assert not multiprocessing.active_children()
 
 
-def test_a_budget_that_is_already_spent_still_gives_one_model(tmp_path):
-    request = Request(target="grade", budget=1, cores=1)
-    result = generate(saved(parts(), tmp_path), request, Project(), began=time.monotonic() - 100)
-    assert list(result.models) == ["c1"]
+def test_a_budget_that_is_already_spent_gives_the_simplest_model_and_says_so(tmp_path):
+    request = Request(target="grade", budget=1)
+    result = generate(saved(parts(), tmp_path), request, Project(), began=time.monotonic() - 10)
+    assert list(result.models) == [trial.id for trial in result.ranking.trials] == ["c1"]
+    assert "more than the whole budget" in result.ranking.data.warnings[0]
+
+
+def test_even_the_first_model_is_not_waited_for_without_end(tmp_path):
+    request, began = Request(target="grade", budget=1), time.monotonic() - PATIENCE - 1
+    with pytest.raises(InputError, match="no model was ready"):
+        generate(saved(parts(), tmp_path), request, Project(), began=began)
 
 
 def test_a_fit_that_outlasts_the_budget_is_ended(tmp_path):

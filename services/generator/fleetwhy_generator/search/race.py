@@ -64,7 +64,9 @@ class Race:
         """`seconds` are left for the search."""
         taken = set(busy)
         candidate = next((c for c in self.candidates.values() if c.state == "running" and c.id not in taken), None)
-        if not candidate and len(self.candidates) < self._most and (recipe := self._propose(seconds)):
+        # Once time is up, a further candidate would only take the cores from the one that is awaited.
+        has_room = len(self.candidates) < self._most and (seconds > 0 or not taken)
+        if not candidate and has_room and (recipe := self._propose(seconds)):
             self._tried.add(recipe)
             every, first = np.arange(len(self._problem.data)), self._problem.folds[0].training
             growth = len(recipe.chosen(self._problem, every)) / len(recipe.chosen(self._problem, first))

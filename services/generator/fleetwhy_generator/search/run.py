@@ -1,6 +1,5 @@
 """One run, from a file to ranked models."""
 
-import os
 import platform
 import time
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+from joblib import cpu_count
 
 from fleetwhy_generator.recipes import Space
 from fleetwhy_generator.search.describing import Describer
@@ -19,7 +19,7 @@ from fleetwhy_generator.search.search import Search
 from fleetwhy_runtime.ranks import rerank
 from fleetwhy_runtime.ranks.constraints import allowed_types, handicap
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.ranking import Ranking, Reference, Request, Wishes
+from fleetwhy_schemas.ranking import DataReport, Ranking, Reference, Request, Wishes
 
 _MEMORY_MB = 2000
 _WATCH_SECONDS = 1
@@ -43,7 +43,8 @@ def generate(
     """Raises InputError for data that cannot be learnt from. `watch` gets interim ranks about every second.
 
     The budget counts from `began` (of `time.monotonic`), or from now. It is overrun by at most a few seconds, unless
-    not even the first and simplest model is ready by then. An error raised by `watch` ends the run at once.
+    not even the first and simplest model is ready by then; for that it waits up to `PATIENCE`. An error raised by
+    `watch` ends the run at once.
     """
     began, model_types = time.monotonic() if began is None else began, allowed_types(project)
     warm_up()
@@ -55,7 +56,8 @@ def generate(
     race = Race(problem, Space(problem, model_types), partial(handicap, project), request.most_combinations)
     memory_mb = project.constraints.development.max_memory_mb or _MEMORY_MB
     memory_mb -= max(psutil.Process().memory_info().rss - before, 0) / 1e6  # what reading took and has not given back
-    with closing(Pool(problem, min(request.cores or _cores(), _cores()), memory_mb)) as pool:
+    cores = cpu_count()  # unlike the standard library's, it knows a container's quota
+    with closing(Pool(problem, min(request.cores or cores, cores), memory_mb)) as pool:
         frame = Ranking(
             state="searching",
             progress=0,
@@ -96,10 +98,18 @@ def _ranking(frame: Ranking, search: Search, describer: Describer, done: bool) -
         "state": "done" if done else "finishing" if search.finishing else "searching",
         "progress": 1.0 if done else min(search.seconds / frame.budget, 0.99),
         "seconds": search.seconds,
+        "data": _with_lateness(frame, search.first_ready),
         "trials": tuple(describer.trials(search, {each.id for each in combinations if each.onnx})),
     }
     return rerank(frame.model_copy(update=state), frame.project)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _with_lateness(frame: Ranking, first_ready: float | None) -> DataReport:
+    """Otherwise the only model of a starved search would pass for the best that the data allows."""
+    if first_ready is None or first_ready <= frame.budget:
+        return frame.data
+    warning = (
+        f"The first and simplest model took {first_ready:.0f} s, more than the whole budget, so there was no time to "
+        "look for a better one. Give a larger budget, or a freer machine."
+    )
+    return frame.data.model_copy(update={"warnings": (warning, *frame.data.warnings)})

@@ -8,10 +8,13 @@ from fleetwhy_generator.search.finals import Finals
 from fleetwhy_generator.search.pool import Pool
 from fleetwhy_generator.search.race import Race
 from fleetwhy_generator.search.shortlist import Entry, shortlist
+from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.ranking import Wishes
 
 GRACE = 4
 """The seconds after the budget at which unfinished finalists are given up."""
+PATIENCE = 300
+"""The seconds after the budget at which even the first model is given up. Until then, a late one beats none."""
 _LONGEST_FOLD = 0.25
 """As a share of the budget."""
 
@@ -21,6 +24,8 @@ class Search:
         self.race, self.finals, self.finishing = race, Finals(), False
         self.barred: dict[str, str] = {}
         """Why a combination is not offered, by id."""
+        self.first_ready: float | None = None
+        """The seconds after which there was a finished model."""
         self._problem, self._pool, self._began, self._budget = problem, pool, began, budget
         self._stopped = False
         self._shortlist: tuple[object, list[Entry]] = None, []
@@ -47,6 +52,8 @@ class Search:
         left = self._budget - self.seconds - self.finals.seconds(entries, self._pool.size)
         if safe and self.seconds > self._budget + GRACE:
             return False
+        if self.seconds > self._budget + PATIENCE:
+            raise InputError(f"no model was ready {PATIENCE} s after the budget; give a larger one, or a freer machine")
         if entries and (self._stopped or left <= 0):
             self._finish()
         self._drop_slow(safe)
@@ -90,6 +97,8 @@ class Search:
                 candidate.end("dropped", "slow, and behind the best")
         else:
             self.finals.take(job, outcome, seconds)
+            if self.finals.examined and self.first_ready is None:
+                self.first_ready = self.seconds
 
     def _bar(self, name: str, reason: str) -> None:
         """A blend goes with any of its members."""
