@@ -1,0 +1,86 @@
+"""What each route costs on a fleet with ten times the devices or weeks: python -m benchmarks.explainer_growth DIR
+
+DIR keeps four synthetic fleets (5 GB), which are built if they are not there. Incidents and changes grow with both.
+The figures are processor time, client and server together, while no event arrives and no service works.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+
+import httpx
+
+from benchmarks.explainer_fleet import build
+from fleetwhy.server import Address, answering, listen
+from fleetwhy_explainer.operator.rolling import Roller
+from fleetwhy_explainer.web import Site
+from fleetwhy_runtime.project_file import load_project
+from fleetwhy_runtime.store.database import open_folder
+from fleetwhy_runtime.worker import Surroundings
+
+GROWTHS = {"devices": ((100, 16), (1000, 16)), "weeks": ((100, 3), (100, 30))}
+MOST_GROWTH = 11
+_ROUNDS = 3
+_OPERATOR = ("/fleet{}?", "/fleet{}?by=line&", "/compare{}?a=hardware=har-1&", "/patterns{}?", "/costs{}?")
+ROUTES = (
+    *(f"/api/v1/{name}" for name in ("devices", "devices/st-a001", "lines", "stops", "status", "report")),
+    *(f"/api/v1/incidents{rest}" for rest in ("", "?limit=1000", "?device=st-a001", "/WORST")),
+    *("/metrics", "/", "/incidents/WORST", "/objectives"),
+    *(each.format(kind) + "span=112d" for each in (*_OPERATOR, "/devices{}?name=st-a001&") for kind in ("", ".csv")),
+)
+
+
+def fleet_in(folder: Path, devices: int, weeks: int) -> Path:
+    if not ((own := folder / f"{devices}x{weeks}") / "project.yaml").exists():
+        build(own, devices, weeks)
+    return own
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[httpx.Client]:
+    project, address = load_project(folder / "project.yaml").project, Address(port=0)
+    with open_folder(folder / "data") as database, listen(address) as listener:
+        roller = Roller(Surroundings(project, database, time.time, None, Event()))
+        while roller.turn():
+            pass
+        site = Site(project, database, time.time, None, lambda: None, False, None)
+        with (
+            answering(site, address, listener) as url,
+            httpx.Client(base_url=url, trust_env=False, timeout=600) as http,
+        ):
+            yield http
+
+
+def milliseconds(folder: Path) -> dict[str, float]:
+    """The least of a few rounds."""
+
+    def once(url: str) -> float:
+        began = time.process_time()
+        http.get(url).raise_for_status()
+        return 1000 * (time.process_time() - began)
+
+    with serving(folder) as http:
+        worst = max(http.get("/api/v1/incidents?limit=1000").json()["incidents"], key=lambda each: each["extent"])
+        return {route: min(once(route.replace("WORST", worst["id"])) for _ in range(_ROUNDS)) for route in ROUTES}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    pairs = {name: [milliseconds(fleet_in(folder, *size)) for size in sizes] for name, sizes in GROWTHS.items()}
+    print("| Route |", *(f"{a} to {b} (devices, weeks), ms | Growth |" for a, b in GROWTHS.values()))
+    print("|---" * (1 + 2 * len(pairs)) + "|")
+    for route in ROUTES:
+        print(
+            f"| `{route}` |",
+            *(f"{a[route]:.0f} to {b[route]:.0f} | {b[route] / a[route]:.1f} |" for a, b in pairs.values()),
+        )
+    raise SystemExit(any(b[route] > MOST_GROWTH * a[route] for a, b in pairs.values() for route in ROUTES))
+
+
+if __name__ == "__main__":
+    main()
