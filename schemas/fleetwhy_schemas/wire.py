@@ -237,4 +237,4 @@ def unbatch(body: bytes) -> list[bytes]:
 
 def key(data: Data) -> str:
     """The device that an event speaks for, which keeps its events in order. Empty for those about the fleet."""
-    return "" if isinstance(data, Case | Column | Progress) else data.device
+    return getattr(data, "device", "")

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from operator import itemgetter
+from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -21,6 +21,7 @@ from sqlalchemy import (
     Table,
     Text,
     any_,
+    bindparam,
     cast,
     column,
     create_engine,
@@ -35,6 +36,7 @@ from sqlalchemy.exc import DatabaseError
 from fleetwhy_schemas.errors import InputError
 
 FILE_NAME = "fleetwhy.db"
+Insert = sqlite.Insert | postgresql.Insert
 
 
 class Database:
@@ -107,7 +109,7 @@ def lock_key(name: str) -> ColumnElement[int]:
     return func.hashtextextended(func.concat(func.current_setting("search_path"), name), 0)
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+def insert(connection: Connection, table: Table) -> Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
@@ -123,40 +125,48 @@ def among(connection: Connection, field: ColumnElement[Any], values: Collection[
 
 def add_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Insert the rows whose keys are not there yet."""
-    if rows:
-        statement, parameters = _insert_rows(connection, table, rows)
-        connection.execute(statement.on_conflict_do_nothing(), parameters)
-
-
-def add_plain(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
-    """The same but faster, for rows of numbers and text that fill every column: they go straight to the driver."""
-    if connection.dialect.name != "sqlite":
-        add_new(connection, table, rows)
-    elif rows:
-        compiled = insert(connection, table).on_conflict_do_nothing().compile(connection)
-        values = list(map(itemgetter(*compiled.positiontup), rows)) if compiled.positiontup else rows
-        connection.exec_driver_sql(compiled.string, values)
+    _write(connection, table, rows, replaces=False)
 
 
 def put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Insert the rows, or replace those with the same primary key."""
-    if rows:
-        statement, parameters = _insert_rows(connection, table, rows)
-        others = {name: statement.excluded[name] for name in rows[0] if name not in table.primary_key.columns}
-        connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=others), parameters)
+    _write(connection, table, rows, replaces=True)
 
 
-def _insert_rows(
-    connection: Connection, table: Table, rows: list[dict[str, Any]]
-) -> tuple[sqlite.Insert | postgresql.Insert, list[dict[str, Any]] | None]:
-    """PostgreSQL takes many rows several times faster as one JSON text."""
-    has_bytes = any(isinstance(each.type, LargeBinary) for each in table.c)  # which JSON cannot carry
-    if connection.dialect.name == "sqlite" or len(rows) == 1 or has_bytes:
-        return insert(connection, table), rows
-    columns = [column(name, table.c[name].type) for name in rows[0]]
-    records = func.json_to_recordset(cast(literal(to_json(rows).decode(), Text), postgresql.JSON))
-    source = select(records.table_valued(*columns).render_derived(with_types=True))
-    return postgresql.insert(table).from_select(list(rows[0]), source), None
+def _write(connection: Connection, table: Table, rows: list[dict[str, Any]], replaces: bool) -> None:
+    """Many rows go several times faster straight to SQLite's driver, and to PostgreSQL as one JSON text."""
+    if not rows:
+        return
+    fields = tuple(rows[0])
+    if connection.dialect.name == "sqlite":
+        text, order = _for_sqlite(table, fields, replaces)
+        connection.exec_driver_sql(text, list(zip(*([row[name] for row in rows] for name in order), strict=True)))
+    elif any(isinstance(each.type, LargeBinary) for each in table.c):  # which JSON cannot carry
+        connection.execute(_on_conflict(postgresql.insert(table), fields, replaces), rows)
+    else:
+        connection.execute(_from_json(table, fields, replaces), {"rows": to_json(rows).decode()})
+
+
+@cache
+def _for_sqlite(table: Table, fields: tuple[str, ...], replaces: bool) -> tuple[str, list[str]]:
+    statement = _on_conflict(sqlite.insert(table), fields, replaces)
+    compiled = statement.compile(dialect=sqlite.dialect(), column_keys=list(fields))
+    return compiled.string, list(map(str, compiled.positiontup or ()))
+
+
+@cache
+def _from_json(table: Table, fields: tuple[str, ...], replaces: bool) -> Insert:
+    records = func.json_to_recordset(cast(bindparam("rows", type_=Text), postgresql.JSON))
+    typed = records.table_valued(*(column(name, table.c[name].type) for name in fields)).render_derived(with_types=True)
+    return _on_conflict(postgresql.insert(table).from_select(fields, select(typed)), fields, replaces)
+
+
+def _on_conflict(statement: Insert, fields: tuple[str, ...], replaces: bool) -> Insert:
+    if not replaces:
+        return statement.on_conflict_do_nothing()
+    key = statement.table.primary_key
+    others = {name: statement.excluded[name] for name in fields if name not in key.columns}
+    return statement.on_conflict_do_update(index_elements=key, set_=others)
 
 
 def _set_up(connection: sqlite3.Connection, _: object) -> None:

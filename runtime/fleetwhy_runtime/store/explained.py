@@ -19,7 +19,7 @@ from sqlalchemy import (
     select,
 )
 
-from fleetwhy_runtime.store.database import add_plain, put, take_turn
+from fleetwhy_runtime.store.database import add_new, put, take_turn
 from fleetwhy_runtime.store.layout import has, key, table
 from fleetwhy_schemas.report import ExplainedIncident, IncidentSummary
 
@@ -151,7 +151,7 @@ def put_explained(connection: Connection, incident: ExplainedIncident) -> None:
     links = select(incident_devices.c.device).filter_by(incident=incident.id)
     if set(connection.scalars(links)) != set(incident.devices):
         connection.execute(delete(incident_devices).filter_by(incident=incident.id))
-        add_plain(connection, incident_devices, [{"incident": incident.id, "device": d} for d in incident.devices])
+        add_new(connection, incident_devices, [{"incident": incident.id, "device": d} for d in incident.devices])
 
 
 def _query(column: ColumnElement[str], which: Selection, order: Order) -> Select[str]:

@@ -4,11 +4,25 @@ A row of `hours` is a tile: one metric on one day, for `TILE` devices by 24 hour
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Connection, Integer, LargeBinary, Text, cast, func, insert, literal_column, select
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Integer,
+    LargeBinary,
+    Select,
+    Text,
+    bindparam,
+    cast,
+    func,
+    insert,
+    literal_column,
+    select,
+)
 
 from fleetwhy_runtime.store.database import put
 from fleetwhy_runtime.store.layout import has, key, log, table
@@ -67,19 +81,24 @@ def read_hours(connection: Connection, metric: str, starts: Sequence[int], numbe
     tiles, places = np.unique(numbers // TILE, return_inverse=True)
     tile_at, day_at = ({value: at for at, value in enumerate(each)} for each in (tiles.tolist(), starts))
     means = np.full((len(tiles), TILE, len(starts), 24), np.nan, np.float32)
-    c = hours.c
-    # As one row: SQLite's driver gives up the interpreter for each, and waits for it while the monitor works.
-    tile, day = (func.aggregate_strings(cast(column, Text), " ") for column in (c.tile, c.day))
-    join = func.group_concat if connection.dialect.name == "sqlite" else func.string_agg
-    query = select(tile, day, cast(join(c.means, literal_column("''")), LargeBinary))
-    wanted = c.metric == metric, c.day.in_(day_at), c.tile.in_(tile_at)
-    their_tiles, their_days, found = connection.execute(query.where(*wanted)).one()
+    wanted = {"metric": metric, "days": list(day_at), "tiles": list(tile_at)}
+    their_tiles, their_days, found = connection.execute(_tiles_query(connection.dialect.name), wanted).one()
     if found:
         rows, columns = (
             [at[int(x)] for x in text.split()] for at, text in ((tile_at, their_tiles), (day_at, their_days))
         )
         means[rows, :, columns] = np.frombuffer(found, "<f4").reshape(-1, TILE, 24)
     return means.reshape(len(tiles) * TILE, len(starts) * 24).take(places * TILE + numbers % TILE, axis=0)
+
+
+@cache
+def _tiles_query(dialect: str) -> Select[Any, Any, bytes]:
+    """As one row: SQLite's driver gives up the interpreter for each, and waits for it while the monitor works."""
+    c = hours.c
+    tile, day = (func.aggregate_strings(cast(column, Text), " ") for column in (c.tile, c.day))
+    join = func.group_concat if dialect == "sqlite" else func.string_agg
+    query = select(tile, day, cast(join(c.means, literal_column("''")), LargeBinary))
+    return query.where(c.metric == bindparam("metric"), c.day.in_(bindparam("days")), c.tile.in_(bindparam("tiles")))
 
 
 def tile_rows(metric: str, day: int, tiles: Sequence[int], means: Means) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from fleetwhy_monitor.live.measuring import of_late_windows
 from fleetwhy_monitor.live.summaries import as_text
 from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.database import add_new, add_plain, among, put, take_turn
+from fleetwhy_runtime.store.database import add_new, among, put, take_turn
 from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import Frontier
 from fleetwhy_runtime.store.rollouts import replies
@@ -113,7 +113,7 @@ class _Batch:
         for (row, window), measures in zip(self._late, shown, strict=True):
             row["metrics"] = to_json(window.metrics | measures).decode()
         windows = self._new_windows()
-        add_plain(self._connection, tables.windows, windows)
+        add_new(self._connection, tables.windows, windows)
         note_late(self._connection, windows)
         self._move_frontiers(windows)
         for table, rows in self._rows.items():

@@ -14,7 +14,7 @@ from fleetwhy_monitor.measures.standalone import of_inferences, of_labels
 from fleetwhy_monitor.measures.validation import ReferenceOf, with_validation
 from fleetwhy_runtime.derived import DERIVED, Columns, column_names
 from fleetwhy_runtime.store import tables
-from fleetwhy_runtime.store.database import add_new, add_plain
+from fleetwhy_runtime.store.database import add_new
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.wire import Window
@@ -63,7 +63,7 @@ def _store(connection: Connection, measured: Measured) -> None:
             cells, _rows(measured.metrics, names), measured.label_delay.tolist(), strict=True
         )
     ]
-    add_plain(connection, tables.measures, rows)
+    add_new(connection, tables.measures, rows)
 
 
 def of_late_windows(windows: Sequence[Window], project: Project, columns: Columns) -> list[dict[str, float]]:
