@@ -1,4 +1,4 @@
-"""What the agent costs the program that it watches. Run: python benchmarks/agent.py [--calls 10000000]
+"""What the agent costs a program in memory, and for images. Run: python benchmarks/agent.py [--calls 10000000]
 
 CPU is the process's, so all threads count. Each figure is the median over rounds that run the variants in turn.
 """
@@ -12,18 +12,22 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import count
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
-from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client import Histogram
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
 RNG = np.random.default_rng(0)
+TURN = 500
 MEMORY = """
 import os, sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -47,15 +51,25 @@ print(f"Memory added to onnxruntime after each fifth of {int(calls):,} calls: {'
 class Sink(BaseHTTPRequestHandler):
     rows = 0
 
-    def do_POST(self):
-        events = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+    def take(self, events):
         Sink.rows += sum((event["data"].get("inference") or {}).get("count", 0) for event in events)
+
+    def do_POST(self):
+        self.take(events := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps({"stored": len(events)}).encode())
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def sink(handler=Sink):
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def classifier(zipmap):
@@ -82,37 +96,56 @@ def one_thread():
     return options
 
 
-def added_cpu(model, feeds, url, folder, rounds, with_histograms=False, **settings):
-    """Microseconds a call: of the bare session, and what each way of watching adds to it."""
-    registry = CollectorRegistry()
-    histograms = [Histogram(f"h{number}", "", registry=registry) for number in range(17)]
-    before = Sink.rows
+def added_cpu(
+    model, feeds, url, folder, rounds, with_histograms=False, outputs=None, ids=False, answer=None, **settings
+):
+    """Microseconds a row: of the bare session, and what each way of watching adds to it."""
+    before, rows, parts = Sink.rows, sum(len(next(iter(feed.values()))) for feed in feeds), count()
     with Agent("bench", url, folder / "bench.db", **settings) as agent:
-        watched = agent.load(model, one_thread())
-
-        def bare():
-            run = watched.session.run
-            for feed in feeds:
-                run(None, feed)
-
-        def with_agent():
-            run = watched.run
-            for feed in feeds:
-                run(None, feed)
-            agent.flush()  # so that no work is left for another variant's turn
-
-        def with_prometheus():
-            run = watched.session.run
-            for feed in feeds:
-                score = run(None, feed)[1][0][1]
-                for histogram, value in zip(histograms, [*feed["X"][0].tolist(), float(score)], strict=True):
-                    histogram.observe(value)
-
-        variants = [bare, with_agent, with_prometheus][: 2 + with_histograms]
-        times = np.array([[_cpu(variant) for variant in variants] for _ in range(rounds)]) / len(feeds) * 1e6
-    assert Sink.rows - before == rounds * len(feeds), "not every row was counted"
+        watched = agent.load(model, one_thread(), answer=answer)
+        variants = [
+            partial(_run_with_ids, watched.run, parts) if ids else partial(_run, watched.run),
+            partial(_run, watched.session.run),
+            partial(_observe, watched.session.run, [Histogram(f"h{n}", "", registry=None) for n in range(17)]),
+        ][: 2 + with_histograms]
+        times = np.array([_round(agent, variants, outputs, feeds) for _ in range(rounds)]) / rows * 1e6
+    assert Sink.rows - before == rounds * rows, "not every row was counted"
     assert not agent.problems, agent.problems
-    return median(times[:, 0]), *np.median(times[:, 1:] - times[:, :1], axis=0)
+    return median(times[:, 1]), *np.median(np.delete(times, 1, axis=1) - times[:, [1]], axis=0)
+
+
+def _round(agent, variants, outputs, feeds):
+    """They take short turns, so that a busy machine slows all alike. The first gets all that other threads spend."""
+    began, seconds = time.process_time(), np.zeros(len(variants))
+    for first in range(0, len(feeds), TURN):
+        for place, variant in enumerate(variants):
+            turn = time.thread_time()
+            variant(outputs, feeds[first : first + TURN])
+            seconds[place] += time.thread_time() - turn
+    agent.flush()
+    return time.process_time() - began - seconds[1:].sum(), *seconds[1:]
+
+
+def _run(run, outputs, feeds):
+    for feed in feeds:
+        run(outputs, feed)
+
+
+def _run_with_ids(run, ids, outputs, feeds):
+    for feed, part in zip(feeds, ids, strict=False):
+        run(outputs, feed, ids=part)
+
+
+def _observe(run, histograms, outputs, feeds):
+    for feed in feeds:
+        inputs = feed["X"] if len(feed) == 1 else [[each.item() for each in feed.values()]]
+        for row, scores in zip(_plain(inputs), _plain(run(outputs, feed)[1]), strict=True):
+            for histogram, value in zip(histograms, [*row, scores[1]], strict=True):
+                histogram.observe(value)
+
+
+def _plain(rows):
+    return rows if type(rows) is list else rows.tolist()
 
 
 def _cpu(work):
@@ -144,20 +177,8 @@ def main():
     parser.add_argument("--calls", type=int, default=10_000_000, help="for the memory run")
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
-    server = HTTPServer(("127.0.0.1", 0), Sink)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    url = f"http://127.0.0.1:{server.server_port}"
-    with tempfile.TemporaryDirectory() as name:
+    with sink() as url, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rows = [{"X": row} for row in RNG.normal(size=(20_000, 1, 16)).astype(np.float32)]
-        for outputs, zipmap in (("tensors", False), ("ZipMap", True)):
-            bare, agent, histograms = added_cpu(classifier(zipmap), rows, url, folder, options.rounds, True)
-            print(
-                f"16 inputs, {outputs}: the model takes {bare:.1f} µs, the agent adds {agent:.2f} µs and 17 histograms "
-                f"{histograms:.1f} µs, so 1/{histograms / agent:.1f} (target: 1/8)"
-            )
-        added = added_cpu(classifier(False), rows, url, folder, options.rounds, samples_per_hour=60)[1]
-        print(f"16 inputs, tensors, with 60 samples an hour: the agent adds {added:.2f} µs")
         for shape, dtype in (((1, 3, 224, 224), np.dtype("float32")), ((1, 224, 224, 3), np.dtype("uint8"))):
             images = [{"X": (RNG.random(shape) * 255).astype(dtype)} for _ in range(20)] * 15
             model = image_model(shape, helper.np_dtype_to_tensor_dtype(dtype))

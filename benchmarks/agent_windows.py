@@ -2,15 +2,12 @@
 
 from fleetwhy_edge import Agent  # isort: skip (it turns onnxruntime's telemetry off)
 
-import json
 import tempfile
-import threading
-from http.server import HTTPServer
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.agent import RNG, Sink, classifier
+from benchmarks.agent import RNG, Sink, classifier, sink
 from fleetwhy_schemas import wire
 
 CALLS, LABELS = 200, 10
@@ -20,15 +17,11 @@ def record(count: int) -> list[wire.Window]:
     events, now = [], [1.8e9]
 
     class Keep(Sink):
-        def do_POST(self):
-            events.extend(batch := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"stored": len(batch)}).encode())
+        def take(self, batch):
+            events.extend(batch)
 
-    with HTTPServer(("127.0.0.1", 0), Keep) as sink, tempfile.TemporaryDirectory() as folder:
-        threading.Thread(target=sink.serve_forever, daemon=True).start()
-        url, spool = f"http://127.0.0.1:{sink.server_port}", Path(folder, "spool.db")
+    with sink(Keep) as url, tempfile.TemporaryDirectory() as folder:
+        spool = Path(folder, "spool.db")
         with Agent("d", url, spool, clock=lambda: now[0], background=False, system_metrics=False) as agent:
             model = agent.load(classifier(zipmap=False))
             for _ in range(count):
@@ -38,7 +31,6 @@ def record(count: int) -> list[wire.Window]:
                 agent.label(truth[:LABELS].astype(int), prediction=answers[:LABELS])
                 now[0] += 60
                 agent.flush()
-        sink.shutdown()
     return [wire.Window(**event["data"]) for event in events if event["data"].get("inference")]
 
 

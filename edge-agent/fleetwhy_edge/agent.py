@@ -16,7 +16,7 @@ from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.delivery.transports import Http, Transport, open_transport
 from fleetwhy_edge.events import Events
 from fleetwhy_edge.intake import Intake
-from fleetwhy_edge.keeper import Found, Keeper
+from fleetwhy_edge.keeper import Keeper
 from fleetwhy_edge.model import Answer, Model, wrapping
 from fleetwhy_edge.problems import Problems, log
 from fleetwhy_edge.reading.names import spell
@@ -62,6 +62,7 @@ class Agent(Reporter):
         kafka: Mapping[str, Any] | None = None,
         spool_days: float = 30,
         spool_mb: float = 2000,
+        fewest_rows: int = 5,
         samples_per_hour: float = 0,
         command_key: str | None = None,
         models_url: str | None = None,
@@ -74,7 +75,13 @@ class Agent(Reporter):
     ) -> None:
         limits = {"spool_days": spool_days, "spool_mb": spool_mb, "samples_per_hour": samples_per_hour}
         settings = Settings.check(
-            window, ranges or {}, device=device, spool=spool, attributes=attributes or {}, **limits
+            window,
+            ranges or {},
+            device=device,
+            spool=spool,
+            attributes=attributes or {},
+            fewest_rows=fewest_rows,
+            **limits,
         )
         device, self._attributes, self._problems = settings.device, settings.attributes, Problems(settings.device)
         intake = Intake(Windows(settings.seconds, settings.ranges, self._problems), self._problems, clock)
@@ -84,14 +91,15 @@ class Agent(Reporter):
             self._spool = Spool(path, settings.spool_seconds, settings.spool_mb * 1e6, self._problems)
             opened.callback(self._spool.close)
             self._spool.claim(device)
-            keeper = Keeper(intake, self._spool, events, SystemMetrics(path.parent) if system_metrics else None)
+            system = SystemMetrics(path.parent) if system_metrics else None
+            keeper = Keeper(intake, self._spool, events, system, settings.fewest_rows)
             sender = Sender(self._spool, transport, events, self._problems)
             self._listener: Listener | None = None
             if command_key is not None:
                 from fleetwhy_edge.commands import listener, signature, sources
 
                 verifier, source = signature.Verifier(command_key, device), sources.open_source(transport, device)
-                self._listener = listener.Listener(verifier, source, models, self._spool, intake, keeper)
+                self._listener = listener.Listener(verifier, source, models, self._spool, intake, keeper.notes)
             if metrics_port is not None:
                 from fleetwhy_edge.exporter import Exporter
 
@@ -102,8 +110,8 @@ class Agent(Reporter):
         super().__init__(device, intake, keeper, strict)
         self.metrics_port = metrics_port
         rate = settings.samples_per_hour
-        self._sampler = Sampler(self.device, rate, clock, keeper.samples.add) if rate else None
-        self._keeper.note(Found(clock(), {"os": operating_system()} | self._attributes))
+        self._sampler = Sampler(self.device, rate, clock(), keeper.samples.add) if rate else None
+        keeper.notes.attributes({"os": operating_system()} | self._attributes)
         self._workers = Workers(self._intake, self._keeper, sender, self._listener, background)
         _open.add(self)
 
@@ -137,7 +145,7 @@ class Agent(Reporter):
             name = own_name and (own_name if running == own else spell(stored_as) or running[:12])
             found = {"model": name, "model_hash": running[:12]} if name else {"model": running[:12]}
             runtime = self._attributes.get("runtime", f"onnxruntime {onnxruntime.__version__}")
-            self._keeper.note(Found(self._clock(), found | {"runtime": runtime}))
+            self._keeper.notes.attributes(found | {"runtime": runtime})
 
         session, own, own_name = open_model(model), _hash(model), spell(version) or self._attributes.get("model")
         inputs = read_inputs(session.get_inputs(), features)
@@ -146,7 +154,7 @@ class Agent(Reporter):
             if self._listener and self in _open:  # a forked child must not write to its parent's spool
                 from fleetwhy_edge.commands.steering import Loaded
 
-                self._listener.steering.adopt(Loaded(watched, session, own, names, open_model, report))
+                self._listener.steering.adopt(watched, Loaded(session, own, names, open_model, report))
             else:
                 report(own, "")
         return watched

@@ -147,6 +147,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--spool-mb", type=float, metavar="N", help="how many megabytes of events it holds (default: 2000)")
     add("--window", metavar="LENGTH", help="such as 30s or 15m (default: 1m)")
     add("--attribute", action="append", metavar="NAME=VALUE", help="such as line=3 or model=v7; may be repeated")
+    add("--fewest-rows", type=int, metavar="N", help="behind each summary of inputs that leaves (default: 5)")
     add("--regression", action="store_true", help="predictions are amounts, not classes")
     add("--ca-file", metavar="FILE", help="certificates to trust")
     add("--kafka", type=Path, metavar="FILE.json", help="settings of kafka-python's producer, such as credentials")

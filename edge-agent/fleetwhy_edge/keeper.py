@@ -1,73 +1,46 @@
-"""All the work that touches the disk: closing windows, matching labels, and noticing changes."""
+"""All the work that touches the disk: closing windows, matching labels, and spooling changes."""
 
 import threading
-from collections import deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.delivery.spool_file import Entry
 from fleetwhy_edge.delivery.unlabelled import Unlabelled
+from fleetwhy_edge.discretion import Discretion
 from fleetwhy_edge.events import Events
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.labels import Given, WaitingLabels, add_labels
+from fleetwhy_edge.notes import Notes
 from fleetwhy_edge.system import SystemMetrics
+from fleetwhy_edge.totals import Inferences
 from fleetwhy_edge.windows import MOST_OPEN, MOST_UNSAVED_IDS, Open, Prediction
-from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Change, Device
 from fleetwhy_schemas.wire import Reply, Sample
 
-_MOST_NOTES = 2000
-_MOST_REMEMBERED = 100
-
-
-@dataclass(frozen=True)
-class Found:
-    """The attributes as they are now. Those that differ from the last time are changes."""
-
-    time: float
-    attributes: Mapping[str, str]
-
-
-_DOMAINS: dict[str, Domain] = {"model": "ai", "model_hash": "ai", "os": "system", "runtime": "system"}
+SAVE_EVERY = 15
+"""Seconds, which is the most that a crash loses. More often would wear a device's flash memory."""
 
 
 class Keeper:
-    def __init__(self, intake: Intake, spool: Spool, events: Events, system: SystemMetrics | None) -> None:
+    def __init__(
+        self, intake: Intake, spool: Spool, events: Events, system: SystemMetrics | None, fewest_rows: int
+    ) -> None:
         self._intake, self._spool, self._events, self._system = intake, spool, events, system
         self._windows, self._problems = intake.windows, intake.problems
-        self.labels = WaitingLabels(intake.problems)
+        self.notes, self.labels = Notes(events.device, intake), WaitingLabels(intake.problems)
         self.samples = Unlabelled(spool, intake.problems)
         self.latest: dict[str, float] = {}
         """The system and application metrics of the last window."""
-        self._notes: deque[Found | Change | Reply] = deque()
+        self._discretion = Discretion(fewest_rows, spool.state.get("categories", ()))
         self._predictions: dict[str, Prediction] = {}
-        self._turn = threading.Lock()
-        now = intake.clock()
-        self._current = self._windows.start(now)
+        self._turn, self._saved_at = threading.Lock(), intake.clock()
+        self._current = self._windows.start(self._saved_at)
         self._windows.at(self._current)
         if (running := spool.state.get("running")) is not None:
             old = "crashed" if running else "stopped"
-            self.note(
-                Change(
-                    time=utc(now),
-                    device=events.device,
-                    domain="application",
-                    component="restart",
-                    old=old,
-                    new="started",
-                )
-            )
+            self.notes.change(domain="application", component="restart", old=old, new="started")
         spool.state["running"] = True
-
-    def note(self, note: Found | Change | Reply) -> None:
-        if len(self._notes) >= _MOST_NOTES:
-            self._problems.note("changes", "changes come faster than the spool takes them")
-        else:
-            self._notes.append(note)
-            self._intake.wake.set()
 
     def keep(self, *, fill: bool = False, save: bool = False, last: bool = False) -> bool:
         """Do what is due, and say whether that made events. Never raises.
@@ -82,27 +55,24 @@ class Keeper:
                 return False
 
     def _keep(self, fill: bool, save: bool, last: bool) -> bool:
-        previous, self._current = self._current, self._windows.start(self._intake.clock())
-        closing = last or save or previous != self._current
+        now = self._intake.clock()
+        previous, self._current = self._current, self._windows.start(now)
+        saving = last or save or previous != self._current or abs(now - self._saved_at) >= SAVE_EVERY
         labels = self.labels.take()  # before the digest, which then has all the inferences that they speak of
-        if closing or labels or self._intake.room < 0:
+        if saving or labels or self._intake.room < 0:
             self._intake.digest()
         self._match(labels)
-        with self._intake.lock:
-            seconds = self._windows.seconds
-            for start in range(previous, self._current, seconds)[1 - MOST_OPEN :] if fill else ():
-                self._windows.at(start)
-            self._windows.at(self._current)
-            closed = self._windows.close(but=None if last else self._current) if closing else []
-            dropped, self._windows.dropped = self._windows.dropped, []
-        if dropped:
-            self._spool.drop(dropped[0], dropped[1] + seconds, dropped[2])
-        windows = self._close(closed)
-        windows += [entry for each in self.samples.due(labels) for entry in self._entries([each], each.time)]
+        windows = self._close(previous if fill else self._current, last) if saving else []
+        draft = self._draft() if saving and not last else []
+        samples = self._singles((each, each.time) for each in self.samples.due(labels))
         with self._spool.lock:
-            entries = [entry for _ in range(len(self._notes)) for entry in self._tell(self._notes.popleft())] + windows
-            if entries or closing or len(self._predictions) > MOST_UNSAVED_IDS // 4:
-                self._spool.state["running"] = not last
+            state = self._spool.state
+            entries = self._singles(self.notes.take(state.setdefault("attributes", {}))) + windows + samples
+            has_news = len(self._predictions) > (0 if saving else MOST_UNSAVED_IDS // 4)
+            if saving:
+                has_news |= self._spool.draft(draft)
+                self._saved_at, state["running"], state["categories"] = now, not last, self._discretion.named
+            if entries or has_news or save:
                 self._spool.put(entries, self._predictions)
         for key in list(self._predictions)[:-MOST_UNSAVED_IDS] if len(self._predictions) > MOST_UNSAVED_IDS else ():
             del self._predictions[key]
@@ -112,53 +82,47 @@ class Keeper:
         with self._intake.lock:
             fresh, self._windows.ids = self._windows.ids, {}
         self._predictions |= fresh
-        if wanted := {key for each in labels for key in each.ids} - self._predictions.keys():
+        if wanted := {key for each in labels for key in each.ids if key not in self._predictions}:
             self._predictions |= self._spool.take_predictions(wanted)
         for each in labels:
             with self._intake.lock:
                 add_labels(each, self._predictions, self._windows, self._problems)
 
-    def _close(self, closed: list[tuple[int, Open]]) -> list[Entry]:
-        entries: list[Entry] = []
+    def _close(self, heartbeats_from: int, last: bool) -> list[Entry]:
+        seconds, entries = self._windows.seconds, list[Entry]()
+        with self._intake.lock:
+            for start in range(heartbeats_from, self._current + 1, seconds)[-MOST_OPEN:]:
+                self._windows.at(start)
+            closed = self._windows.close(but=None if last else self._current)
+            dropped, self._windows.dropped = self._windows.dropped, []
+        if dropped:
+            self._spool.drop(dropped[0], dropped[1] + seconds, dropped[2])
         for start, held in closed:
             system = self._system.read() if self._system and start == closed[-1][0] else {}
-            self.latest = system | {name: total / count for name, (count, total) in held.readings.items()}
-            try:
-                entries += self._events.window(start, held, system)
-            except (ValueError, OverflowError, OSError) as error:
-                self._problems.note("internal", "could not make an event of a window", error)
+            self.latest = system | held.metrics
+            entries += self._window(
+                start, held, [self._discretion.released(*each) for each in held.inferences.items()], system
+            )
         return entries
 
-    def _tell(self, note: Found | Change | Reply) -> list[Entry]:
-        known: dict[str, str] = self._spool.state.setdefault("attributes", {})
-        events: list[Device | Change | Reply] = []
-        if isinstance(note, Found):
-            time, device = utc(note.time), self._events.device
-            # Sent at each start, for a server that has never heard of the device. The first that it hears counts.
-            events.append(
-                Device(device=device, attributes={n: known.get(n, new) for n, new in note.attributes.items()})
-            )
-            for name, new in note.attributes.items():
-                if (old := known.get(name, new)) != new:
-                    events.append(
-                        Change(time=time, device=device, domain=_DOMAINS.get(name), component=name, old=old, new=new)
-                    )
-            known |= note.attributes
-        else:
-            time = note.time
-            events.append(self._completed(note, known) if isinstance(note, Change) else note)
-        return self._entries(events, time)
+    def _draft(self) -> list[Entry]:
+        with self._intake.lock:
+            if (held := self._windows.at(self._current)).is_empty:
+                return []
+            return self._window(self._current, held, map(self._discretion.shown, held.inferences.values()), {})
 
-    def _completed(self, change: Change, known: dict[str, str]) -> Change:
-        old = change.old or known.get(change.component, "")
-        is_state = change.component not in ("restart", "maintenance")
-        if is_state and (change.component in known or len(known) < _MOST_REMEMBERED):
-            known[change.component] = change.new
-        return change.model_copy(update={"old": old})
-
-    def _entries(self, events: Sequence[Device | Change | Reply | Sample], time: datetime) -> list[Entry]:
+    def _window(self, start: int, held: Open, totals: Iterable[Inferences], system: Mapping[str, float]) -> list[Entry]:
         try:
-            return [self._events.single(event, time.timestamp()) for event in events]
-        except ValueError as error:
-            self._problems.note("changes", "left out a change or sample", error)
+            return self._events.window(start, held, totals, system)
+        except (ValueError, OverflowError, OSError) as error:
+            self._problems.note("internal", "could not make an event of a window", error)
             return []
+
+    def _singles(self, events: Iterable[tuple[Device | Change | Reply | Sample, datetime]]) -> list[Entry]:
+        entries = []
+        for event, time in events:
+            try:
+                entries.append(self._events.single(event, time.timestamp()))
+            except ValueError as error:
+                self._problems.note("changes", "left out a change or sample", error)
+        return entries

@@ -1,6 +1,6 @@
 """An onnxruntime session whose calls are watched."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fleetwhy_edge.intake import Intake
+from fleetwhy_edge.reading.feeds import Feed
 from fleetwhy_edge.reading.lane import Lane, Note
 from fleetwhy_edge.reading.names import listed
 from fleetwhy_edge.reading.outputs import Outputs
-from fleetwhy_edge.reading.singles import Singles
 from fleetwhy_edge.reading.tensors import Input
 from fleetwhy_edge.samples import Call, Sampler
 
@@ -34,37 +34,35 @@ class Model:
     ) -> None:
         self.session, self.digits = session, digits
         """What answers, and the first digits of its hash. A command replaces both."""
-        self._intake, self._inputs, self._classes, self._answer, self._sampler = (
-            intake,
-            inputs,
-            classes,
-            answer,
-            sampler,
-        )
+        self._intake, self._clock, self._sampler = intake, intake.clock, sampler
+        self._inputs, self._classes, self._answer = inputs, classes, answer
+        self._names = [each.name for each in session.get_outputs()]
+        """Unless it is given them, onnxruntime looks them up for each call."""
         self._lanes: dict[object, Lane] = {}
         self._direct: dict[object, Note] = {}
         """For calls whose tensors need no preparation."""
 
     def run(
-        self,
-        output_names: Sequence[str] | None,
-        input_feed: Mapping[str, Any],
-        run_options: Any = None,
-        ids: Any = None,
+        self, output_names: Sequence[str] | None, input_feed: Feed, run_options: Any = None, ids: Any = None
     ) -> Any:
         """As onnxruntime's. `ids` has one id for each row, by which `Agent.label` can refer to it later."""
         began = perf_counter()
         try:
-            outputs = self.session.run(output_names, input_feed, run_options)
+            outputs = self.session.run(output_names or self._names, input_feed, run_options)
         except Exception:
             self._intake.count(self._rows(input_feed), failed=True)
             raise
-        ended = perf_counter()
+        seconds = perf_counter() - began
         asked = tuple(output_names) if output_names else None
-        try:
-            self._direct[asked](input_feed, outputs, began, ended, ids)
-        except Exception:
-            self._note(asked, input_feed, outputs, ended - began, ids)
+        if (note := self._direct.get(asked)) is not None:
+            try:
+                now = self._clock()
+                if self._sampler is None or not self._sampler.is_due(now):
+                    note(now, seconds, input_feed, outputs, ids)
+                    return outputs
+            except Exception:
+                pass  # the slower way takes it, or says what is wrong
+        self._note(asked, input_feed, outputs, seconds, ids)
         return outputs
 
     if TYPE_CHECKING:
@@ -77,42 +75,41 @@ class Model:
         except Exception:
             return 1
 
-    def _note(self, asked: Asked, feed: Mapping[str, Any], outputs: Any, seconds: float, ids: Any) -> None:
+    def _note(self, asked: Asked, feed: Feed, outputs: Any, seconds: float, ids: Any) -> None:
         """The way of a first call, a huge batch, mapped outputs, a sample, and inputs that are not arrays."""
         if not self._inputs:
             self._intake.count(1, seconds)
             return
         done = 0
         try:
-            tensors = {each.name: each.as_rows(feed[each.name]) for each in self._inputs}
+            now, tensors = self._clock(), {each.name: each.as_rows(feed[each.name]) for each in self._inputs}
             if not (rows := len(tensors[self._inputs[0].name])):
                 return
-            answers, lane = self._prepare(asked, outputs, rows)
+            answers, lane = self._prepare(asked, tensors, outputs, rows)
             known = None if ids is None else listed(ids)
-            for done in range(0, rows, lane.most_rows):
-                part = slice(done, done + lane.most_rows) if rows > lane.most_rows else slice(None)
-                lane.note(
-                    {name: _cut(tensor, part, rows) for name, tensor in tensors.items()},
-                    [_cut(answer, part, rows) for answer in answers],
-                    0,
-                    np.nan if done else seconds,
-                    known and known[part],
-                )
+            if rows <= lane.most_rows:
+                lane.note(now, seconds, tensors, answers, known)
+            else:
+                for done in range(0, rows, lane.most_rows):
+                    part = slice(done, done + lane.most_rows)
+                    own = {name: _cut(tensor, part, rows) for name, tensor in tensors.items()}
+                    cut = [_cut(answer, part, rows) for answer in answers]
+                    lane.note(now, np.nan if done else seconds, own, cut, known and known[part])
             done = rows
-            if self._sampler and self._sampler.is_due():
-                named = dict(zip(asked or [each.name for each in self.session.get_outputs()], outputs, strict=True))
-                read = lane.answers_of(answers, rows)
-                self._sampler.take(rows, Call(self.digits, self._inputs, tensors, named, read, self._classes, known))
+            if self._sampler and self._sampler.is_due(now):
+                named, read = dict(zip(asked or self._names, outputs, strict=True)), lane.answers_of(answers, rows)
+                call = Call(self.digits, self._inputs, tensors, named, read, self._classes, known)
+                self._sampler.take(now, rows, call)
         except Exception as error:
             self._intake.problems.note("inputs", "counted a call, but could not read it", error)
             self._intake.count(self._rows(feed) - done, np.nan if done else seconds)
 
-    def _prepare(self, asked: object, outputs: Any, rows: int) -> tuple[Sequence[Any], Lane]:
+    def _prepare(self, asked: object, tensors: Feed, outputs: Any, rows: int) -> tuple[Sequence[Any], Lane]:
         """The outputs in one of the usual forms, and the lane for them."""
         key = asked
         if self._answer:  # unlike a model, a function may give another type each time
             outputs = self._mapped(outputs, rows)
-            key = tuple((each.dtype.char, each.shape[1]) for each in outputs)
+            key = tuple([(each.dtype.char, each.shape[1]) for each in outputs])
         if lane := self._lanes.get(key):
             return outputs, lane
         found = Outputs.find(outputs, rows, self._classes, mapped=self._answer is not None)
@@ -120,13 +117,10 @@ class Model:
             self._intake.problems.note(
                 "outputs", "found no label, scores or number in the outputs; `answer` can map them"
             )
-        lane = self._lanes[key] = Lane(self._intake, self._inputs, found)
+        lane = self._lanes[key] = Lane(self._intake, self._inputs, tensors, found)
         self._intake.open(self, lane)
         if not self._answer and all(each.batched for each in self._inputs):
-            quickest = Singles(self._intake, lane) if Singles.suit(self._intake, lane) else lane
-            if quickest is not lane:
-                self._intake.open(self, quickest)
-            self._direct[asked] = self._sampler.unless_due(quickest.note) if self._sampler else quickest.note
+            self._direct[asked] = lane.note
         return outputs, lane
 
     def _mapped(self, outputs: Any, rows: int) -> list[Any]:

@@ -12,7 +12,6 @@ from fleetwhy_edge.reading.names import spell
 from fleetwhy_edge.reading.reported import Reported
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.batch import Domain
-from fleetwhy_schemas.fleet import Change
 
 
 class Reporter:
@@ -68,7 +67,9 @@ class Reporter:
     def change(self, component: str, new: object, old: object = None, *, domain: Domain | None = None) -> None:
         """Report a change. By default `old` is the last value that the agent knows."""
         with self._guard("changes"):
-            self._change(domain=domain, component=component, old="" if old is None else str(old), new=str(new))
+            self._keeper.notes.change(
+                domain=domain, component=component, old="" if old is None else str(old), new=str(new)
+            )
 
     def planned_stop(self, until: datetime | timedelta | float, reason: str = "") -> None:
         """From now until then, silence and bad figures page nobody."""
@@ -76,10 +77,7 @@ class Reporter:
             end = utc(self._clock()) + until if isinstance(until, timedelta) else _moment(until)
             if end.timestamp() <= self._clock():
                 raise ValueError("a planned stop has to end in the future")
-            self._change(component="maintenance", new=reason, until=end)
-
-    def _change(self, **fields: Any) -> None:
-        self._keeper.note(Change(time=utc(self._clock()), device=self.device, **fields))
+            self._keeper.notes.change(component="maintenance", new=reason, until=end)
 
     def _guard(self, kind: str) -> AbstractContextManager[None]:
         return nullcontext() if self._strict else self._intake.problems.guard(kind)

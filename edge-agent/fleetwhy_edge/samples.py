@@ -14,7 +14,6 @@ import numpy as np
 from pydantic_core import to_json
 
 from fleetwhy_edge.reading.images import thumbnail
-from fleetwhy_edge.reading.lane import Note
 from fleetwhy_edge.reading.names import spell, spell_id
 from fleetwhy_edge.reading.rows import Answers, Array
 from fleetwhy_edge.reading.tensors import Input
@@ -42,29 +41,16 @@ class Call(NamedTuple):
 class Sampler:
     """One row is due in each `per_hour`-th of an hour. A batch makes up for up to an hour in which no call came."""
 
-    def __init__(
-        self, device: str, per_hour: float, clock: Callable[[], float], keep: Callable[[Sample, str], None]
-    ) -> None:
-        self._device, self._seconds, self._clock, self._keep = device, 3600 / per_hour, clock, keep
-        self._most, self._last = math.ceil(per_hour), clock() // self._seconds - 1
+    def __init__(self, device: str, per_hour: float, now: float, keep: Callable[[Sample, str], None]) -> None:
+        self._device, self._seconds, self._keep = device, 3600 / per_hour, keep
+        self._most, self._last = math.ceil(per_hour), now // self._seconds - 1
         self._serial, self._random = count(secrets.randbits(40)), random.Random(device)
         self.is_on = True
 
-    def is_due(self) -> bool:
-        return self.is_on and self._clock() // self._seconds != self._last
+    def is_due(self, now: float) -> bool:
+        return self.is_on and now // self._seconds != self._last
 
-    def unless_due(self, note: Note) -> Note:
-        """A call that is to be sampled raises, and so takes the slow way."""
-
-        def checked(feed: Mapping[str, Any], outputs: Sequence[Any], began: float, ended: float, ids: Any) -> None:
-            if self.is_due():
-                raise LookupError
-            note(feed, outputs, began, ended, ids)
-
-        return checked
-
-    def take(self, rows: int, call: Call) -> None:
-        now = self._clock()
+    def take(self, now: float, rows: int, call: Call) -> None:
         due, self._last = int(now // self._seconds - self._last), now // self._seconds
         for row in self._random.sample(range(rows), max(min(due, self._most, rows), 0)):
             sample = Sample(device=self._device, time=utc(now), serial=next(self._serial), **_fields(call, row, rows))

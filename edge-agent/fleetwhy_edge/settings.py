@@ -25,6 +25,7 @@ class Settings(BaseModel):
     attributes: Annotated[dict[Text, Text], Field(max_length=90)]
     spool_days: PositiveFloat
     spool_mb: PositiveFloat
+    fewest_rows: Annotated[int, Field(ge=1, le=1000)]
     samples_per_hour: Annotated[float, Field(ge=0, le=60)]
     project: Project
     """Holds `window` and `ranges`, which are spelt as in the project file."""

@@ -68,6 +68,14 @@ class Inferences:
         if len(held) > _MOST_HELD:
             self.categories[name] = Counter(dict(held.most_common(_MOST_HELD // 2)))
 
+    def add_inputs(self, other: "Inferences") -> None:
+        self.input_rows += other.input_rows
+        self.missing.update(other.missing)
+        if other.numbers is not None:
+            self.add_numbers(other.numbers)
+        for name, counts in other.categories.items():
+            self.add_categories(name, counts.items())
+
     def summary(self, most: int = MOST_CLASSES) -> InferenceSummary:
         """With at most that many classes and categories. With 0, it leaves out the inputs as well."""
         fields: dict[str, Any] = {"count": self.count, "errors": self.errors}
@@ -107,21 +115,22 @@ class Labels:
     squared_error: float = 0
     signed_error: float = 0
 
-    def add_class(self, answer: str, truth: str, delay: float) -> None:
-        self.classes.add(answer, 1, answer == truth, answer == truth)
-        if answer != truth:
-            self.classes.add(truth, 0, 1, 0)
-        self._count(delay)
+    def add_class(self, answer: str, truth: str, delay: float, times: int = 1) -> None:
+        hits = times * (answer == truth)
+        self.classes.add(answer, times, hits, hits)
+        if not hits:
+            self.classes.add(truth, 0, times, 0)
+        self._count(delay, times)
 
-    def add_error(self, error: float, delay: float) -> None:
-        self.absolute_error += abs(error)
-        self.squared_error += error * error
-        self.signed_error += error
-        self._count(delay)
+    def add_error(self, error: float, delay: float, times: int = 1) -> None:
+        self.absolute_error += times * abs(error)
+        self.squared_error += times * error * error
+        self.signed_error += times * error
+        self._count(delay, times)
 
-    def _count(self, delay: float) -> None:
-        self.count += 1
-        self.delay += max(delay, 0)
+    def _count(self, delay: float, times: int) -> None:
+        self.count += times
+        self.delay += times * max(delay, 0)
 
     def summary(self, start: int) -> LabelSummary:
         fields: dict[str, Any] = {"start": utc(start), "count": self.count, "delay": self.delay}

@@ -1,5 +1,6 @@
 """The windows that are still open."""
 
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -31,6 +32,16 @@ class Open:
     """How many there were of each application metric, and their sum."""
     labels: dict[tuple[int, bool], Labels] = field(default_factory=lambda: defaultdict(Labels))
     """By the start of their inferences' window, and by whether they are classes."""
+    token: str = field(default_factory=lambda: secrets.token_hex(10))
+    """Begins the ids of its events, so that the server counts either its draft or the whole."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.inferences or self.readings or self.labels)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: total / count for name, (count, total) in self.readings.items()}
 
 
 class Windows:

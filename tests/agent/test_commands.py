@@ -1,6 +1,8 @@
 import hashlib
+import sqlite3
 import threading
 import time
+from contextlib import closing
 from itertools import count
 
 import numpy as np
@@ -8,12 +10,14 @@ import pytest
 from onnx import helper
 
 from fleetwhy_actions.rollout.signing import Signer, make_key
+from fleetwhy_edge.commands import fit
 from fleetwhy_edge.runner import open_session
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.command import Command, SetThreshold, SwitchModel, Undo
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change
+from tests.actions.parts import endless
 from tests.agent.models import FLOAT, build, classifier, echo
 from tests.agent.support import output_of, until
 
@@ -97,6 +101,50 @@ def test_a_program_that_brings_another_model_wins_and_the_command_cannot_be_play
         agent.flush()
         assert answers(model) == answers(own)
         agent.close()
+
+
+@pytest.mark.parametrize("switched_first", [True, False])
+def test_with_two_models_a_switch_stays_with_its_own_over_a_restart(opted_in, commander, switched_first):
+    agent, first = opted_in()
+    second = None if switched_first else agent.load(THIRD)
+    commander.tell(OTHER)
+    agent.flush()
+    second = second or agent.load(THIRD)
+    agent.close()
+    agent, first = opted_in()
+    agent.flush()
+    second = agent.load(THIRD)
+    wanted = (OTHER, THIRD) if switched_first else (OWN, OTHER)
+    assert [answers(first), answers(second)] == [answers(each) for each in wanted]
+    commander.tell(Undo())
+    agent.flush()
+    assert [answers(first), answers(second), agent.problems] == [answers(OWN), answers(THIRD), {}]
+
+
+def test_a_switch_reaches_each_copy_of_the_model_and_ends_when_the_program_lets_it_go(opted_in, commander):
+    agent, model = opted_in()
+    copy = agent.load(OWN)
+    commander.tell(OTHER)
+    agent.flush()
+    assert answers(model) == answers(copy) == answers(OTHER)
+    model = copy = agent.load(THIRD)
+    assert answers(agent.load(OWN)) == answers(OWN)
+
+
+def test_a_model_that_never_answers_its_blank_row_is_given_up(monkeypatch):
+    monkeypatch.setattr(fit, "_MOST_SECONDS", 0.05)
+    with pytest.raises(ValueError, match=r"cannot answer in 0\.05 s"):
+        fit.blank_answer(open_session(endless()))
+
+
+def test_what_an_earlier_release_remembered_of_its_commands_still_holds(opted_in, commander, tmp_path):
+    agent, _ = opted_in()
+    commander.tell(OTHER)
+    agent.flush()
+    agent.close()
+    with closing(sqlite3.connect(tmp_path / "ipc-1.db")) as spool, spool:
+        spool.execute("UPDATE state SET value = json_remove(value, '$.others') WHERE name = 'commands'")
+    assert answers(opted_in()[1]) == answers(OTHER)
 
 
 def test_an_older_command_does_nothing_after_the_undoing(opted_in, commander, server):

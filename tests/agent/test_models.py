@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from onnx import helper
 from scipy.ndimage import gaussian_filter
 
 from fleetwhy_edge import Agent
@@ -20,13 +21,14 @@ from fleetwhy_edge.runner import open_session
 from fleetwhy_edge.windows import Windows
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
-from tests.agent.models import FLOAT, INT64, STRING, classifier, echo, table
+from tests.agent.models import FLOAT, INT64, STRING, build, classifier, echo, table
 
 X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
+PAIR = [("a", FLOAT, [None, 3]), ("b", INT64, [None])]
 
 
 def watch(start, server, model, x, **options):
-    with start() as agent:
+    with start(fewest_rows=1) as agent:
         agent.load(model, **options).run(None, x if isinstance(x, dict) else {"x": x})
     assert agent.problems == {}
     return server.summary
@@ -42,7 +44,7 @@ def test_the_three_lines_count_each_row_although_the_caller_reuses_its_buffers(s
     (tmp_path / "model.onnx").write_bytes(classifier(3, classes, zip_map))
     labels, scores = open_session(tmp_path / "model.onnx").run(None, {"x": X})
     buffer = np.empty((1, 3), np.float32)
-    with Agent(device="ipc-001", url=server.url, spool=tmp_path / "spool.db") as agent:
+    with Agent(device="ipc-001", url=server.url, spool=tmp_path / "spool.db", fewest_rows=1) as agent:
         model = agent.load(tmp_path / "model.onnx")
         for row, label in zip(X, labels, strict=True):
             buffer[:] = row
@@ -102,7 +104,7 @@ def test_other_outputs_can_be_mapped(start, server):
 
 @pytest.mark.parametrize(("options", "kind"), [({}, "outputs"), ({"answer": lambda _: 1 / 0}, "answer")])
 def test_outputs_that_cannot_be_read_are_logged_and_still_counted(start, server, caplog, options, kind):
-    with start() as agent:
+    with start(fewest_rows=1) as agent:
         assert agent.load(echo(None, 4, 4), **options).run(None, {"x": np.ones((2, 4, 4), np.float32)})[0].size == 32
     assert (server.summary.count, server.summary.classes, len(server.summary.numbers.names)) == (2, None, 16)
     assert kind in agent.problems
@@ -111,12 +113,24 @@ def test_outputs_that_cannot_be_read_are_logged_and_still_counted(start, server,
 
 def test_each_input_of_a_table_keeps_its_name_and_kind(start, server):
     feed = {"force": np.float32([[1], [3]]), "tool": np.int64([[4], [4]]), "material": np.array([["steel"], [""]])}
-    with start() as agent:
+    with start(fewest_rows=1) as agent:
         model = agent.load(table(force=FLOAT, tool=INT64, material=STRING))
         model.run(None, feed), model.run(None, feed)
     summary = server.summary
     assert (summary.numbers.names, summary.numbers.mean) == (("force", "tool"), (2, 4))
     assert (summary.categories["material"].counts, summary.categories["material"].missing) == ({"steel": 2}, 2)
+
+
+def test_many_input_tensors_are_read_alike_from_single_rows_batches_and_strided_views(start, server):
+    rows = np.arange(60, dtype=np.float32).reshape(10, 6)
+    with start() as agent:
+        model = agent.load(build([helper.make_node("Identity", ["b"], ["y"])], PAIR, ["y"]))
+        for part in (rows[:1], rows[1:2], rows[2:9], rows[9:]):
+            model.run(None, {"a": part[:, ::2], "b": part[:, 1].astype(np.int64)})
+            model.run(None, {"a": part[:, ::2].copy(), "b": part[:, 1].astype(np.int64)})
+    numbers = server.summary.numbers
+    assert (numbers.names, numbers.count, agent.problems) == (("a[0]", "a[1]", "a[2]", "b"), (20,) * 4, {})
+    assert (numbers.mean, numbers.highest) == (pytest.approx((27, 29, 31, 28), abs=1e-3), (54, 56, 58, 55))
 
 
 def test_a_vector_without_a_batch_axis_is_one_row(start, server):
@@ -150,7 +164,7 @@ def test_dimming_and_blur_in_either_direction_show(size):
 
 
 def test_threads_lose_no_row(server, tmp_path):
-    with Agent("ipc-1", server.url, tmp_path / "spool.db", window="1s") as agent:
+    with Agent("ipc-1", server.url, tmp_path / "spool.db", window="1s", fewest_rows=1) as agent:
         model = agent.load(classifier())
 
         def work(rows):

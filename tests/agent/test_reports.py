@@ -187,7 +187,7 @@ def test_another_language_pipes_lines_and_a_bad_one_stops_nothing(server, tmp_pa
         {"change": "firmware", "new": "2.1"},
         {"planned_stop": "2150-01-01T00:00:00Z"},
     ]
-    result = pipe(server, tmp_path, lines, "--attribute", "line=3")
+    result = pipe(server, tmp_path, lines, "--attribute", "line=3", "--fewest-rows", "1")
     assert (result.returncode, result.stderr.count(b"skipped line")) == (2, 3)
     metrics = server.metrics()
     assert [metrics[name] for name in ("count", "accuracy", "null_rate")] == [[3], [1], [0.5]]

@@ -45,7 +45,7 @@ def play(start, clock, rows, **settings):
         steps = sorted((step for step in steps if step[0] < end), key=lambda step: step[:2])
         for half in (steps[: len(steps) // 2], steps[len(steps) // 2 :]):
             clock.now = half[0][0]
-            with start(device, window="1h", **settings) as agent:
+            with start(device, window="1h", fewest_rows=1, **settings) as agent:
                 for clock.now, is_label, row in half:
                     inputs = {name: row[name] for name in ("force", "gap", "material")}
                     if is_label:
@@ -132,7 +132,7 @@ def test_a_model_gives_the_metrics_of_its_log(start, clock, server, tmp_path, mo
 
 def send(start, clock, device, *windows):
     clock.now = START
-    with start(device) as agent:
+    with start(device, fewest_rows=1) as agent:
         for inputs in windows:
             agent.observe(["OK"] * len(next(iter(inputs.values()))), inputs)
             clock.now += 60

@@ -194,6 +194,48 @@ def test_kill_9_loses_and_repeats_no_spooled_window(start, server, tmp_path):
     assert [each.old for each in server.of(Change)] == ["crashed"] * 4
 
 
+OPEN = """
+agent = Agent("ipc-1", url, spool, window="1h", clock=lambda: now[0])
+model = agent.load(classifier())
+for row in range(7):
+    model.run(None, feed, ids=row)
+agent.label("OK", 0)
+now[0] += 15
+while not agent._spool.state.get("draft"):
+    time.sleep(0.01)
+with agent._spool.lock:
+    os._exit(0)
+"""
+
+
+def test_a_crash_loses_no_more_than_15_seconds_of_the_open_window_its_ids_and_its_labels(start, server, tmp_path):
+    output_of(OPEN, server.url, tmp_path / "ipc-1.db")
+    assert server.rows == 0
+    for row in (1, 2):
+        with start(window="1h") as agent:
+            agent.label("OK", row)
+        assert (server.summary.numbers.count, agent.problems) == ((7, 7, 7), {})
+    assert sum(part.count for each in server.windows for part in each.labels) == 3
+
+
+def test_a_draft_that_a_full_disk_kept_is_not_counted_beside_its_window(start, clock, server, monkeypatch):
+    with monkeypatch.context() as patched, start() as agent:
+        agent.observe("OK")
+        agent.flush()
+        patched.setattr(Spool, "_write", full)
+        run_windows(agent, clock, 1)
+    assert server.rows == 2
+    ids = set(server.events)
+    server.events.clear()
+    start().flush()
+    [draft] = [key for key, each in server.events.items() if isinstance(each, wire.Window)]
+    assert draft in ids
+
+
+def full(*_):
+    raise sqlite3.OperationalError("database or disk is full")
+
+
 FULL = """
 import resource
 def limit(size):
@@ -229,9 +271,6 @@ def test_what_waited_in_memory_is_spooled_once_there_is_room(start, server, tmp_
 
 
 def test_with_a_full_disk_and_no_server_memory_is_bounded_and_the_gap_reported(start, clock, server, monkeypatch):
-    def full(*_):
-        raise sqlite3.OperationalError("database or disk is full")
-
     monkeypatch.setattr(Spool, "_write", full)
     monkeypatch.setattr("fleetwhy_edge.delivery.spool._MOST_IN_MEMORY", 20_000)
     agent, server.status = start(), 503

@@ -1,15 +1,19 @@
 """Whether a program can be given another model without noticing. Each check raises ValueError, with the reason."""
 
 from collections.abc import Sequence
+from threading import Timer
 from typing import Any
 
 import numpy as np
+from onnxruntime import RunOptions
 
 from fleetwhy_edge.reading.tensors import dtype_of
 from fleetwhy_schemas.typed_names import listing, quote
 
 _FREE_SIZE = 64
 """For an axis of any length, besides the first."""
+_MOST_SECONDS = 60
+"""For a blank row. A model that never answers would hold up every later command, its own undoing among them."""
 
 
 def check_fit(running: Any, new: Any) -> None:
@@ -39,10 +43,16 @@ def blank_answer(session: Any) -> list[Any]:
     for each in session.get_inputs():
         shape = [size if isinstance(size, int) else _FREE_SIZE if axis else 1 for axis, size in enumerate(each.shape)]
         feed[each.name] = np.full(shape, "" if each.type == "tensor(string)" else 0, dtype_of(each))
+    options = RunOptions()
+    limit = Timer(_MOST_SECONDS, setattr, (options, "terminate", True))
+    limit.daemon = True
+    limit.start()
     try:
-        return list(session.run(None, feed))
+        return list(session.run(None, feed, options))
     except Exception as error:  # onnxruntime's errors have no common class
-        raise ValueError(f"it cannot answer: {error}") from None
+        raise ValueError(f"it cannot answer{f' in {_MOST_SECONDS} s' if options.terminate else f': {error}'}") from None
+    finally:
+        limit.cancel()
 
 
 def _takes(new: Sequence[object], running: Sequence[object]) -> bool:

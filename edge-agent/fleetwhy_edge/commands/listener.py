@@ -13,25 +13,22 @@ from fleetwhy_edge.commands.steering import Steering
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.delivery.transports import Http
 from fleetwhy_edge.intake import Intake
-from fleetwhy_edge.keeper import Keeper
-from fleetwhy_schemas.base import utc
+from fleetwhy_edge.notes import Notes
 from fleetwhy_schemas.command import Command, SwitchModel
-from fleetwhy_schemas.fleet import Change
-from fleetwhy_schemas.wire import Reply
 
 _LONGEST_PAUSE = 30
 
 
 class Listener:
     def __init__(
-        self, verifier: Verifier, source: Source, models: Http | None, spool: Spool, intake: Intake, keeper: Keeper
+        self, verifier: Verifier, source: Source, models: Http | None, spool: Spool, intake: Intake, notes: Notes
     ) -> None:
-        self._verifier, self._source, self._models, self._keeper = verifier, source, models, keeper
-        self._device, self._problems = verifier.device, intake.problems
+        self._verifier, self._source, self._models, self._notes = verifier, source, models, notes
+        self._problems = intake.problems
         self._clock: Callable[[], float] = intake.clock
         self._pause = min(intake.windows.seconds, _LONGEST_PAUSE)
         self._shelf = Shelf(Path(f"{spool.path}.models"))
-        self.steering = Steering(spool, verifier.key, self._shelf, self._problems, self._report_threshold)
+        self.steering = Steering(spool, verifier.key, self._shelf, self._problems, notes)
         self._latest: Command | None = None
         self._turn, self._stopping = threading.Lock(), threading.Event()
 
@@ -52,7 +49,7 @@ class Listener:
         with self._turn:
             for step in (self._back_out, self._fetch, self._carry_out):
                 try:
-                    if self.steering.loaded and not self._stopping.is_set():
+                    if self.steering.has_model and not self._stopping.is_set():
                         step()
                 except Exception as error:
                     self._problems.note("commands", "cannot take commands for now", error)
@@ -76,7 +73,7 @@ class Listener:
 
     def _carry_out(self) -> None:
         """A model that cannot be fetched just now is tried again, while the command lasts."""
-        if (command := self._latest) is None or command.serial <= self.steering.memory.serial:
+        if (command := self._latest) is None or command.serial <= self.steering.serial:
             return
         if command.expires.timestamp() <= self._clock():
             self._reply(command.serial, "expired", "the command had expired by the device's clock")
@@ -93,10 +90,4 @@ class Listener:
     def _reply(self, serial: int, outcome: Literal["done", "refused", "expired"], reason: str = "") -> None:
         if reason:
             self._problems.note("commands", f"did not follow a command: {reason}")
-        time = utc(self._clock())
-        self._keeper.note(Reply(device=self._device, time=time, serial=serial, outcome=outcome, reason=reason[:500]))
-
-    def _report_threshold(self, new: str) -> None:
-        self._keeper.note(
-            Change(time=utc(self._clock()), device=self._device, domain="ai", component="threshold", new=new)
-        )
+        self._notes.reply(serial=serial, outcome=outcome, reason=reason[:500])

@@ -2,24 +2,25 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from fleetwhy_edge.commands.fit import blank_answer, check_fit
+from fleetwhy_edge.commands.memory import Course, Memory, Setting
 from fleetwhy_edge.commands.shelf import Shelf
 from fleetwhy_edge.commands.steered import Backed, Thresholded
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.model import Model
+from fleetwhy_edge.notes import Notes
 from fleetwhy_edge.problems import Problems
-from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.command import Command, SetThreshold, SwitchModel
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loaded:
-    """What the program last loaded itself."""
+    """What the program has loaded itself."""
 
-    model: Model
     session: Any
     hash: str
     classes: tuple[str, ...]
@@ -27,120 +28,119 @@ class Loaded:
     """Opens another model with the program's options."""
     report: Callable[[str, str], None]
     """Takes the hash and the name of the model that runs."""
-
-
-class Setting(Event):
-    model: str = ""
-    name: str = ""
-    threshold: SetThreshold | None = None
-    rollout: str = ""
-    serial: int = 0
-    """`rollout` and `serial` are those of the command that made it; empty for the program's own."""
-
-
-class Memory(Event):
-    key: str = ""
-    serial: int = 0
-    """Of the last command that was dealt with. It holds for `key` only, or a leaked key could shut out the next."""
-    own: str = ""
-    """The hash of the program's own model."""
-    current: Setting = Setting()
-    previous: Setting | None = None
+    others: dict[str, Any] = field(default_factory=dict)
+    """The sessions that commands have opened in its place, by hash."""
 
 
 class Steering:
-    """A switch is one assignment, so each call is answered whole by the old session or by the new."""
+    """A switch is one assignment, so each call is answered whole by the old session or by the new.
 
-    def __init__(
-        self, spool: Spool, key: str, shelf: Shelf, problems: Problems, on_threshold: Callable[[str], None]
-    ) -> None:
-        self._spool, self._shelf, self._problems, self._on_threshold = spool, shelf, problems, on_threshold
-        self.memory = Memory.model_validate(spool.state.get("commands", {}))
-        if self.memory.key != key:
-            self.memory = self.memory.model_copy(update={"key": key, "serial": 0})
-        self.loaded: Loaded | None = None
+    A command is for the file that the program loaded last, in every `Model` that it has made of it.
+    """
+
+    def __init__(self, spool: Spool, key: str, shelf: Shelf, problems: Problems, notes: Notes) -> None:
+        self._memory, self._shelf, self._problems, self._notes = Memory(spool, key), shelf, problems, notes
         self.failure: tuple[Setting, str] | None = None
         """A setting that has failed where the previous one did not, and how."""
-        self._sessions: dict[str, Any] = {}
-        self._lock = threading.Lock()
+        self._models: WeakKeyDictionary[Model, Loaded] = WeakKeyDictionary()
+        self._last: Model | None = None
+        self._since_start: set[str] = set()
+        self._threshold, self._lock = self._memory.last.current.threshold, threading.Lock()
 
-    def adopt(self, loaded: Loaded) -> None:
-        """Commands outlast a restart, unless the program now brings another model."""
+    @property
+    def has_model(self) -> bool:
+        return self._last is not None
+
+    @property
+    def serial(self) -> int:
+        return self._memory.serial
+
+    def adopt(self, model: Model, loaded: Loaded) -> None:
+        """Commands outlast a restart. They end for a model that the program has let go, or replaced by a new file."""
         with self._lock:
-            self.loaded, self._sessions, memory = loaded, {loaded.hash: loaded.session}, self.memory
-            if memory.own == loaded.hash:
-                try:
-                    self._use(memory.current, memory.previous)
-                    return
-                except ValueError as error:
-                    self._problems.note("commands", "went back to the program's own model", error)
-                    self.failure = memory.current, str(error)
-            self._use(Setting(model=loaded.hash), None)
+            memory, held = self._memory, {each.hash for each in self._models.values()}
+            awaited = memory.courses.keys() - self._since_start
+            kept = held | awaited if loaded.hash in held | awaited else held
+            courses, own = {k: v for k, v in memory.courses.items() if k in kept}, Course(own=loaded.hash).undone
+            course = courses.pop(loaded.hash, own)
+            memory.courses, self._models[model], self._last = courses | {loaded.hash: course}, loaded, model
+            self._since_start.add(loaded.hash)
+            try:
+                self._use(course)
+            except ValueError as error:
+                self._problems.note("commands", "went back to the program's own model", error)
+                self.failure = course.current, str(error)
+                self._use(own)
 
     def lacks(self, model: str) -> bool:
-        return model not in self._sessions and self._shelf.get(model) is None
+        return model != self._memory.last.own and self._shelf.get(model) is None
 
     def obey(self, command: Command) -> None:
         """Raises ValueError, with the reason, and changes nothing then."""
+        if not isinstance(instruction := command.instruction, SwitchModel | SetThreshold):
+            self.undo(command.rollout)
+            return
         with self._lock:
-            current, instruction = self.memory.current, command.instruction
-            origin = {"rollout": command.rollout, "serial": command.serial}
-            if not isinstance(instruction, SwitchModel | SetThreshold):
-                self._undo(command.rollout)
-            elif current.rollout == command.rollout:  # its reply was lost
-                self._use(current.model_copy(update=origin), self.memory.previous)
+            course, origin = self._memory.last, {"rollout": command.rollout, "serial": command.serial}
+            if (current := course.current).rollout == command.rollout:  # its reply was lost
+                setting, previous = current, course.previous
             elif isinstance(instruction, SetThreshold):
-                self._use(current.model_copy(update=origin | {"threshold": instruction}), current)
+                setting, previous = current.model_copy(update={"threshold": instruction}), current
             else:
-                self._use(Setting(model=instruction.model, name=command.model_name).model_copy(update=origin), current)
+                setting, previous = Setting(model=instruction.model, name=command.model_name), current
+            self._use(Course(own=course.own, current=setting.model_copy(update=origin), previous=previous))
 
     def undo(self, rollout: str) -> None:
         with self._lock:
-            self._undo(rollout)
+            for course in [each for each in self._memory.courses.values() if each.current.rollout == rollout]:
+                self._use(course.undone)
 
     def dealt_with(self, serial: int) -> None:
         with self._lock:
-            self._remember(serial=serial)
-            needed = {each.model for each in (self.memory.current, self.memory.previous) if each} | {self.memory.own}
-            self._sessions = {model: session for model, session in self._sessions.items() if model in needed}
+            self._memory.serial = serial
+            self._memory.save()
+            courses = self._memory.courses.values()
+            needed = {each.model for course in courses for each in (course.current, course.previous) if each}
+            for loaded in self._models.values():
+                loaded.others = {model: session for model, session in loaded.others.items() if model in needed}
             self._shelf.keep_only(needed)
 
-    def _undo(self, rollout: str) -> None:
-        if self.memory.current.rollout == rollout:
-            self._use(self.memory.previous or Setting(model=self.memory.own), None)
+    def _use(self, course: Course) -> None:
+        models = {model: loaded for model, loaded in self._models.items() if loaded.hash == course.own}
+        sessions = {model: self._backed(loaded, course) for model, loaded in models.items()}
+        self._memory.courses[course.own], setting = course, course.current
+        self._memory.save()
+        for model, session in sessions.items():
+            model.session, model.digits = session, setting.model[:12]
+        if self._last is not None and self._last in models:
+            models[self._last].report(setting.model, setting.name)
+            if (threshold := setting.threshold) != self._threshold:
+                new = f"{threshold.label} ≥ {threshold.threshold:g}" if threshold else "default"
+                self._notes.change(domain="ai", component="threshold", new=new)
+                self._threshold = threshold
 
-    def _use(self, setting: Setting, previous: Setting | None) -> None:
-        assert self.loaded
-        loaded, session, before = self.loaded, self._session(setting), self.memory.current
-
+    def _backed(self, loaded: Loaded, course: Course) -> Any:
         def failed(error: Exception) -> None:
-            self.failure = setting, f"it failed on a real input: {error}"
+            self.failure = course.current, f"it failed on a real input: {error}"
 
-        if session is not loaded.session:
-            session = Backed(session, self._session(previous) if previous else loaded.session, failed)
-        self._remember(own=loaded.hash, current=setting, previous=previous)
-        loaded.model.session, loaded.model.digits = session, setting.model[:12]
-        loaded.report(setting.model, setting.name)
-        if (threshold := setting.threshold) != before.threshold:
-            self._on_threshold(f"{threshold.label} ≥ {threshold.threshold:g}" if threshold else "default")
+        if (session := self._session(loaded, course.current)) is loaded.session:
+            return session
+        return Backed(session, self._session(loaded, course.undone.current), failed)
 
-    def _session(self, setting: Setting) -> Any:
-        assert self.loaded
-        if (session := self._sessions.get(setting.model)) is None:
-            if (content := self._shelf.get(setting.model)) is None:
-                raise ValueError(f"the file of model {setting.model[:12]} is missing or damaged")
-            try:
-                session = self.loaded.open(content)
-            except Exception as error:
-                raise ValueError(f"onnxruntime cannot open the model: {error}") from None
-            check_fit(self.loaded.session, session)
-            self._sessions[setting.model] = session
+    def _session(self, loaded: Loaded, setting: Setting) -> Any:
+        session = loaded.session if setting.model == loaded.hash else loaded.others.get(setting.model)
+        if session is None:
+            session = loaded.others[setting.model] = self._open(loaded, setting.model)
         if setting.threshold:
-            blank_answer(session := Thresholded(session, setting.threshold, self.loaded.classes))
+            blank_answer(session := Thresholded(session, setting.threshold, loaded.classes))
         return session
 
-    def _remember(self, **news: object) -> None:
-        self.memory = self.memory.model_copy(update=news)
-        with self._spool.lock:
-            self._spool.state["commands"] = self.memory.model_dump(mode="json")
-            self._spool.put()
+    def _open(self, loaded: Loaded, model: str) -> Any:
+        if (content := self._shelf.get(model)) is None:
+            raise ValueError(f"the file of model {model[:12]} is missing or damaged")
+        try:
+            session = loaded.open(content)
+        except Exception as error:
+            raise ValueError(f"onnxruntime cannot open the model: {error}") from None
+        check_fit(loaded.session, session)
+        return session

@@ -43,7 +43,8 @@ class Spool:
         if self._file is None:
             self._file = SpoolFile(self.path, self._most_seconds, self._most_bytes)
             gap = self._file.saved.pop("gap", None)
-            self.state.update(self._file.saved | self.state)
+            self._hold(Entry._make([*figures, body.encode()]) for *figures, body in self._file.saved.pop("draft", ()))
+            self.state.update({"draft": []} | self._file.saved | self.state)
             if gap:
                 self.state["gap"] = widened(self.state.get("gap"), *gap)
         return self._file
@@ -79,15 +80,27 @@ class Spool:
     def put(self, entries: Iterable[Entry] = (), predictions: dict[str, Prediction] | None = None) -> None:
         """In one transaction. `predictions` is emptied if they were saved."""
         with self.lock:
-            for entry in entries:
-                self._memory[self._next], self._next = entry, self._next + 1
-                self._memory_bytes += len(entry.body)
+            self._hold(entries)
             with self._tolerant():
                 self._write(predictions or {})
             while self._memory_bytes > _MOST_IN_MEMORY:
                 oldest = next((key for key, each in self._memory.items() if not each.lasting), None)
                 entry = self._release(oldest or next(iter(self._memory)))
                 self.drop(entry.start, entry.end, 1)
+
+    def draft(self, entries: Iterable[Entry]) -> bool:
+        """From the next `put` on, these are sent only if the program dies. Says whether they differ from the last."""
+        with self.lock:
+            before, self.state["draft"] = (
+                self.state.get("draft"),
+                [[*each[:-1], each.body.decode()] for each in entries],
+            )
+            return bool(before != self.state["draft"])
+
+    def _hold(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self._memory[self._next], self._next = entry, self._next + 1
+            self._memory_bytes += len(entry.body)
 
     def _write(self, predictions: dict[str, Prediction]) -> None:
         if evicted := self._open().write(self._memory.values(), self._settled, predictions, self.state):

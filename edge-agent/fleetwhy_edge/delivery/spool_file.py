@@ -39,7 +39,8 @@ class SpoolFile:
         self._most_seconds, self._most_bytes = most_seconds, most_bytes
         self._connection = connection = connect(path)
         try:
-            self.saved = {name: json.loads(value) for name, value in connection.execute("SELECT * FROM state")}
+            self._written = dict(connection.execute("SELECT * FROM state"))
+            self.saved = {name: json.loads(value) for name, value in self._written.items()}
             """The state as it was found."""
             self.events, self.bytes, self._seconds = map(int, connection.execute(_SIZE).fetchone())
             self.has_samples = bool(connection.execute("SELECT 1 FROM samples LIMIT 1").fetchone())
@@ -64,11 +65,14 @@ class SpoolFile:
                 self._insert(entries)
                 evicted = self._evict(state)
                 self._save_predictions(predictions)
-                rows = [(name, json.dumps(value)) for name, value in state.items()]
-                connection.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", rows)
+                texts = {name: json.dumps(value) for name, value in state.items()}
+                connection.executemany(
+                    "INSERT OR REPLACE INTO state VALUES (?, ?)", texts.items() - self._written.items()
+                )
         except sqlite3.Error:
             self.events, self.bytes, self._seconds, state["gap"] = before
             raise
+        self._written = texts
         return evicted
 
     def _settle(self, settled: Mapping[int, str | None]) -> None:

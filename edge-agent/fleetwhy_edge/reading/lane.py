@@ -1,92 +1,80 @@
-"""The hot path: a call leaves a few copies in a list, and thousands of calls are read at once."""
+"""The hot path: a call leaves a few copies in a list, and thousands of calls are read at once.
 
-from collections.abc import Callable, Mapping, Sequence
-from operator import itemgetter
+After onnxruntime has run, the processor's caches are cold, and every step costs several times its usual price.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fleetwhy_edge.intake import Intake
+from fleetwhy_edge.reading.feeds import Feed, Feeds
 from fleetwhy_edge.reading.names import listed, spell_id
 from fleetwhy_edge.reading.outputs import Outputs, read_answers
 from fleetwhy_edge.reading.rows import Answers, Array, Rows
 from fleetwhy_edge.reading.tensors import Input
 
-Note = Callable[[Mapping[str, Any], Sequence[Any], float, float, Any], None]
-"""Takes a call's inputs and outputs, when it began and ended by the performance counter, and its ids."""
+Note = Callable[[float, float, Feed, Sequence[Any], Any], None]
+"""Takes a call's time, its seconds, its inputs and outputs, and its ids."""
 Read = Callable[[], Array | None]
 _FIELDS = 7
-_BYTES_PER_CALL = 280
+_BYTES_PER_CALL, _BYTES_PER_COPY = 200, 60
 _BYTES_AT_ONCE = 1 << 20
-
-
-def take_all(pending: list[Any], fields: int) -> list[list[Any]]:
-    """Each field of the records in a flat list, which other threads may be extending."""
-    end = len(pending)
-    taken = [pending[field:end:fields] for field in range(fields)]
-    del pending[:end]
-    return taken
+_UNCHANGING = (str, int)
 
 
 class Lane:
     """The calls of one model that ask for the same outputs."""
 
-    def __init__(self, intake: Intake, inputs: Sequence[Input], outputs: Outputs) -> None:
-        self._intake, self.inputs, self.outputs = intake, inputs, outputs
+    def __init__(self, intake: Intake, inputs: Sequence[Input], first: Feed, outputs: Outputs) -> None:
+        self._intake, self._inputs, self._outputs, self._feeds = intake, inputs, outputs, Feeds(inputs, first)
         self._pending: list[Any] = []
         copiers = [each.copier for each in inputs] + [each.copier for each in (outputs.labels, outputs.scores) if each]
         # Reading a row takes more memory than holding it, and a text is larger than its pointer.
-        self.row_bytes = 32 + sum(each.width * (64 if each.dtype == object else 8) for each in copiers)
-        self.most_rows = max(_BYTES_AT_ONCE // self.row_bytes, 1)
+        self._row_bytes = 32 + sum(each.width * (64 if each.dtype == object else 8) for each in copiers)
+        self.most_rows = max(_BYTES_AT_ONCE // self._row_bytes, 1)
         self.note = self._noter()
 
     def _noter(self) -> Note:
         """Takes arrays of up to `most_rows` rows. Anything else raises, and leaves no trace."""
-        intake, clock, pending, row_bytes, most_rows = (
-            self._intake, self._intake.clock, self._pending, self.row_bytes, self.most_rows
-        )  # fmt: skip
-        name, copy, lone = self.inputs[0].name, self.inputs[0].copier.copy, len(self.inputs) == 1
-        copy_all = self._copy_all()
+        intake, extend, row_bytes, most_rows = self._intake, self._pending.extend, self._row_bytes, self.most_rows
+        name, copy, is_lone = self._inputs[0].name, self._inputs[0].copier.copy, len(self._inputs) == 1
+        copy_all, call_bytes = self._feeds.copy, _BYTES_PER_CALL + _BYTES_PER_COPY * self._feeds.copies
         (first, copy_first), (second, copy_second) = (
-            (each.index, each.copier.copy) if each else (0, type) for each in (self.outputs.labels, self.outputs.scores)
+            (each.index, each.copier.copy) if each else (0, type)
+            for each in (self._outputs.labels, self._outputs.scores)
         )
 
-        def note(feed: Mapping[str, Any], outputs: Sequence[Any], began: float, ended: float, ids: Any) -> None:
+        def note(time: float, seconds: float, feed: Feed, outputs: Sequence[Any], ids: Any) -> None:
             tensor = feed[name]
             rows = len(tensor)
             if not 0 < rows <= most_rows:
                 raise OverflowError
             # One extension by a tuple is atomic, so threads need no lock.
-            pending.extend(
+            extend(
                 (
-                    clock(),
-                    ended - began,
+                    time,
+                    seconds,
                     rows,
-                    copy(tensor) if lone else copy_all(feed),
+                    copy(tensor) if is_lone else copy_all(feed, rows),
                     copy_first(outputs[first]),
                     copy_second(outputs[second]),
-                    None if ids is None else listed(ids),
+                    ids if ids is None or type(ids) in _UNCHANGING else listed(ids),
                 )
             )
-            intake.room -= rows * row_bytes + _BYTES_PER_CALL
+            intake.room -= rows * row_bytes + call_bytes
             if intake.room < 0:
                 intake.relieve()
 
         return note
 
-    def _copy_all(self) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
-        pairs = [(each.name, each.copier.copy) for each in self.inputs]
-        if all(copy is np.ndarray.tobytes for _, copy in pairs):
-            tensors = itemgetter(*(name for name, _ in pairs))
-            return lambda feed: tuple(map(np.ndarray.tobytes, tensors(feed)))
-        return lambda feed: tuple([copy(feed[name]) for name, copy in pairs])
-
     def drain(self) -> Rows | None:
-        times, seconds, sizes, inputs, labels, scores, ids = take_all(self._pending, _FIELDS)
-        if not times:
+        if not (end := len(self._pending)):  # other threads may be extending it
             return None
-        found = self.outputs
-        rows = np.fromiter(sizes, np.int64, len(sizes))
+        times, seconds, sizes, inputs, labels, scores, ids = (self._pending[at:end:_FIELDS] for at in range(_FIELDS))
+        del self._pending[:end]
+        found, rows = self._outputs, np.fromiter(sizes, np.int64, len(sizes))
         total = int(rows.sum())
         latency = np.full(total, np.nan)
         latency[np.cumsum(rows) - rows] = np.fromiter(seconds, np.float64, len(rows)) * 1000
@@ -94,8 +82,8 @@ class Lane:
             np.repeat(np.fromiter(times, np.float64, len(rows)), rows),
             latency,
             False,
-            *self.read_inputs(inputs, total),
-            self.read_answers(
+            *self._read_inputs(inputs, total),
+            self._read_answers(
                 lambda: found.labels.copier.read(labels) if found.labels else None,
                 lambda: found.scores.copier.read(scores) if found.scores else None,
                 total,
@@ -103,19 +91,14 @@ class Lane:
             self._read_ids(ids, sizes),
         )
 
-    def read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
+    def _read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
         names: tuple[str, ...] = ()
         numbers = []
         categories: dict[str, Array] = {}
-        for each, own in zip(
-            self.inputs, [copies] if len(self.inputs) == 1 else zip(*copies, strict=True), strict=True
-        ):
-            try:
-                values = each.copier.read(own).reshape(rows, len(each.columns))
-            except ValueError:
+        for each, values in zip(self._inputs, self._feeds.read(copies, rows), strict=True):
+            if values is None:
                 self._intake.problems.note("inputs", f"the input {each.name!r} has no fixed number of values for a row")
-                continue
-            if values.dtype == object:
+            elif values.dtype == object:
                 categories |= dict(zip(each.columns, values.T, strict=True))
             else:
                 names += each.columns
@@ -124,18 +107,18 @@ class Lane:
 
     def answers_of(self, outputs: Sequence[Any], rows: int) -> Answers:
         """Those of one call."""
-        labels, scores = self.outputs.labels, self.outputs.scores
-        return self.read_answers(
+        labels, scores = self._outputs.labels, self._outputs.scores
+        return self._read_answers(
             lambda: labels.read(outputs) if labels else None, lambda: scores.read(outputs) if scores else None, rows
         )
 
-    def read_answers(self, read_labels: Read, read_scores: Read, rows: int) -> Answers:
+    def _read_answers(self, read_labels: Read, read_scores: Read, rows: int) -> Answers:
         try:
             labels, scores = read_labels(), read_scores()
             return read_answers(
                 None if labels is None else labels.reshape(rows),
                 None if scores is None else scores.reshape(rows, scores.shape[1]),
-                self.outputs.classes,
+                self._outputs.classes,
             )
         except (ValueError, TypeError) as error:
             self._intake.problems.note("outputs", "could not read the outputs; `answer` can map them", error)
@@ -144,11 +127,10 @@ class Lane:
     def _read_ids(self, ids: list[Any], sizes: list[int]) -> list[str] | None:
         if ids.count(None) == len(ids):
             return None
-        every: list[str] = []
+        every: list[object] = []
         for given, rows in zip(ids, sizes, strict=True):
-            if given is not None and len(given) != rows:
-                self._intake.problems.note(
-                    "ids", f"{len(given)} ids came for {rows} rows, so their labels cannot count"
-                )
-            every += map(spell_id, given) if given is not None and len(given) == rows else [""] * rows
-        return every
+            own = given if type(given) is list else [given]
+            if len(own) != rows and given is not None:
+                self._intake.problems.note("ids", f"{len(own)} ids came for {rows} rows, so their labels cannot count")
+            every += own if len(own) == rows else [None] * rows
+        return list(map(spell_id, every))

@@ -13,13 +13,16 @@ from fleetwhy_edge.summaries.groups import Ints, distinct
 from fleetwhy_schemas.summary import LONGEST_NAME
 
 _WHOLE = re.compile(r"([+-]?\d+)\.0")
+_OF_NUMPY, _SINGLE = (np.ndarray, np.generic), (str, bytes, int, float)
 
 
 def listed(values: object) -> list[Any]:
     """A copy of one value or of many, as plain Python values."""
-    if isinstance(values, np.ndarray | np.generic):
+    if isinstance(values, _OF_NUMPY):
         return list(values.ravel().tolist())
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str | bytes) else [values]
+    if isinstance(values, _SINGLE):
+        return [values]
+    return list(values) if isinstance(values, Iterable) else [values]
 
 
 def spell(value: object) -> str:
@@ -39,7 +42,8 @@ def _tidy(text: str) -> str:
 
 def spell_id(value: object) -> str:
     """Unlike a class, an id is never shortened."""
-    return "" if value is None else str(value).encode(errors="backslashreplace").decode()
+    text = "" if value is None else str(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def encode(values: NDArray[Any], first: tuple[str, ...] = ()) -> tuple[list[str], Ints]:

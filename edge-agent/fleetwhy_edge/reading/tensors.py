@@ -69,7 +69,7 @@ class Input:
     def as_rows(self, value: Any) -> Array:
         """From whatever onnxruntime takes, such as nested lists or an OrtValue."""
         tensor = np.asarray(value.numpy() if hasattr(value, "numpy") else value, self.dtype)
-        return np.atleast_1d(tensor) if self.batched else tensor[None]
+        return tensor if self.batched and tensor.ndim else tensor[None]
 
 
 def dtype_of(declared: Any) -> np.dtype[Any] | None:
