@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing, nullcontext
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +15,7 @@ from fleetwhy.serving import existing, open_database
 from fleetwhy_runtime.files import check_writable
 from fleetwhy_runtime.store.copying import copy_database
 from fleetwhy_runtime.store.database import FILE_NAME, open_folder
+from fleetwhy_runtime.store.rollouts import hold_for_a_person
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
 
@@ -39,12 +41,16 @@ def restore(file: Path, data: Path | None) -> None:
         try:
             shutil.copyfile(file, Path(folder, FILE_NAME))
             with open_folder(Path(folder)) as source, open_database(data) as target:
+                with source.writing() as connection:
+                    held = hold_for_a_person(connection, datetime.now(UTC))
                 rows = copy_database(source, target)
         except (DatabaseError, OSError) as error:
             raise ServerError(f"nothing was restored: {getattr(error, 'orig', error)}") from None
         except InputError as error:
             raise InputError(str(error).replace(str(Path(folder, FILE_NAME)), str(file))) from None
-    print(f"Restored {wording.count(rows, 'row')}.")
+    print(f"Restored {wording.count(rows, 'row')}. Revoke again any token that you have revoked since the backup.")
+    for each in held:
+        print(f"Rollout {each.id} of incident {each.incident} waits for `fleetwhy proceed` or `fleetwhy cancel`.")
 
 
 def _check(file: Path) -> None:

@@ -11,7 +11,7 @@ from fleetwhy_schemas.command import Instruction
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.wording import number, percent
 
-OpenState = Literal["approved", "work_order", "canary", "unclear", "spreading", "verifying", "undoing"]
+OpenState = Literal["approved", "work_order", "canary", "unclear", "spreading", "verifying", "held", "undoing"]
 ClosedState = Literal["fixed", "not_fixed", "undone", "failed", "cancelled", "rejected", "done"]
 State = OpenState | ClosedState
 DeviceState = Literal["waiting", "sent", "changed", "refused", "undoing", "undone", "unreachable"]
@@ -23,6 +23,7 @@ STATES: dict[State, str] = {
     "unclear": "The trial is unclear; a person decides",
     "spreading": "Going to the other devices",
     "verifying": "Waits for the monitor to see recovery",
+    "held": "Restored from a backup; a person decides",
     "undoing": "Being undone",
     "fixed": "It fixed the incident",
     "not_fixed": "It did not fix the incident",
@@ -32,7 +33,7 @@ STATES: dict[State, str] = {
     "rejected": "Rejected",
     "done": "Done",
 }
-"""Each state in words. `done` closes an immediate action, which is not meant to end the incident."""
+"""Each state in words. `done` closes an action that stays in place, and gets no credit for the incident's end."""
 
 _Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
@@ -84,7 +85,7 @@ class Target(Event):
     """`sent` and `undoing` wait for its reply. With `unreachable` none came, so what it runs is not known."""
     is_canary: bool = False
     sent_at: Time | None = None
-    """The fleet's time when it was first sent the instruction."""
+    """The fleet's time when it was first sent the instruction, or the work was ordered."""
     changed_at: Time | None = None
     """By the device's clock."""
     reason: str = ""
@@ -182,6 +183,10 @@ class Rollout(Event):
         if state != self.state:
             news |= {"state": state, "is_open": state in get_args(OpenState), "watched_from": None}
         return self.model_copy(update=news)
+
+    @property
+    def changes(self) -> list[datetime]:
+        return [target.changed_at for target in self.devices.values() if target.changed_at]
 
     def having(self, *states: DeviceState) -> list[str]:
         return [name for name, target in self.devices.items() if target.state in states]

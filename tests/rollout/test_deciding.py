@@ -17,6 +17,8 @@ from fleetwhy.cli import main
 from fleetwhy.embedded import Embedded
 from fleetwhy.server import Address, answering, listen
 from fleetwhy_actions.rollout.signing import make_key
+from fleetwhy_explainer.live import approvals
+from fleetwhy_explainer.notify.setbacks import setbacks
 from fleetwhy_explainer.web import Site
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store import rollouts as store
@@ -28,6 +30,8 @@ from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.command import SetThreshold
 from fleetwhy_schemas.plan import Action
 from tests.server.support import HOUR, PROJECT, WINDOW
+from tests.storage.support import every_row
+from tests.storage.test_retention import tidy
 
 BELT = Action(action="tighten the belt", confidence=0.7)
 SHIFT = Action(action="move the threshold", confidence=0.9, instruction=SetThreshold(label="NOK", threshold=0.3))
@@ -156,6 +160,98 @@ def test_an_approval_for_more_devices_that_comes_after_the_rollout_has_closed_st
     closed = plant.turn()
     assert plant.post("approve", add_to=closed.id, devices=["a", "b"]).status_code == 409
     assert plant.rollouts == [closed]
+
+
+@pytest.mark.parametrize(("verb", "state"), [("proceed", "canary"), ("cancel", "undoing")])
+def test_a_restored_rollout_commands_nothing_until_a_person_says_so(plant, tmp_path, capsys, verb, state):
+    plant.propose(SHIFT)
+    plant.post("approve")
+    rollout = plant.turn()
+    assert main(["backup", str(tmp_path / "copy.db"), "--data", str(tmp_path / "data")]) == 0
+    plant.post("cancel")
+    assert main(["restore", str(tmp_path / "copy.db"), "--data", str(tmp_path / "new")]) == 0
+    assert f"Rollout {rollout.id} of incident {plant.id} waits" in capsys.readouterr().out
+    with open_folder(tmp_path / "new") as database:
+        now = plant.shell.now
+        worker = Embedded(PROJECT, database, lambda: now).workers["rollouts"]
+
+        def look():
+            worker()
+            with database.reading() as connection:
+                commanded = [name for name in "ab" if store.command_for(connection, name, now)]
+                return store.find_rollout(connection, rollout.id), commanded
+
+        assert look()[1] == []
+        now += 1000
+        held, commanded = look()
+        assert (held.state, commanded, list(setbacks([held]))) == ("held", [], [f"{held.id} held"])
+        with database.writing() as connection:
+            store.save(connection, getattr(approvals, verb)(held, "", "ada", utc(now)), held)
+        after, commanded = look()
+        assert (after.state, len(commanded)) == (state, 1)
+
+
+def test_a_rollout_whose_turn_fails_holds_up_no_other(plant, monkeypatch, caplog):
+    def measure(*arguments):
+        if arguments[-1].action == BELT:
+            raise ZeroDivisionError
+        return ()
+
+    monkeypatch.setattr("fleetwhy_actions.rollout.worker.measure", measure)
+    plant.propose(SHIFT, immediate_actions=(BELT,))
+    for action in (BELT, SHIFT):
+        plant.post("approve", action=action.action)
+    plant.turn()
+    assert ([each.state for each in plant.rollouts], plant.command("a").status_code) == (["approved", "canary"], 200)
+    assert f"rollout {plant.rollouts[0].id} could not take its turn" in caplog.text
+
+
+@pytest.mark.parametrize(("drops", "state"), [({}, "fixed"), ({"a": 20, "b": 20}, "done")])
+def test_work_that_is_marked_done_after_the_end_is_judged_by_the_windows_since_that(plant, drops, state):
+    plant.propose(BELT)
+    plant.post("approve")
+    plant.turn()
+    ended = utc(plant.shell.now)
+    plant.shell.live(5 * HOUR, drops=drops)
+    plant.propose(BELT, ended_at=ended)  # with the drops, as a rebuilt monitor would end it
+    plant.post("done")
+    assert plant.turn().state == state
+
+
+def test_a_devices_token_can_neither_reply_nor_report_for_another(plant):
+    with plant.shell.database.writing() as connection:
+        token = tokens.create(connection, tokens.Holder("b", "agent", "b"), 0)
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": wire.BATCH_CONTENT_TYPE}
+    now = utc(plant.shell.now)
+    reply = {"time": now, "serial": 1, "outcome": "done"}
+    events = (
+        wire.Reply(device="b", **reply),
+        wire.Reply(device="a", **reply),
+        wire.Window(device="a", start=now, seconds=60),
+    )
+    answers = [
+        plant.http.post(wire.EVENTS_PATH, content=wire.batch([wire.encode(each)]), headers=headers) for each in events
+    ]
+    assert [each.status_code for each in answers] == [200, 403, 403]
+
+
+def test_retention_takes_the_commands_and_replies_of_old_rollouts_but_never_the_last_serial(plant, monkeypatch):
+    def left(days):
+        plant.shell.now += days * 86400
+        tidy(plant.shell)
+        rows = every_row(plant.shell.database)
+        return len(rows["commands"]), len(rows["replies"])
+
+    def reply():
+        serial = json.loads(plant.command("a").json()["command"])["serial"]
+        plant.shell.store(wire.Reply(device="a", serial=serial, time=utc(plant.shell.now), outcome="expired"))
+
+    monkeypatch.setenv("FLEETWHY_KEEP_DAYS", "7")
+    plant.propose(SHIFT)
+    plant.post("approve")
+    plant.turn(), reply(), plant.post("cancel"), plant.turn(), reply()
+    assert left(8) == (2, 2), "it is still open"
+    assert (plant.turn().state, left(0)) == ("cancelled", (1, 1))
 
 
 class Hook(BaseHTTPRequestHandler):

@@ -1,15 +1,17 @@
 from datetime import timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fleetwhy_actions.rollout.machine import PATIENCE, Facts, Turn
+from fleetwhy_actions.rollout.facts import Facts
+from fleetwhy_actions.rollout.machine import PATIENCE, Turn
 from fleetwhy_actions.rollout.outcome import case_of
 from fleetwhy_explainer.live import approvals
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.command import SwitchModel
 from fleetwhy_schemas.rollout import Effect, Rollout, Step, Target, Work
-from tests.explainer.events import HOUR, PAGE, REPAIR, plan, report
+from tests.explainer.events import HOUR, PAGE, PATTERN, REPAIR, SILENCE, plan, report
 
 DEVICES = ("a", "b", "c")
 SWITCH = REPAIR.model_copy(update={"instruction": SwitchModel(model="0" * 64), "addresses": ("dim lamp",)})
@@ -26,11 +28,11 @@ class Run:
         first, targets = Step(time=PAGE, state="approved", by="ada", text="Go."), dict.fromkeys(DEVICES, Target())
         self.rollout = Rollout(id="r", incident="a1", action=action, state="approved", steps=(first,), devices=targets)
 
-    def turn(self, after=timedelta(0), verdict=None, windows=3, **incident):
+    def turn(self, after=timedelta(0), verdict=None, windows=3, gain=0.1, **incident):
         self.now, self.serial = self.now + after, self.serial + 1
         self.facts["incident"] = self.facts["incident"].model_copy(update=incident)
         if verdict:
-            figures = {"before": 0.8, "after": 0.9, "gain": 0.1, "margin": 0.05}
+            figures = {"before": 0.8, "after": 0.8 + gain, "gain": gain, "margin": 0.05}
             self.facts["effects"] = [Effect(metric="recall", windows=windows, verdict=verdict, **figures)]
         facts = Facts(self.now, self.now, HOUR, serial=self.serial, replies=self.replies, **self.facts)
         turn = Turn(Rollout.model_validate_json(self.rollout.model_dump_json()), facts).take()
@@ -200,6 +202,37 @@ def test_an_action_gets_no_credit_for_an_incident_that_ended_before_it():
     run.with_canary().reply(run.turn(HOUR, ended_at=PAGE + 2 * HOUR))
     run.turn()
     assert (run.rollout.state, run.case.attempts[0].outcome) == ("cancelled", None)
+
+
+@pytest.mark.parametrize(
+    ("ended_after", "news", "state"),
+    [
+        (1, {"verdict": "better", "gain": 0.13}, "fixed"),
+        (10, {"verdict": "better", "gain": 0.04}, "done"),  # by itself, long after the work
+        (-2, {"verdict": "better", "gain": 0.15}, "done"),  # before the work was ordered
+        (1, {"verdict": "unclear", "gain": 0.0}, "done"),  # by a rebuild, while the windows are as bad as before
+        (1, {}, "verifying"),
+        (1, SILENCE, "fixed"),
+        (1, PATTERN, "fixed"),
+        (1, PATTERN | {"next_occurrence": PAGE + 160 * HOUR}, "done"),  # by a rebuild, before it was due
+    ],
+)
+def test_an_action_is_credited_with_an_incidents_end_only_if_the_windows_bear_that_out(ended_after, news, state):
+    run = Run(REPAIR)
+    run.turn()
+    run.rollout = approvals.mark_done(run.rollout, Work(), "ada", run.now)
+    run.turn(14 * HOUR, ended_at=PAGE + ended_after * HOUR, **news)
+    assert run.rollout.state == state
+    if not run.rollout.is_open:
+        assert run.case.attempts[0].outcome == ("fixed" if state == "fixed" else None)
+
+
+def test_the_end_of_a_silence_is_no_fix_while_the_devices_stay_silent():
+    run = Run(REPAIR, reporting=())
+    run.turn(**SILENCE)
+    run.rollout = approvals.mark_done(run.rollout, Work(), "ada", run.now)
+    run.turn(48 * HOUR, ended_at=PAGE + HOUR)
+    assert (run.rollout.state, run.case.attempts[0].outcome) == ("done", None)
 
 
 def test_without_a_signing_key_an_instruction_is_manual_work():

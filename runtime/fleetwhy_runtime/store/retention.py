@@ -1,9 +1,9 @@
-"""Deleting old windows and samples, for a user who has asked for it. Incidents, cases and changes always stay."""
+"""Deleting old windows, samples and commands, for a user who has asked for it. Incidents, cases and changes stay."""
 
 from sqlalchemy import delete, func, select
 
 from fleetwhy_runtime.settings import RetentionSettings
-from fleetwhy_runtime.store import rollups, tables
+from fleetwhy_runtime.store import rollouts, rollups, tables
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.worker import Surroundings
 
@@ -36,5 +36,7 @@ class Retention:
                 oldest = select(column).where(column < limit).order_by(column).limit(_ROWS_AT_ONCE).subquery()
                 if (last := connection.scalar(select(func.max(*oldest.c)))) is not None:
                     deleted += connection.execute(delete(column.table).where(column <= last)).rowcount
+            if not deleted:  # commands expire by the server's clock
+                rollouts.forget_commands(connection, now - self._days * _DAY)
         self._due = now if deleted else now + _EVERY
         return bool(deleted)

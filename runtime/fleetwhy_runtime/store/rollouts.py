@@ -1,8 +1,9 @@
 """Rollouts, the commands that they send, and what devices reply."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 
-from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, func, select, update
+from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, delete, exists, func, select, update
 
 from fleetwhy_runtime.store.database import add_new, insert, take_turn
 from fleetwhy_runtime.store.decisions import record
@@ -33,7 +34,11 @@ commands = table(
     has("data"),
 )
 replies = table("replies", key("device"), key("serial", BigInteger), key("id"), has("data"))
-_ANSWERED = replies.join(commands, (replies.c.device == commands.c.device) & (replies.c.serial == commands.c.serial))
+_ANSWERS = (replies.c.device == commands.c.device) & (replies.c.serial == commands.c.serial)
+_ANSWERED = replies.join(commands, _ANSWERS)
+_HELD = (
+    "The database was restored, and it may have been cancelled since the backup. It waits until you proceed or cancel."
+)
 
 
 def rollouts_of(connection: Connection, incident: str) -> list[Rollout]:
@@ -85,9 +90,26 @@ def save(connection: Connection, rollout: Rollout, before: Rollout | None) -> No
         elif step is rollout.steps[-1] and not rollout.is_open:
             kind = "closed"
         else:
-            kind = "done" if step.by and step.state == "verifying" else "rollout"
+            kind = "done" if step.by and step.state == "verifying" and before and before.state != "held" else "rollout"
         fields = {"incident": rollout.incident, "kind": kind, "time": step.time, "by": step.by, "text": step.text}
         record(connection, Decision.model_validate(fields))
+
+
+def hold_for_a_person(connection: Connection, now: datetime) -> list[Rollout]:
+    """After a restore, when nobody knows what was cancelled since the backup. Only an undoing is safe to go on with."""
+    found = [each for each in due_rollouts(connection) if each.is_open and each.state != "undoing"]
+    for rollout in found:
+        save(connection, rollout.stepped("held", _HELD, now, joined=()), rollout)
+        connection.execute(update(commands).filter_by(rollout=rollout.id).values(expires=0, waiting=False))
+    return found
+
+
+def forget_commands(connection: Connection, before: float) -> None:
+    """Those of finished rollouts that had expired by then, with their replies. The next serial rests on the last."""
+    under_way, last = select(rollouts.c.id).filter_by(is_due=True), select(func.max(commands.c.serial))
+    old = commands.c.expires < before, commands.c.rollout.not_in(under_way), commands.c.serial < last.scalar_subquery()
+    connection.execute(delete(commands).where(*old))
+    connection.execute(delete(replies).where(~exists().where(_ANSWERS)))
 
 
 def settle(connection: Connection, rollout: Rollout) -> None:

@@ -25,9 +25,13 @@ def measure(
     connection: Connection, project: Project, time: FleetTime, incident: Incident, rollout: Rollout
 ) -> tuple[Effect, ...]:
     """The incident's symptoms, the strongest first; then the other objectives, and the model's errors."""
-    changes = {name: target.changed_at.timestamp() for name, target in rollout.devices.items() if target.changed_at}
+    # People do the work first, and say so later.
+    latest = incident.ended_at.timestamp() if rollout.work and incident.ended_at else np.inf
+    targets = rollout.devices.items()
+    changes = {name: min(each.changed_at.timestamp(), latest) for name, each in targets if each.changed_at}
     changed = _some(sorted(changes, key=changes.__getitem__))
-    untouched = _some(rollout.having("waiting"))
+    # Manual work, such as on a lamp, may help devices that no approval names.
+    untouched = _some([*rollout.having("waiting"), *(() if rollout.work else rollout.joined)])
     # A pattern comes and goes by itself, so only other devices can tell what a change did.
     if not changed or (incident.recurrence and not untouched):
         return ()

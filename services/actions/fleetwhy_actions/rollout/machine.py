@@ -3,22 +3,22 @@
 approved → canary ⇄ unclear → spreading → verifying → fixed, or not fixed
     ↓         ↓ harm, no use, no device, or cancelled
 work order    undoing → undone, failed or cancelled
+
+A restore puts it aside as `held`, from where a person resumes or cancels it.
 """
 
 import math
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
 
 from fleetwhy_actions.rollout import telling
+from fleetwhy_actions.rollout.facts import RECOVERY, TRIAL, Facts
 from fleetwhy_actions.rollout.outcome import concluded, predicted
 from fleetwhy_actions.rollout.replies import heard
 from fleetwhy_schemas.command import COMMAND_SECONDS, instructed
 from fleetwhy_schemas.incident import REOPEN_SECONDS
-from fleetwhy_schemas.report import ExplainedIncident
-from fleetwhy_schemas.rollout import ClosedState, Effect, Rollout, State
-from fleetwhy_schemas.wire import Reply
+from fleetwhy_schemas.rollout import ClosedState, Rollout, State
 from fleetwhy_schemas.wording import duration, listing
 
 CANARY_SHARE = 0.1
@@ -26,25 +26,6 @@ PATIENCE = timedelta(hours=24)
 """How long an approval waits to be started, and a device that does not reply is sent new commands."""
 _MARKED_WITHIN = timedelta(days=7)
 """Of the incident's end. People do the work first, and say so later."""
-_TRIAL = 12, timedelta(hours=1), timedelta(days=3)
-_RECOVERY = 48, timedelta(hours=6), timedelta(days=7)
-"""A wait is over after so many windows with a value and so much time; or, without them, after the longer time."""
-
-
-@dataclass(frozen=True)
-class Facts:
-    now: datetime
-    judged_until: datetime
-    window: timedelta
-    incident: ExplainedIncident
-    serial: int
-    """For the commands of this turn."""
-    replies: Sequence[Reply] = ()
-    effects: Sequence[Effect] = ()
-    reporting: Collection[str] = ()
-    """The devices whose windows are up to date."""
-    has_key: bool = True
-    has_webhook: bool = False
 
 
 @dataclass
@@ -84,7 +65,8 @@ class Turn:
             self._note_joined()
             {
                 "approved": self._start,
-                "work_order": self._await_work,
+                "work_order": self._await_person,
+                "held": self._await_person,
                 "canary": self._try,
                 "unclear": self._try,
                 "spreading": self._spread,
@@ -104,7 +86,7 @@ class Turn:
 
     def _note_joined(self) -> None:
         rollout, incident = self.rollout, self.facts.incident
-        if rollout.state in ("approved", "undoing") or incident.ended_at:
+        if rollout.state in ("approved", "held", "undoing") or incident.ended_at:
             return
         joined = tuple(name for name in incident.devices if name not in rollout.devices)
         self.rollout = rollout.model_copy(update={"joined": joined})
@@ -122,28 +104,30 @@ class Turn:
             self._step("canary", f"Devices will be told to {instructed(action.instruction)}, a few of them first.")
         else:
             text = telling.work_order(action, list(self.rollout.devices))
+            self.rollout = self.rollout.with_targets(self.rollout.devices, sent_at=facts.judged_until)
             self._step("work_order", text, work_order="due" if facts.has_webhook else None)
 
-    def _await_work(self) -> None:
+    def _await_person(self) -> None:
         if (ended := self.facts.incident.ended_at) and self.facts.judged_until - ended >= _MARKED_WITHIN:
-            self._close("cancelled", "The incident is long over, and nobody has marked the work done.")
+            awaited = "resumed it. Devices stay as they are" if self.rollout.state == "held" else "marked the work done"
+            self._close("cancelled", f"The incident is long over, and nobody has {awaited}.")
 
     def _try(self) -> None:
-        rollout, lead = self.rollout, self._lead
+        rollout, lead = self.rollout, self.facts.lead
         changed, ended = rollout.having("changed"), self.facts.incident.ended_at
         if lead and lead.verdict == "better":
             self._step("spreading", f"It helps on {listing(changed)}: {telling.effect(lead)}.")
-        elif ended and len(changed) == len(rollout.devices) and ended + self.facts.window >= min(self._changes):
+        elif ended and len(changed) == len(rollout.devices) and ended + self.facts.window >= min(rollout.changes):
             self._step("verifying", "Every device has it.")
         elif ended:
             self._undo("cancelled", "The incident ended before the trial showed anything.")
         elif not changed:
             self._find_canaries()
-        elif self._has_waited(*_TRIAL) and lead and lead.verdict == "same":
+        elif self.facts.has_waited(rollout, TRIAL) and lead and lead.verdict == "same":
             self._undo("undone", f"It does not help: {telling.effect(lead)}.")
-        elif rollout.state == "canary" and self._has_fallen_silent(changed):
+        elif rollout.state == "canary" and self.facts.has_fallen_silent(rollout):
             self._step("unclear", telling.silent(changed))
-        elif self._has_waited(*_TRIAL) and rollout.state == "canary":
+        elif self.facts.has_waited(rollout, TRIAL) and rollout.state == "canary":
             self._step("unclear", telling.unclear(lead, changed))
 
     def _find_canaries(self) -> None:
@@ -175,22 +159,26 @@ class Turn:
             self._step("verifying", f"In place on {listing(rollout.having('changed'))}.{telling.left_out(rollout)}")
 
     def _verify(self) -> None:
-        rollout, incident, lead = self.rollout, self.facts.incident, self._lead
-        since, shown = (
-            rollout.watched_from or self.facts.now,
-            f" With the change, {telling.effect(lead)}." if lead else "",
-        )
+        rollout, facts, incident = self.rollout, self.facts, self.facts.incident
+        since, lead = rollout.watched_from or facts.now, facts.lead
+        shown = f" With the change, {telling.effect(lead)}." if lead else ""
         if rollout.is_immediate:
             self._close("done", "It is in place. It contains the incident, and does not repair it.")
         elif incident.ended_at:
             # Until then it can open again, and a short relief must not be learnt as a fix.
-            if self.facts.judged_until - incident.ended_at > timedelta(seconds=REOPEN_SECONDS):
-                self._close("fixed", f"The monitor has seen the devices recover.{shown}")
+            if facts.judged_until - incident.ended_at > timedelta(seconds=REOPEN_SECONDS):
+                self._credit(facts.has_ended_it(rollout, incident.ended_at), shown)
         elif incident.recurrence:
             if max(incident.occurrences, default=since) > since:
                 self._close("not_fixed", "The pattern has come back.")
-        elif self._has_waited(*(_TRIAL if lead and lead.verdict == "same" else _RECOVERY)):
+        elif facts.has_waited(rollout, TRIAL if lead and lead.verdict == "same" else RECOVERY):
             self._close("not_fixed", f"The incident goes on, and the change stays in place.{shown}")
+
+    def _credit(self, has_ended_it: bool | None, shown: str) -> None:
+        if has_ended_it:
+            self._close("fixed", f"The monitor has seen the devices recover.{shown}")
+        elif has_ended_it is not None or self.facts.has_waited(self.rollout, RECOVERY):
+            self._close("done", f"The incident is over, but nothing shows that this ended it. It stays.{shown}")
 
     def _undo(self, closes_as: ClosedState, why: str) -> None:
         if self._commanded:
@@ -210,16 +198,6 @@ class Turn:
             self._close(rollout.closes_as or "undone", telling.undone(rollout))
 
     @property
-    def _lead(self) -> Effect | None:
-        """That on the strongest symptom which has values."""
-        symptoms = {each.metric for each in self.facts.incident.symptoms if each.worse}
-        return next((each for each in self.rollout.effects if each.metric in symptoms), None)
-
-    @property
-    def _changes(self) -> list[datetime]:
-        return [target.changed_at for target in self.rollout.devices.values() if target.changed_at]
-
-    @property
     def _commanded(self) -> list[str]:
         return [name for name, target in self.rollout.devices.items() if target.expires]
 
@@ -227,18 +205,6 @@ class Turn:
     def _is_out_of_patience(self) -> bool:
         *_, first = takewhile(lambda step: step.state == self.rollout.state, reversed(self.rollout.steps))
         return self.facts.now - first.time >= PATIENCE
-
-    def _has_fallen_silent(self, changed: list[str]) -> bool:
-        """A change that stops the program leaves no windows to judge it by."""
-        facts, (windows, shortest, _) = self.facts, _TRIAL
-        is_due = facts.judged_until - max(self._changes) >= max(windows * facts.window, shortest)
-        return is_due and not any(name in facts.reporting for name in changed)
-
-    def _has_waited(self, windows: int, shortest: timedelta, longest: timedelta) -> bool:
-        facts, lead = self.facts, self._lead
-        waited = facts.judged_until - max(self._changes, default=facts.judged_until)
-        seen = lead.windows if lead else waited // facts.window if not facts.incident.symptoms else 0
-        return (min(seen, waited // facts.window) >= windows and waited >= shortest) or waited >= longest
 
     def _lapsed(self, state: str) -> list[str]:
         targets = self.rollout.devices.items()

@@ -28,7 +28,7 @@ def predicted(action: Action) -> tuple[Figure, ...]:
 
 def concluded(rollout: Rollout, incident: ExplainedIncident) -> Rollout:
     """A closed rollout with its actual figures. Only a repair that was really tried makes a case."""
-    if not any(target.changed_at for target in rollout.devices.values()):
+    if not rollout.changes:
         return rollout
     outcome, work, size = _outcome(rollout, incident), rollout.work, len(rollout.devices)
     actual: dict[str, float | None] = {"fixed": None if outcome is None else float(outcome == "fixed")}

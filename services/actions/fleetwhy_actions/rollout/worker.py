@@ -1,11 +1,13 @@
 """Gives each open rollout its turns. All that it knows is in the database, so any process can take over."""
 
+import logging
 from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
 from fleetwhy_actions.rollout.evidence import measure
-from fleetwhy_actions.rollout.machine import Facts, Turn
+from fleetwhy_actions.rollout.facts import Facts
+from fleetwhy_actions.rollout.machine import Turn
 from fleetwhy_actions.rollout.outcome import case_of
 from fleetwhy_actions.rollout.signing import Signer
 from fleetwhy_runtime.settings import RolloutSettings
@@ -20,6 +22,7 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.report import ExplainedIncident
 from fleetwhy_schemas.rollout import Effect, Rollout
 
+_log = logging.getLogger(__name__)
 _CAUSE_AWAITED = timedelta(days=7)
 """For so long after its incident, a case of failed tries is sent again when a person or a ticket names the cause."""
 _LOOK_EVERY = 15
@@ -44,11 +47,19 @@ class Rollouts:
             common = time.judged_until, latest_revision(connection), self._around.clock() // _LOOK_EVERY
             looks = {each.id: (common, store.count_replies(connection, each.id), each) for each in due}
         fresh = [each for each in due if looks[each.id] != self._looks.get(each.id)]
-        moved = {each.id for each in fresh if (self._advance if each.is_open else self._report)(each, time)}
+        moved = {each.id for each in fresh if self._attend(each, time)}
         self._looks = {id: look for id, look in looks.items() if id not in moved}
         self._effects = {each.id: self._effects[each.id] for each in due if each.id in self._effects}
         self._post()
         return bool(moved)
+
+    def _attend(self, rollout: Rollout, time: FleetTime) -> bool:
+        """One that fails is tried again at the next look, and must not keep another from being undone."""
+        try:
+            return (self._advance if rollout.is_open else self._report)(rollout, time)
+        except Exception:
+            _log.exception("rollout %s could not take its turn", rollout.id)
+            return False
 
     def _advance(self, rollout: Rollout, time: FleetTime) -> bool:
         signer = self._signer() if rollout.action.instruction else None
@@ -73,7 +84,11 @@ class Rollouts:
         self, connection: Connection, rollout: Rollout, incident: ExplainedIncident, time: FleetTime, has_key: bool
     ) -> Facts:
         now, devices = self._around.clock(), tables.devices.c
-        basis = time.judged_until, [(each.state, each.changed_at) for each in rollout.devices.values()]
+        basis = (
+            time.judged_until,
+            incident.ended_at,
+            [(each.state, each.changed_at) for each in rollout.devices.values()],
+        )
         if rollout.state != "undoing" and self._effects.get(rollout.id, (None,))[0] != basis:
             self._effects[rollout.id] = basis, measure(connection, self._around.project, time, incident, rollout)
         reporting = select(devices.device).where(devices.reached >= time.judged_until)
@@ -85,7 +100,7 @@ class Rollouts:
             serial=store.next_serial(connection, now),
             replies=store.replies_to(connection, rollout.id),
             effects=self._effects.get(rollout.id, (None, ()))[1],
-            reporting=set(connection.scalars(reporting)) if rollout.state == "canary" else (),
+            reporting=set(connection.scalars(reporting)) if rollout.state in ("canary", "verifying") else (),
             has_key=has_key,
             has_webhook=self._settings.work_order_url is not None,
         )

@@ -153,14 +153,17 @@ def mark_done(rollout: Rollout, work: Work, by: str, now: datetime) -> Rollout:
 
 
 def proceed(rollout: Rollout, reason: str, by: str, now: datetime) -> Rollout:
-    _require(rollout, "unclear")
+    _require(rollout, "unclear", "held")
+    if rollout.state == "held":
+        state = next(step.state for step in reversed(rollout.steps) if step.state != "held")
+        return rollout.stepped(state, _said("Resumed", reason), now, by)
     return rollout.stepped("spreading", _said("Released for the other devices", reason), now, by)
 
 
 def cancel(rollout: Rollout, reason: str, by: str, now: datetime) -> Rollout:
     if rollout.state in ("undoing", "cancelled"):
         return rollout
-    _require(rollout, "approved", "work_order", "canary", "unclear", "spreading", "verifying")
+    _require(rollout, "approved", "work_order", "canary", "unclear", "spreading", "verifying", "held")
     return rollout.stepped("undoing", _said("Cancelled", reason), now, by, closes_as="cancelled")
 
 

@@ -56,7 +56,7 @@ def mark_done(id: str, site: Here, holder: _Approver, work: Annotated[Work | Non
 
 @router.post("/rollouts/{id}/proceed")
 def proceed(id: str, site: Here, holder: _Approver, remark: _Remark = None) -> Rollout:
-    """Send it to the other devices although the trial is unclear."""
+    """Send it to the other devices although the trial is unclear, or resume it after a restore."""
     reason = remark.reason if remark else ""
     return _change(site, id, lambda rollout, now: approvals.proceed(rollout, reason, holder.name, now))
 
