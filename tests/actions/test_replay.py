@@ -1,11 +1,12 @@
 import io
-import time
-from types import SimpleNamespace
+from functools import partial
+from threading import Event
 
 import numpy as np
 import pytest
 
 from fleetwhy_actions.simulation import apart
+from fleetwhy_actions.simulation.graphs import Graph
 from fleetwhy_actions.simulation.inquiry import TARGET, Corrected, Findings, Inquiry, ModelFile, Retrained
 from fleetwhy_actions.simulation.judging import Judge
 from fleetwhy_actions.simulation.remedies import one_by_one
@@ -185,13 +186,34 @@ def test_what_cannot_be_replayed_gives_the_reason(rollout, spoil, reason):
     assert reason in findings.obstacles["previous_model"]
 
 
-def test_a_stored_model_that_never_answers_costs_only_what_comes_after_it(rollout, tmp_path, monkeypatch):
-    answer = tmp_path / "answer"
-    monkeypatch.setattr(apart, "TemporaryFile", lambda: answer.open("w+b"))
-    once_it_hangs = SimpleNamespace(wait=lambda seconds: time.sleep(seconds) or answer.read_bytes().count(b"\n") == 3)
-    findings = apart.simulate_apart(rollout.model_copy(update={"others": [file(endless())]}), once_it_hangs)
-    assert found(findings, "previous_model").scores[0].after > 0.9
-    assert [key for key, why in findings.obstacles.items() if "did not end" in why] == ["stored_model", "retrained"]
+def swelling():
+    """It fills 600 MB, and then never answers."""
+    graph = Graph(endless())
+    step = partial(graph.step, in_front=True)
+    size = step("Mul", step("Sign", step("Shape", "readings")), np.array([15_000, 10_000]))
+    graph.rename("b", step("Add", "b", step("ReduceMax", step("ConstantOfShape", size), keepdims=0)))
+    return graph.content()
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "limit", "reason"),
+    [(endless, ("CALL_SECONDS", 2), "no answer in 2 s"), (swelling, ("MOST_MEGABYTES", 400), "more than 400 MB")],
+)
+def test_a_stored_model_that_hangs_or_swells_is_left_out_and_the_others_are_judged(
+    rollout, monkeypatch, spoilt, limit, reason
+):
+    monkeypatch.setattr(apart, *limit)
+    bad, good = file(spoilt()), file(GOOD)
+    findings = apart.simulate_apart(rollout.model_copy(update={"others": [bad, good]}), Event())
+    assert found(findings, "stored_model").instruction.model == good.model.hash
+    assert list(findings.barred) == [bad.model.hash]
+    assert reason in findings.barred[bad.model.hash]
+
+
+def test_a_service_that_stops_ends_the_replay_and_bars_no_model(rollout):
+    (stopped := Event()).set()
+    findings = apart.simulate_apart(rollout.model_copy(update={"others": [file(endless())]}), stopped)
+    assert ("did not end" in findings.obstacles["stored_model"], findings.barred) == (True, {})
 
 
 def test_a_few_samples_that_are_all_right_leave_doubt(rollout):

@@ -51,6 +51,8 @@ class Simulator:
     def __init__(self, surroundings: Surroundings) -> None:
         self._around = surroundings
         self._looked: dict[str, object] = {}
+        self._barred: dict[str, str] = {}
+        """A model that has hung once costs no later simulation its time."""
 
     def turn(self) -> bool:
         around, looked = self._around, self._looked
@@ -114,7 +116,8 @@ class Simulator:
             inquiry, problem = _with_retraining(connection, inquiry, progress)
         if (labelled := sum(each.label is not None for each in inquiry.samples)) < FEWEST_SAMPLES:
             return Findings.none(f"it takes {FEWEST_SAMPLES} labelled samples, and there are {labelled}")
-        findings = simulate_apart(inquiry, around.stopped)
+        findings = simulate_apart(inquiry.model_copy(update={"barred": self._barred}), around.stopped)
+        self._barred = findings.barred
         if problem and "retrained" in findings.obstacles:
             return findings.model_copy(update={"obstacles": findings.obstacles | {"retrained": problem}})
         return findings

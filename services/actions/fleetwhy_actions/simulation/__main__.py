@@ -3,6 +3,7 @@
 import pickle
 import sys
 
+from fleetwhy_actions.simulation.watch import WATCH
 from fleetwhy_runtime import children
 
 
@@ -12,9 +13,14 @@ def main() -> None:
     children.end_with_parent()  # a model may never answer
     from fleetwhy_actions.simulation.remedies import one_by_one
 
+    WATCH.say, WATCH.barred = _say, inquiry.barred
     for findings in one_by_one(inquiry):
-        sys.stdout.buffer.write(findings.model_dump_json().encode() + b"\n")
-        sys.stdout.buffer.flush()
+        _say(findings.model_dump_json().encode())
+
+
+def _say(line: bytes) -> None:
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

@@ -56,6 +56,8 @@ class Inquiry(_WithFiles):
     aims: tuple[str, ...] = ()
     """The metrics that the incident harms, worst first."""
     positive_label: str | None = None
+    barred: dict[str, str] = {}
+    """By hash, why a model is not run again."""
     time: Time
     """For the models that are made."""
 
@@ -74,6 +76,7 @@ class Findings(_WithFiles):
     training: Training | None = None
     refuses_previous: bool = False
     """Whether a device would not switch to the previous model."""
+    barred: dict[str, str] = {}
 
     @classmethod
     def none(cls, reason: str) -> Self:
@@ -91,5 +94,6 @@ class Findings(_WithFiles):
                 made=whole.made + part.made,
                 training=whole.training or part.training,
                 refuses_previous=whole.refuses_previous or part.refuses_previous,
+                barred=whole.barred | part.barred,
             )
         return whole

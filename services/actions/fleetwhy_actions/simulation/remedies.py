@@ -49,7 +49,7 @@ class _Remedies:
         self._replay = Replay(self._inquiry.running.content) if self._inquiry.running else None
 
     def findings(self) -> Iterator[Findings]:
-        # Models that no device is known to have run come late, since one of them may never answer.
+        # Retraining comes last, since it depends on what the others achieve.
         ways: dict[Remedy, Callable[[], Simulation]] = {
             "previous_model": self._previous,
             "threshold": self._threshold,
@@ -72,7 +72,7 @@ class _Remedies:
         try:
             self._open(previous)
         except ValueError:
-            self._news["refuses_previous"] = True
+            self._news["refuses_previous"] = previous.model.hash not in self._inquiry.barred  # a device has run it
             raise
         return self._switch("previous_model", previous, "It ran before the change.", self._bench.latest())
 
@@ -170,7 +170,8 @@ class _Remedies:
         try:
             replay = Replay(file.content)
             if self._replay:
-                check_fit(self._replay.session, replay.session)
+                with replay.running():
+                    check_fit(self._replay.session, replay.session)
             # The samples show what the program reads, also where its model is not in the store.
             if lacking := set(self._bench.labelled[-1].outputs) - {each.name for each in replay.session.get_outputs()}:
                 raise ValueError(f"it has no output {quote(min(lacking))}")

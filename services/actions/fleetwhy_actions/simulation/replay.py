@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fleetwhy_actions.simulation.watch import Watched
 from fleetwhy_edge.reading.names import spell
 from fleetwhy_edge.reading.outputs import Outputs, read_answers
 from fleetwhy_edge.reading.rows import Array
@@ -18,12 +19,14 @@ _ROWS_AT_ONCE = 64
 _TIMED_CALLS = 5
 
 
-class Replay:
+class Replay(Watched):
     """Raises ValueError, with the reason, for a model that cannot be opened, run or read."""
 
     def __init__(self, content: bytes) -> None:
+        super().__init__(content)
         try:
-            self.session = open_session(content, threads=1)
+            with self.running():
+                self.session = open_session(content, threads=1)
         except Exception as error:  # onnxruntime's errors have no common class
             raise ValueError(f"it cannot be opened: {_brief(error)}") from None
 
@@ -31,23 +34,22 @@ class Replay:
         """As if all had been one batch."""
         takes_any = all(each.shape and not isinstance(each.shape[0], int) for each in self.session.get_inputs())
         step = _ROWS_AT_ONCE if takes_any and all(each.batched for each in samples[0].tensors.values()) else 1
-        calls = [self._run(feed_of(samples[first : first + step])) for first in range(0, len(samples), step)]
+        calls = [self.call(feed_of(samples[first : first + step]))[0] for first in range(0, len(samples), step)]
         return [_joined(parts, len(samples)) for parts in zip(*calls, strict=True)]
 
     def answers(self, samples: Sequence[Sample]) -> Array:
         return answers_in(self.outputs(samples), samples[0].classes)
 
     def latency_ms(self, sample: Sample) -> float:
-        feed, seconds = feed_of([sample]), []
-        for _ in range(_TIMED_CALLS):
-            began = perf_counter()
-            self._run(feed)
-            seconds.append(perf_counter() - began)
+        seconds = [self.call(feed_of([sample]))[1] for _ in range(_TIMED_CALLS)]
         return float(f"{1000 * np.median(seconds):.2g}")
 
-    def _run(self, feed: dict[str, Array]) -> list[Any]:
+    def call(self, feed: dict[str, Array]) -> tuple[list[Any], float]:
+        """The outputs, and the seconds that they took."""
         try:
-            return list(self.session.run(None, feed))
+            with self.running():
+                began = perf_counter()
+                return list(self.session.run(None, feed)), perf_counter() - began
         except Exception as error:
             raise ValueError(f"it cannot take the samples: {_brief(error)}") from None
 

@@ -32,7 +32,7 @@ class Interface:
         if any(tensor.dtype == "|O" for tensor in self._tensors.values()) or sum(self._widths.values()) > _MOST_COLUMNS:
             raise ValueError(f"only a model of up to {_MOST_COLUMNS:,} numbers, and no text, is retrained from samples")
         replay = Replay(content)
-        self._outputs, self._one_row = replay.outputs(samples), replay.session.run(None, feed_of(samples[:1]))
+        self._outputs, self._one_row = replay.outputs(samples), replay.call(feed_of(samples[:1]))[0]
         self._found = found = Outputs.find(self._outputs, len(samples), samples[0].classes, mapped=False)
         if len(self._outputs) > bool(found.labels) + bool(found.scores):
             raise ValueError("the running model has outputs besides its label and its scores")
