@@ -46,8 +46,7 @@ def _add_numbers(
     columns = np.array(numbers.T, np.float32, order="C")
     if not (np.abs(columns) < 1e38).all():  # infinity is a failed reading, and near it float32 has no room to compute
         columns = np.where(np.isfinite(columns), columns, np.nan).astype(np.float64)
-    moments = Moments.of(groups.columns(len(names)), columns.ravel())
-    figures = np.array(moments.figures).reshape(5, len(names), groups.size)
+    figures = np.array(Moments.of(groups, columns).figures)
     for group, each in enumerate(totals):
         each.add_numbers(figures[:, :, group])
     limited = ((name, column, ranges.get(fold(name))) for name, column in zip(names, columns, strict=True) if ranges)
@@ -77,8 +76,8 @@ def _add_classes(predictions: Array, answers: Answers, groups: Groups, totals: S
         for group in set(scored.predicted.group.tolist()):
             totals[group].has_probabilities = False
     else:
-        width, known = len(answers.classes), (codes >= 0) & ~np.isnan(confidences)
-        sums = groups.columns(width).total((answers.probabilities.T * known).ravel()).reshape(width, -1).T
+        known = (codes >= 0) & ~np.isnan(confidences)
+        sums = groups.total(answers.probabilities.T * known).T
         used, columns = np.nonzero(sums)
         probability = Tally(groups.size, used, columns, sums[used, columns])
     both = predicted.merge(probability)

@@ -7,27 +7,47 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from charset_normalizer import from_bytes
 
 from fleetwhy_schemas.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAMPLE_BYTES = 1 << 20
 
 
 def read_text(path: Path, most_bytes: int) -> str:
-    """The text of a file in UTF-8, UTF-16 or the Western Windows code page."""
+    with open_text(path, most_bytes) as text:
+        return text.read()
+
+
+@contextmanager
+def open_text(path: Path, most_bytes: int, code_page: str = "1252") -> Iterator[TextIO]:
+    """A file in UTF-8 or UTF-16, or else in that code page of Windows. Any end of a line is read as a line feed."""
     with _blaming(path, "read"):
         if not path.is_file():
             raise InputError(f"{path}: cannot be read: it is not a file")
         if path.stat().st_size > most_bytes:
-            raise InputError(f"{path}: larger than the limit of {most_bytes >> 10:,} KiB for a file of this kind")
-        data = path.read_bytes()
-    # The library's own ranking takes one umlaut among numbers for Chinese, and some UTF-8 for Windows-1252.
-    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if not readings:
-        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
+            limit = f"{most_bytes >> 30} GiB" if most_bytes >> 30 else f"{most_bytes >> 10:,} KiB"
+            raise InputError(f"{path}: larger than the limit of {limit} for a file of this kind")
+        # The library cannot tell code pages apart by the few letters among a table's numbers.
+        found = from_bytes(_sample(path), cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
+        encoding = found.encoding.replace("utf_8", "utf_8_sig") if found else f"cp{code_page}"
+        try:
+            with path.open(encoding=encoding) as text:
+                yield text
+        except UnicodeError:
+            way_out = "save it as UTF-8, or for a table set `code_page` in project.yaml"
+            raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-{code_page}; {way_out}") from None
+
+
+def _sample(path: Path) -> bytes:
+    """The first lines that are not all ASCII, cut so that no character of UTF-8 or UTF-16 is."""
+    with path.open("rb") as file:
+        while lines := file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES):
+            if not lines.isascii():
+                break
+    return lines.removesuffix(b"\n") if len(lines) % 2 else lines
 
 
 def check_writable(paths: Iterable[Path]) -> None:

@@ -2,8 +2,9 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from importlib.resources import files
 from typing import Annotated, Literal, get_args
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -24,6 +25,10 @@ from fleetwhy_schemas.typed_names import match, quote, suggestion
 UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
+CodePage = Literal[
+    "437", "850", "852", "866", "874", "932", "936", "949", "950",
+    "1250", "1251", "1252", "1253", "1254", "1255", "1256", "1257", "1258",
+]  # fmt: skip
 Role = Literal[
     "quality", "errors", "confidence", "predictions", "drift", "missing", "out_of_range", "light", "contrast",
     "sharpness", "temperature", "clock", "memory", "load", "network", "signal", "voltage", "latency", "throughput",
@@ -56,7 +61,8 @@ def _window(length: timedelta) -> timedelta:
 def _zone(name: str) -> str:
     if name == "UTC":
         return name
-    zones = {zone.casefold(): zone for zone in available_timezones() - {"localtime", "Factory"}}
+    # `available_timezones` would open each of the host's zone files.
+    zones = {zone.casefold(): zone for zone in (files("tzdata") / "zones").read_text().split() if zone != "Factory"}
     if name.casefold() in zones:
         return zones[name.casefold()]
     same_city = [zone for key, zone in zones.items() if key.endswith("/" + name.casefold().replace(" ", "_"))]
@@ -236,6 +242,8 @@ class Project(Section):
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     """Needed only where a file leaves open what 1,200 means."""
+    code_page: CodePage | None = None
+    """Of the CSV files that are not in UTF-8 or UTF-16."""
     environment: Environment = Environment()
     ranges: Ranges = {}
     """Operating conditions, of metrics or inputs."""

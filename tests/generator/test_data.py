@@ -91,7 +91,6 @@ def test_a_table_past_the_bound_is_sampled_with_its_rows_intact(tmp_path, monkey
 
 def test_a_wide_parquet_file_gives_the_same_sample_as_its_csv(tmp_path, monkeypatch):
     monkeypatch.setattr(opening, "KEPT_ROWS", 50)
-    monkeypatch.setattr(opening, "_CELLS_AT_ONCE", 9000)
     frame = mixed().with_columns(**{f"band {n}": pl.int_range(200) * n % 17 for n in range(110)})
     csv, parquet = (
         prepare(saved(frame, tmp_path, name), Request(target="wear"), Project())[0].data

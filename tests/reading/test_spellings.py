@@ -76,6 +76,19 @@ def test_every_spelling_of_a_time_is_the_same_moment(read, stamp):
     assert starts(export.windows) == ["2026-03-13 14:30:00"]
 
 
+@pytest.mark.parametrize(("page", "name"), [("1250", "Łódź"), ("1251", "Линия"), ("932", "ライン")])
+def test_another_code_page_is_asked_for_and_then_read(read, page, name):
+    saved, devices = CLEAN.replace("Süd", name).encode(f"cp{page}"), f"device,site\n{name},ü"
+    try:
+        told = read(metrics=saved).notices[0]
+    except InputError as error:
+        told = str(error)
+    assert "`code_page`" in told
+    export = read(f"code_page: {page}", metrics=saved, devices=devices)
+    assert {each.device: each.attributes for each in export.devices} == {"007": {}, name: {"site": "ü"}}
+    assert not noted(export, "`code_page`")
+
+
 def test_twelve_at_night_is_midnight(read):
     export = read(metrics="time,x\n3/13/2026 12:00 AM,1\n3/13/2026 12:00 PM,1")
     assert starts(export.windows) == ["2026-03-13 00:00:00", "2026-03-13 12:00:00"]

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetwhy_edge.summaries import Confusion, Groups, Moments, Predictions, Quantiles, Tally
+from fleetwhy_edge.summaries.groups import ROWS_AT_ONCE
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
 VALUES = st.lists(st.floats(-1e6, 1e6, width=32) | st.just(math.nan), max_size=40).map(np.float32)
@@ -72,6 +73,20 @@ def test_many_groups_at_once_are_each_group_alone():
         own = values[index == group]
         assert Moments.of(groups, values).squares[group] == whole(Moments, own).squares[0]
         np.testing.assert_equal(Quantiles.of(groups, values).at(0.95)[group], whole(Quantiles, own).at(0.95)[0])
+
+
+def test_groups_of_a_long_log_and_of_several_columns_are_each_group_alone():
+    random = np.random.default_rng(1)
+    rows = 4 * ROWS_AT_ONCE
+    index = np.where(random.random(rows) < 0.4, 7, random.integers(0, 300, rows) * 2)
+    values, codes = random.normal(size=(2, rows)).astype(np.float32), random.integers(-1, 3, rows, np.int8)
+    groups = Groups(index, 601)
+    moments, totals, tally = Moments.of(groups, values), groups.total(values), Tally.of(groups, codes)
+    for group in (0, 7, 9, 598):
+        own = values[1, index == group]
+        np.testing.assert_equal(np.array(moments.figures)[:, 1, group], np.ravel(whole(Moments, own).figures))
+        assert totals[1, group] == Groups.single(len(own)).total(own)[0]
+        assert tally.at(np.array([group]), 2) == (codes[index == group] == 2).sum()
 
 
 def test_summaries_stay_small_however_varied_the_values():

@@ -1,7 +1,8 @@
 """The columns of an inference log that hold what the model answered, and what was true."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -21,13 +22,14 @@ from fleetwhy_monitor.measures import (
     realised,
     regression,
 )
-from fleetwhy_runtime.tables import Table, classes, encode, has_digits, numbers, parse_numbers
+from fleetwhy_runtime.tables import Codes, Table, array_of, classes, encode, has_digits, numbers, parse_numbers
 from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.typed_names import fold, listing, match, quote, suggestion
 
 _MOST_CLASSES = 1000
 _MOST_FRACTIONAL_CLASSES = 20
 _FEW_WHOLE_CLASSES = 10
+_KEPT_COLUMNS = 4
 _FEWEST_MISSES = 20
 _NEAR = 0.35
 """A regression's misses are shorter than this share of the distance between two labels picked at random."""
@@ -99,13 +101,13 @@ class Amounts:
     """The answers of a regression."""
 
     def __init__(self, table: Table) -> None:
-        self._predictions = numbers(table, "prediction").cast(pl.Float64).to_numpy()
-        self._errors = self._predictions - numbers(table, "label").cast(pl.Float64).to_numpy()
+        self._predictions = array_of(numbers(table, "prediction"), np.float64)
+        self._errors = self._predictions - array_of(numbers(table, "label"), np.float64)
         self.answered = ~np.isnan(self._predictions)
         self.labelled = ~np.isnan(self._errors)
 
-    def of_predictions(self, groups: Groups, references: References, timing: Timing) -> dict[str, Floats]:
-        return {"prediction_mean": groups.mean(self._predictions)}
+    def measure(self, groups: Groups, references: References, timing: Timing) -> dict[str, Floats]:
+        return {"prediction_mean": groups.mean(self._predictions)} | self.of_labels(groups, slice(None))
 
     def of_labels(self, groups: Groups, rows: slice | NDArray[np.bool_]) -> dict[str, Floats]:
         count, errors = groups.count(self.labelled[rows]), self._errors[rows].clip(-1e100, 1e100)
@@ -117,19 +119,25 @@ class Classes:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._names, (self._predictions, labels) = encode(table, "prediction", "label", as_classes=True)
-        predicted = np.bincount(self._predictions + 1, minlength=len(self._names) + 1)[1:] > 0
+        self._names, (self._predictions, self._labels) = encode(table, "prediction", "label", as_classes=True)
+        predicted = self._among(self._predictions)
         # R writes NA for a label that it lacks, but a model that answers NA shows it to be a class.
         blank = pl.Series(self._names, dtype=pl.String).str.contains(NO_CLASS).to_numpy() & ~predicted
-        absent = np.append(blank, False)[labels]
-        named = listing(compress(self._names, blank))
-        table.note_rows(pl.Series(absent), f"took the label {named} as missing in {{rows}}")
-        self._labels = np.where(absent, -1, labels)
+        if blank.any():
+            absent, named = np.append(blank, False)[self._labels], listing(compress(self._names, blank))
+            table.note_rows(pl.Series(absent), f"took the label {named} as missing in {{rows}}")
+            self._labels[absent] = -1
         self.answered = self._predictions >= 0
         self.labelled = self.answered & (self._labels >= 0)
-        if self.labelled.any() and not predicted[self._labels[self.labelled]].any():
+        if self.labelled.any() and not (predicted & self._among(self._labels[self.labelled])).any():
             table.note(f"no label is ever predicted; are both spelt alike? The classes are {listing(self._names)}")
         self._positive = self._find_positive()
+
+    def _among(self, codes: Codes) -> NDArray[np.bool_]:
+        """By class, whether it occurs."""
+        occurs = np.zeros(len(self._names) + 1, np.bool_)
+        occurs[codes] = True
+        return occurs[:-1]
 
     def _code(self, name: str) -> int | None:
         found = match(classes(pl.Series([name.strip()]))[0], self._names)
@@ -144,54 +152,58 @@ class Classes:
             )
         return len(self._names) if code is None else code
 
-    def of_predictions(self, groups: Groups, references: References, timing: Timing) -> dict[str, Floats]:
+    def measure(self, groups: Groups, references: References, timing: Timing) -> dict[str, Floats]:
+        confusion = Confusion.of(groups, self._predictions, self._labels)
         metrics = class_mix(Tally.of(groups, self._predictions), references, self._positive)
+        metrics |= realised(confusion, self._positive)
         if "score" not in self._table and not probability_columns(self._table):
             self._table.note("has no column 'score' or 'proba_<class>', so the estimated metrics are empty")
             return metrics
-        promise = Promise.of(Predictions.of(groups, self._predictions, self._confidences(), self._probabilities()))
+        promise = Promise.of(self._expected(groups))
         learnt = [Calibration() for _ in range(int(timing.device[-1]) + 1)]
         estimator = Estimator(learnt, timing.device, timing.start, self._names)
-        estimates = estimator.estimate(promise, self._checked(groups, timing), self._positive)
+        estimates = estimator.estimate(promise, self._checked(groups, confusion, timing), self._positive)
         return metrics | estimates | {"confidence_mean": promise.accuracy}
 
-    def _checked(self, groups: Groups, timing: Timing) -> Checked:
-        """The labelled rows, added up as far as the estimates allow."""
-        group, predictions = groups.index[self.labelled], self._predictions[self.labelled]
-        arrived = timing.start[group] if timing.arrived is None else timing.arrived[self.labelled]
-        waits, wait = distinct(arrived - timing.start[group])
-        pairs, pair = distinct(group * len(waits) + wait)
-        labels = self._labels[self.labelled]
-        right = predictions == labels
-        tally, entry = Tally.of_entries(
-            len(pairs), np.append(pair, pair[~right]), np.append(predictions, labels[~right])
+    def _checked(self, groups: Groups, confusion: Confusion, timing: Timing) -> Checked:
+        """The labelled rows, added up by their group and the window in which their label arrived."""
+        group, arrived = np.arange(groups.size), timing.start
+        if timing.arrived is not None:
+            rows, index = self.labelled, groups.index[self.labelled]
+            waits, wait = distinct(timing.arrived[rows] - timing.start[index])
+            pairs, pair = distinct(index * len(waits) + wait)
+            confusion = Confusion.of(Groups(pair, len(pairs)), self._predictions[rows], self._labels[rows])
+            group, wait = np.divmod(pairs, len(waits))
+            arrived = timing.start[group] + waits[wait]
+        both = confusion.predicted.merge(confusion.actual)
+        predicted, actual, hits = (
+            each.at(both.group, both.code) for each in (confusion.predicted, confusion.actual, confusion.hits)
         )
-        count, hits, overlooked = (
-            np.bincount(each, minlength=len(tally.code)).astype(np.float64)
-            for each in (entry[: len(pair)], entry[: len(pair)][right], entry[len(pair) :])
-        )
-        group, wait = np.divmod(pairs[tally.group], max(len(waits), 1))
-        start = timing.start[group]
-        return Checked(timing.device[group], start + waits[wait], start, tally.code, count, hits, overlooked)
+        device, start = timing.device[group][both.group], timing.start[group][both.group]
+        return Checked(device, arrived[both.group], start, both.code, predicted, hits, actual - hits)
 
     def of_labels(self, groups: Groups, rows: slice | NDArray[np.bool_]) -> dict[str, Floats]:
         return realised(Confusion.of(groups, self._predictions[rows], self._labels[rows]), self._positive)
 
-    def _confidences(self) -> NDArray[np.float32]:
-        confidences = self._probability("score").copy()
-        for code, values in self._probabilities():
-            np.copyto(confidences, values, where=(self._predictions == code) & np.isnan(confidences))
+    def _expected(self, groups: Groups) -> Predictions:
+        """Each column is needed twice. Those of a few classes are kept, and those of many are read again."""
+        read = lru_cache(_KEPT_COLUMNS)(self._probability)
+        confidences = (
+            self._probability("score") if "score" in self._table else np.full(len(self._table), np.nan, np.float32)
+        )
+        for code, values in self._probabilities(read):
+            confidences = np.where((self._predictions == code) & np.isnan(confidences), values, confidences)
         unknown = pl.Series(self.answered & np.isnan(confidences))
         self._table.note_rows(
             unknown, "left {rows} out of the estimates, for want of the predicted class's probability"
         )
-        return confidences
+        return Predictions.of(groups, self._predictions, confidences, self._probabilities(read))
 
-    def _probabilities(self) -> Iterator[tuple[int, NDArray[Any]]]:
+    def _probabilities(self, read: Callable[[str], NDArray[Any]]) -> Iterator[tuple[int, NDArray[Any]]]:
         """With a column for just one of two classes, the other has the rest."""
         columns = probability_columns(self._table)
         for column in columns:
-            code, values = self._code(column[len("proba_") :]), self._probability(column)
+            code, values = self._code(column[len("proba_") :]), read(column)
             if code is not None:
                 yield code, values
             if len(columns) == 1 and len(self._names) == (1 if code is None else 2):
@@ -200,4 +212,5 @@ class Classes:
     def _probability(self, column: str) -> NDArray[np.float32]:
         values = numbers(self._table, column)
         self._table.refuse(~values.is_between(-1e-4, 1 + 1e-4), column, "{value} is not a probability from 0 to 1")
-        return values.cast(pl.Float32).clip(0, 1).to_numpy()
+        array = array_of(values, np.float32)
+        return array.clip(0, 1, out=array)

@@ -27,6 +27,7 @@ _EXAMPLES = {
     "columns": "{metrics: {time: Timestamp, device: Host}}  # your own headers",
     "date_order": "dmy  # or mdy; for dates such as 01/02/2026",
     "decimal": "comma  # or point; for numbers such as 1,200",
+    "code_page": "1250  # of CSV files that are not in UTF-8; 1252 (Western) unless set",
     "ranges": "{line_pressure_bar: [2, 6]}  # operating conditions, of metrics or inputs",
     "constraints": "{max_latency_ms: 5, max_size_mb: 20, model_types: [linear, forest]}",
 }

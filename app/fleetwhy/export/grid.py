@@ -31,16 +31,20 @@ class Grid:
 
     def slot(self, time: Ints) -> Ints:
         """The number of the window that holds each time, given in microseconds."""
-        return (time - self.origin * SECOND) // (self.seconds * SECOND)
+        slot = time - self.origin * SECOND
+        slot //= self.seconds * SECOND
+        return slot
 
     def start(self, slot: Ints) -> Ints:
         return self.origin + slot * self.seconds
 
     def place(self, log: Log) -> Ints:
         """The window of each row of metrics. 09:59:58 stands for 10:00, unless it follows closely on another row."""
-        length = self.seconds * SECOND
-        slot, late = self.slot(log.time), (log.time - self.origin * SECOND) % length
-        if not self.stamped or not (late >= length * 3 // 4).any():
+        length, slot = self.seconds * SECOND, self.slot(log.time)
+        late = slot * -length
+        late += log.time
+        late -= self.origin * SECOND
+        if not self.stamped or late.max() < length * 3 // 4:
             return slot
         rows = pl.DataFrame({"series": log.series, "time": log.time, "late": late})
         stamps = rows.unique().sort("series", "time")

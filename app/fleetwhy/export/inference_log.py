@@ -14,7 +14,7 @@ from fleetwhy_edge.summaries import Groups, Quantiles
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
 from fleetwhy_monitor.measures import InputMeasures, References, latency
 from fleetwhy_runtime.derived import DERIVED
-from fleetwhy_runtime.tables import Table, numbers
+from fleetwhy_runtime.tables import Table, array_of, numbers
 
 _ALWAYS = ("accuracy", "f1", "estimated_accuracy", "estimated_f1", "estimate_samples")
 
@@ -55,7 +55,10 @@ class InferenceLog:
     def fill(self, sheet: Sheet, slot: Ints, names: dict[str, str]) -> None:
         """Put in the metrics, under `names`, with each label in the window of its inference."""
         first, span = int(slot.min()), int(slot.max() - slot.min()) + 1
-        keys, index = distinct(self.log.device.astype(np.int64) * span + (slot - first))
+        keys = np.multiply(self.log.device, span, dtype=np.int64)
+        keys += slot
+        keys -= first
+        keys, index = distinct(keys)
         groups, device, slots = Groups(index, len(keys)), keys // span, keys % span + first
         reference = self._table.project.reference
         until = reference.until.timestamp() if reference else None
@@ -66,8 +69,7 @@ class InferenceLog:
         metrics = {
             **{name: np.full(groups.size, np.nan) for name in _ALWAYS},
             "count": groups.rows.astype(np.float64),
-            **self._answers.of_predictions(groups, references, timing),
-            **self._answers.of_labels(groups, slice(None)),
+            **self._answers.measure(groups, references, timing),
             **self._latency(groups),
             **measure_inputs(self._table, self.inputs, groups, inputs),
         }
@@ -96,5 +98,5 @@ class InferenceLog:
             return {}
         column = numbers(self._table, "latency_ms")
         self._table.note_rows(column < 0, "took a negative latency as empty in {rows}")
-        values = column.cast(pl.Float32).to_numpy()
+        values = array_of(column, np.float32)
         return latency(Quantiles.of(groups, np.where(values < 0, np.nan, values)))

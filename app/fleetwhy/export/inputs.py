@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fleetwhy_edge.summaries import Groups, Moments, Tally
 from fleetwhy_edge.summaries.groups import Floats
 from fleetwhy_monitor.measures import InputMeasures
-from fleetwhy_runtime.tables import Table, encode, has_digits, parse_numbers
+from fleetwhy_runtime.tables import Codes, Table, array_of, encode, has_digits, parse_numbers
 from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.summary import MOST_CATEGORIES
 from fleetwhy_schemas.typed_names import listing, match, quote
@@ -23,15 +23,14 @@ def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: Input
     for name in names:
         if (kind := table.dtype(name)).is_nested() or kind.is_temporal() or kind == pl.Binary:
             table.note(f"ignored the input {quote(name)}, which holds {kind.base_type()} values")
-        elif (values := _numbers(table, name, name in ranges)) is None:
+        elif (array := _numbers(table, name, name in ranges)) is None:
             categories, codes = _categories(table, name)
             empty += [] if codes.max() >= 0 else [name]
             tally = Tally.of(groups, codes)
             inputs.add_categories(name, tally.top(MOST_CATEGORIES), categories, rows, rows - tally.per_group())
         else:
-            empty += [] if values.count() else [name]
-            array = values.cast(pl.Float32).to_numpy()
             moments = Moments.of(groups, array)
+            empty += [] if moments.count.any() else [name]
             inputs.add_numbers(name, moments, rows, rows - moments.count)
             if name in ranges:
                 beyond = (array < ranges[name][0]) | (array > ranges[name][1])
@@ -43,7 +42,7 @@ def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: Input
     return inputs.metrics() | share
 
 
-def _categories(table: Table, name: str) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+def _categories(table: Table, name: str) -> tuple[tuple[str, ...], Codes]:
     categories, (codes,) = encode(table, name, as_classes=True)
     blank = np.append(pl.Series(categories, dtype=pl.String).str.contains(NO_CLASS).to_numpy(), False)
     words = listing(compress(categories, blank))
@@ -51,7 +50,7 @@ def _categories(table: Table, name: str) -> tuple[tuple[str, ...], NDArray[np.in
     return categories, np.where(blank[codes], -1, codes)
 
 
-def _numbers(whole: Table, name: str, has_range: bool) -> pl.Series | None:
+def _numbers(whole: Table, name: str, has_range: bool) -> NDArray[np.float32] | None:
     """None for categories. Among varied numbers a word is a failed reading; among a few codes it is one more."""
     table = replace(whole, notices=[])  # what is noted about numbers holds only if they prove to be numbers
     if not has_range and not has_digits(table, name):
@@ -65,4 +64,4 @@ def _numbers(whole: Table, name: str, has_range: bool) -> pl.Series | None:
         words = listing(text.drop_nulls().unique().sort(), 3)
         table.note_rows(text.is_not_null(), f"took {words} as a failed reading of {quote(name)} in {{rows}}")
     whole.notices.extend(table.notices)
-    return values
+    return array_of(values, np.float32)

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fleetwhy_edge.summaries.groups import Ints, distinct
-from fleetwhy_runtime.tables import Table, encode, times
+from fleetwhy_runtime.tables import Codes, Table, array_of, encode, times
 from fleetwhy_schemas.errors import InputError
 
 SECOND = 1_000_000
@@ -21,8 +21,8 @@ class Log:
     time: Ints
     """In microseconds."""
     devices: tuple[str, ...]
-    device: NDArray[np.int32]
-    series: NDArray[np.int32] | Ints
+    device: Codes
+    series: Codes
     """Tells apart what is logged at a pace of its own: each device, or in the long layout each of its metrics."""
     label_time: pl.Series | None = None
 
@@ -35,20 +35,21 @@ def read_log(table: Table, only_device: str, metric: str | None = None) -> Log:
     if "device" in table:
         devices, (device,) = encode(table, "device", required=True)
     else:
-        devices, device = (only_device,), np.zeros(len(table), np.int32)
+        devices, device = (only_device,), np.zeros(len(table), np.int8)
         table.note(f"has no column 'device', so all rows are of one device, {only_device!r}")
     if len(devices) > MOST_DEVICES:
         raise InputError(f"{table.path}: {len(devices):,} devices are more than the limit of {MOST_DEVICES:,}")
-    series: NDArray[np.int32] | Ints = device
+    series = device
     if metric:
         names, (code,) = encode(table, metric, required=True)
-        series = device.astype(np.int64) * len(names) + code
+        series = device.astype(np.min_scalar_type(-1 - len(devices) * len(names))) * len(names) + code
     extra = ["label_time"] if table.kind == "inferences" and "label_time" in table else []
-    time, *label_time = times(table, "time", *extra, series=[pl.Series(series)])
-    if (stray := pl.Series(_strays(time.to_numpy()))).any():
-        table.note_rows(stray, "skipped {rows} dated more than a year away from the others")
-        return read_log(table.where(~stray), only_device, metric)
-    return Log(table, time.to_numpy(), devices, device, series, next(iter(label_time), None))
+    stamps, *label_time = times(table, "time", *extra, series=[pl.Series(series)])
+    time = array_of(stamps, np.int64)
+    if (strays := _strays(time)).any():
+        table.note_rows(pl.Series(strays), "skipped {rows} dated more than a year away from the others")
+        return read_log(table.where(pl.Series(~strays)), only_device, metric)
+    return Log(table, time, devices, device, series, next(iter(label_time), None))
 
 
 def _strays(time: Ints) -> NDArray[np.bool_]:

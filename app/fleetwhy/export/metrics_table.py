@@ -11,7 +11,7 @@ from fleetwhy.export.log import read_log
 from fleetwhy.export.sheet import Sheet
 from fleetwhy_edge.summaries import Groups
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct, ratio
-from fleetwhy_runtime.tables import Table, encode, holds_numbers, parse_numbers, texts
+from fleetwhy_runtime.tables import Table, array_of, encode, holds_numbers, parse_numbers
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.typed_names import listing, match, quote
 
@@ -30,7 +30,7 @@ class MetricsTable:
             found, (code,) = encode(table, "metric")
             parts = np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1])
             self._rows = dict(zip(found, parts, strict=True))
-            self._parsed = parse_numbers(table, "value")
+            self._parsed = [each.rechunk() for each in parse_numbers(table, "value")]
             if table.others:
                 table.note(f"ignored the columns {listing(table.others)}, since it has 'metric' and 'value'")
         else:
@@ -48,21 +48,31 @@ class MetricsTable:
         sheet.present[cells] = True
         settings = self._table.project.metrics
         samples = {name: match(each.samples, self._found) for name, each in settings.items() if each.samples}
-        shared = None if self._long else _group(cells)
-        if np.count_nonzero(sheet.present) < len(cells):
-            stamps = pl.DataFrame({"series": self.log.series, "time": self.log.time})
-            repeated = ~stamps.select(pl.struct(pl.all()).is_first_distinct()).to_series()
-            self._table.note_rows(repeated, "merged {rows} with an earlier row of the same time and device")
+        repeated = np.zeros(len(cells), np.bool_)
+        shared = None if self._long else self._group(cells, slice(None), repeated)
         for name, found in self._found.items():
             if (values := self._values(name, counts=name in samples.values())) is None:
                 continue
-            targets, groups = shared or _group(cells[self._rows[found]])
+            targets, groups = shared or self._group(cells, self._rows[found], repeated)
             if groups is None:
                 sheet.put(name, targets, values)
             elif name in samples.values():
                 sheet.put(name, targets, np.where(groups.count(~np.isnan(values)), groups.total(values), np.nan))
             else:
                 sheet.put(name, targets, _mean(groups, values, self._weights(name, samples.get(name))))
+        self._table.note_rows(pl.Series(repeated), "merged {rows} with an earlier row of the same time and device")
+
+    def _group(self, cells: Ints, rows: Rows, repeated: NDArray[np.bool_]) -> tuple[Ints, Groups | None]:
+        """The cells that these rows fill, and their groups unless each has just one row. Marks what is `repeated`."""
+        own = cells[rows]
+        if (own[1:] > own[:-1]).all():
+            return own, None
+        targets, index = distinct(own)
+        if len(targets) == len(own):
+            return own, None
+        stamps = pl.DataFrame({"cell": index, "time": self.log.time[rows]})
+        repeated[rows] = ~stamps.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+        return targets, Groups(index, len(targets))
 
     def _values(self, name: str, counts: bool = False) -> NDArray[Any] | None:
         """None for a column of text, unless the project takes it for numbers."""
@@ -79,7 +89,7 @@ class MetricsTable:
             self._refuse(rows, (values < 0).fill_null(False), column, "{value} cannot be a number of samples")
         if not values.count():
             table.note(f"{quote(name)} is empty in every row")
-        return values.cast(pl.Float32).to_numpy()
+        return array_of(values, np.float32)
 
     def _refuse(self, rows: Rows, wrong: pl.Series, column: str, cause: str) -> None:
         everywhere = np.zeros(len(self._table), np.bool_)
@@ -99,10 +109,12 @@ class MetricsTable:
 
 def _without_bookkeeping(table: Table) -> Table:
     """Siemens panels log their own start, stop and row count as tags, in rows that need not have a time."""
-    names = texts(table, "metric")
-    own = names.str.starts_with("$RT_").fill_null(False)
-    table.note_rows(own, f"skipped {{rows}} of the panel's own, named {listing(names.filter(own).unique().sort())}")
-    return table.where(~own)
+    names, (code,) = encode(table, "metric")
+    if not (own := [name for name in names if name.startswith("$RT_")]):
+        return table
+    rows = pl.Series(np.isin(code, [names.index(name) for name in own]))
+    table.note_rows(rows, f"skipped {{rows}} of the panel's own, named {listing(own)}")
+    return table.where(~rows)
 
 
 def _as_in_project(found: Iterable[str], project: Project) -> dict[str, str]:
@@ -112,12 +124,6 @@ def _as_in_project(found: Iterable[str], project: Project) -> dict[str, str]:
         if wanted and (name := match(wanted, names)) and name not in project.metrics:
             names[wanted] = names.pop(name)
     return names
-
-
-def _group(cells: Ints) -> tuple[Ints, Groups | None]:
-    """The cells to fill, and their groups unless each has just one row."""
-    targets, index = distinct(cells)
-    return (cells, None) if len(targets) == len(cells) else (targets, Groups(index, len(targets)))
 
 
 def _mean(groups: Groups, values: NDArray[Any], weights: NDArray[Any] | None) -> Floats:

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from fleetwhy.export.grid import Grid
 from fleetwhy_edge.summaries.groups import Ints, distinct
+from fleetwhy_runtime.tables import Codes
 from fleetwhy_schemas.batch import Remark, Windows
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import spell_duration
 
 MOST_METRICS = 2_000
 MOST_VALUES = 1_000_000_000
+_VALUES_AT_ONCE = 1 << 16
 
 
 class Sheet:
@@ -34,25 +36,20 @@ class Sheet:
             )
         self.present = np.zeros(len(self.slots) * len(self.devices), np.bool_)
         self.remarks: list[Remark] = []
-        self._values = np.full((len(self.present), columns), np.nan, np.float32)
-        self._columns: list[str] = []
+        self._columns: dict[str, NDArray[np.float32]] = {}
 
-    def cells(self, slot: Ints, devices: Sequence[str], device: NDArray[np.int32] | Ints) -> Ints:
+    def cells(self, slot: Ints, devices: Sequence[str], device: Codes) -> Ints:
         index = {name: number for number, name in enumerate(self.devices)}
         slots, which = distinct(slot)
         rows = np.searchsorted(self.slots, slots) * len(self.devices)
-        cells: Ints = rows[which] + np.array([index[name] for name in devices])[device]
+        cells = rows[which]
+        cells += np.array([index[name] for name in devices], np.int32)[device]
         return cells
 
     def put(self, column: str, cells: Ints, values: NDArray[Any]) -> None:
-        if column not in self._columns:
-            self._columns.append(column)
         largest = np.finfo(np.float32).max
-        self.column(column)[cells] = np.clip(values, -largest, largest)
-
-    def column(self, column: str) -> NDArray[np.float32]:
-        """A view of the values, by cell."""
-        return self._values[:, self._columns.index(column)]
+        self._columns[column] = np.full(len(self.present), np.nan, np.float32)
+        self._columns[column][cells] = values if values.dtype == np.float32 else values.clip(-largest, largest)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -65,7 +62,11 @@ class Sheet:
 
     def windows(self) -> Windows:
         shape = (len(self.slots), len(self.devices))
-        values = np.ascontiguousarray(self._values[:, : len(self._columns)]).reshape(*shape, -1)
+        values = np.empty((len(self.present), len(self._columns)), np.float32)
+        # A whole column at a time would go through all of the memory for each.
+        step = max(_VALUES_AT_ONCE // len(self._columns), 1024)
+        for some in (slice(first, first + step) for first in range(0, len(values), step)):
+            values[some] = np.transpose([column[some] for column in self._columns.values()])
         times, present = self.grid.start(self.slots), self.present.reshape(shape)
-        remarks = tuple(sorted(self.remarks))
-        return Windows(self.grid.seconds, times, self.devices, self.columns, values, present, remarks=remarks)
+        laid_out, remarks = values.reshape(*shape, -1), tuple(sorted(self.remarks))
+        return Windows(self.grid.seconds, times, self.devices, self.columns, laid_out, present, remarks=remarks)

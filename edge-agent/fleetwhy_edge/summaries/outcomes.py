@@ -14,6 +14,9 @@ from fleetwhy_edge.summaries.tally import Tally
 
 Codes = NDArray[np.integer[Any]]
 
+_STEPS = 1 << 26
+"""Confidences are rounded to this many steps from 0 to 1, so that up to 2^27 of them add up exactly."""
+
 
 @dataclass(frozen=True)
 class Confusion:
@@ -57,9 +60,10 @@ class Predictions:
         probabilities: Iterable[tuple[int, NDArray[np.floating[Any]]]] = (),
     ) -> Predictions:
         known = (predictions >= 0) & ~np.isnan(confidences)
-        predicted, entry = Tally.of_entries(groups.size, groups.index[known], predictions[known])
-        sums = Groups(entry, len(predicted.code)).total(confidences[known])
-        totals = {code: groups.total(np.where(known, values, 0)) for code, values in probabilities}
+        codes = np.where(known, predictions, -1)
+        predicted, steps = Tally.of(groups, codes), confidences * np.float32(_STEPS)
+        sums = Tally.of(groups, codes, np.rint(steps, out=steps)).at(predicted.group, predicted.code) / _STEPS
+        totals = {code: groups.total(values * known) for code, values in probabilities}
         return cls(predicted, Tally(groups.size, predicted.group, predicted.code, sums), _dense(groups.size, totals))
 
     def merge(self, other: Predictions) -> Predictions:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetwhy_edge.summaries.groups import Floats, Groups, Ints, distinct
+from fleetwhy_edge.summaries.groups import ROWS_AT_ONCE, Floats, Groups, Ints, distinct
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,21 @@ class Tally:
     count: Floats
 
     @classmethod
-    def of(cls, groups: Groups, codes: NDArray[np.integer[Any]]) -> Tally:
-        """A negative code is a missing value."""
-        known = slice(None) if (codes >= 0).all() else codes >= 0
-        width = int(codes.max(initial=0)) + 1
-        keys = groups.index[known] * width + codes[known]
-        if groups.size * width <= len(codes):  # counting is faster than sorting, while the table is small
-            counts = np.bincount(keys)
-            keys, counts = np.flatnonzero(counts), counts[counts > 0]
+    def of(cls, groups: Groups, codes: NDArray[np.integer[Any]], weights: NDArray[Any] | None = None) -> Tally:
+        """The code -1 is a missing value. With `weights`, a row counts for that much, and 0 leaves no entry."""
+        width = int(codes.max(initial=0)) + 2
+        if groups.size * width <= 2 * len(codes):  # counting is faster than sorting, while the table is small
+            keys, counts = np.arange(groups.size * width), np.zeros(groups.size * width)
+            for some in (slice(first, first + ROWS_AT_ONCE) for first in range(0, len(codes), ROWS_AT_ONCE)):
+                amounts = 1.0 if weights is None else weights[some].astype(np.float64)
+                np.add.at(counts, groups.index[some] * width + codes[some] + 1, amounts)
+        elif weights is None:
+            keys, counts = np.unique(groups.index * width + codes + 1, return_counts=True)
         else:
-            keys, counts = np.unique(keys, return_counts=True)
-        return cls(groups.size, keys // width, keys % width, counts.astype(np.float64))
+            keys, place = distinct(groups.index * width + codes + 1)
+            counts = np.bincount(place, weights)
+        group, code = np.divmod(keys[counts > 0], width)
+        return cls(groups.size, group[code > 0], code[code > 0] - 1, counts[counts > 0][code > 0].astype(np.float64))
 
     @classmethod
     def of_entries(

@@ -17,16 +17,13 @@ _EPOCH_DIGITS = {10: 1e6, 13: 1e3, 16: 1.0, 19: 1e-3}
 
 def read_iso(cells: pl.Series) -> pl.DataFrame:
     """The `clock` and `offset` of ISO 8601 as programs write it, which polars reads far faster than a pattern."""
-    cell = pl.first().str.replace(" ", "T", literal=True)
+    cell = pl.when(pl.first().str.slice(4, 1) == "-").then(pl.first().str.replace(" ", "T", literal=True))
+    zoned = pl.first().str.slice(19).str.contains_any(["Z", "z", "+", "-"])
     aware, naive = (
-        cell.str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.epoch("us")
-        for spelling in ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
+        pl.when(fits).then(cell).str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.epoch("us")
+        for fits, spelling in ((zoned, "%Y-%m-%dT%H:%M:%S%.f%#z"), (~zoned, "%Y-%m-%dT%H:%M:%S%.f"))
     )
-    both = cells.to_frame().select(aware=aware, naive=naive, full_year=pl.first().str.find("-", literal=True) == 4)
-    return both.select(
-        clock=pl.when("full_year").then(pl.coalesce("aware", "naive")),
-        offset=pl.when(pl.col("aware").is_not_null()).then(pl.lit(0, pl.Int64)),
-    )
+    return cells.to_frame().select(clock=pl.coalesce(aware, naive), offset=pl.when(zoned).then(pl.lit(0, pl.Int64)))
 
 
 def read_epoch(values: pl.Series) -> pl.Series:

@@ -47,11 +47,11 @@ def parse_numbers(table: Table, column: str) -> tuple[pl.Series, pl.Series]:
         values = raw
     elif raw.dtype.is_numeric() or raw.dtype in (pl.Boolean, pl.Null):
         values = raw.cast(pl.Float64)
-    elif raw.dtype in (pl.String, pl.Categorical, pl.Enum):
-        values, text = _parse(table, column, raw.cast(pl.String))
+    elif raw.dtype == pl.String:
+        values, text = _parse(table, column, raw)
     else:
         return text.cast(pl.Float64), raw.is_not_null().replace_strict({True: str(raw.dtype), False: None})
-    if not (usable := values.abs() < _LARGEST).all():
+    if not (usable := values.is_between(-_LARGEST, _LARGEST, closed="none")).all():
         infinite = ~usable & values.is_not_nan()
         table.note_rows(infinite, f"took {_UNUSABLE} as empty in {{rows}} of column {quote(column)}")
         values = pl.select(pl.when(usable).then(values)).to_series()

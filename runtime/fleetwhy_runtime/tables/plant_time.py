@@ -17,8 +17,6 @@ def from_plant_time(table: Table, clock: pl.Series, series: Sequence[pl.Series] 
     out between its two passes. Without, a time in that hour is taken for the first pass.
     """
     zone = table.project.timezone
-    if zone == "UTC":
-        return clock
     first, second = _localise(clock, zone, "earliest"), _localise(clock, zone, "latest")
     repeated = (first != second).fill_null(False)
     if repeated.any() and series:

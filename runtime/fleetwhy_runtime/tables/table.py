@@ -6,25 +6,20 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
 from fleetwhy_runtime.formulas import ESCAPED_FORMULA
 from fleetwhy_runtime.project_file import ProjectFile
-from fleetwhy_runtime.tables.csv_file import check_width, read_csv
+from fleetwhy_runtime.tables.csv_file import read_csv
+from fleetwhy_runtime.tables.parquet_file import read_parquet
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark, Project
 from fleetwhy_schemas.typed_names import listing, match, quote, suggestion
 
-MOST_ROWS = 100_000_000
-
 _ROW_NAMES = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
-_YEAR_10000 = 253_402_300_800
 _STYLES = (str.upper, str.title, str.capitalize)
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,7 @@ class Table:
     headers: dict[str, str]
     """The file's header for each column, by the name that we use."""
     load: Callable[[str], pl.Series]
-    """Gives the cells under a header. Parquet is read one column at a time, which keeps large files small."""
+    """Gives the cells under a header, like `RawFile.load`."""
     dtypes: dict[str, pl.DataType]
     lines: pl.Series
     notices: list[str]
@@ -51,6 +46,11 @@ class Table:
 
     def __getitem__(self, column: str) -> pl.Series:
         """The raw cells; those of an optional column that the file lacks are empty."""
+        cells = self.stored(column)
+        return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
+
+    def stored(self, column: str) -> pl.Series:
+        """The same, but text that the file holds as codes stays so."""
         if column not in self:
             return pl.repeat(None, len(self), dtype=pl.String, eager=True)
         return self.load(self.headers[column])
@@ -110,56 +110,29 @@ def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str])
 
 def open_data(path: Path, expected: Collection[str], project: Project, notices: list[str]) -> Table:
     """Open any table, with its columns in file order under their own headers. `expected` helps to find those."""
-    if path.suffix.lower() == ".parquet":
-        schema = _guarded(path, lambda: pl.scan_parquet(path, glob=False).collect_schema())
-        found = list(schema)
-        check_width(path, len(found))
-        rows = _guarded(path, lambda: int(pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()))
-        if rows > MOST_ROWS:
-            raise InputError(f"{path}: {rows:,} rows are more than the limit of {MOST_ROWS:,}")
-        lines, separator, remarks = pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True), None, []
-
-        def load(index: int) -> pl.Series:
-            return _load_parquet(path, index)
-    else:
-        file = read_csv(path, expected)
-        schema = file.cells.schema
-        found, lines, separator, remarks = file.headers, file.lines, file.separator, file.remarks
-
-        def load(index: int) -> pl.Series:
-            return file.cells.to_series(index)
-
-    found = [re.sub(ESCAPED_FORMULA, r"\1\2", unicodedata.normalize("NFC", " ".join(each.split()))) for each in found]
+    file = read_parquet(path) if path.suffix.lower() == ".parquet" else read_csv(path, expected, project.code_page)
+    found = [unicodedata.normalize("NFC", " ".join(header.split())) for header in file.headers]
+    found = [re.sub(ESCAPED_FORMULA, r"\1\2", header) for header in found]
     named = [header for header in found if not _ROW_NAMES.fullmatch(header)]
     if twice := [header for header, count in Counter(named).items() if count > 1]:
         raise InputError(f"{path}, column {quote(twice[0])}: two columns have this header")
-    headers = {header: header for header in named}
-    dtypes = dict(zip(found, schema.dtypes(), strict=True))
-    table = Table(path, "", project, headers, lambda each: load(found.index(each)), dtypes, lines, notices, separator)
-    for index, header in enumerate(found):
-        if _ROW_NAMES.fullmatch(header) and load(index).null_count() < len(lines):
-            remarks.append(f"ignored column {index + 1}, which has no name")
-    for remark in remarks:
+    headers, dtypes = {header: header for header in named}, dict(zip(found, file.dtypes, strict=True))
+    latest: dict[str, pl.Series] = {}
+
+    def load(header: str) -> pl.Series:
+        """A column is looked at several times in a row. It is let go before the next comes, which gets its memory."""
+        if header not in latest:
+            latest.clear()
+            latest[header] = file.load(found.index(header))
+        return latest[header]
+
+    table = Table(path, "", project, headers, load, dtypes, file.lines, notices, file.separator)
+    for remark in file.remarks:
         table.note(remark)
+    for index, header in enumerate(found):
+        if _ROW_NAMES.fullmatch(header) and file.load(index).null_count() < len(table):
+            table.note(f"ignored column {index + 1}, which has no name")
     return table
-
-
-def _load_parquet(path: Path, index: int) -> pl.Series:
-    cells = _guarded(path, pl.scan_parquet(path, glob=False).select(pl.nth(index)).collect).to_series()
-    # Stored in the wrong unit, times lie so far ahead that polars cannot even print them.
-    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_unit != "ns":
-        beyond = cells.to_physical().abs() > _YEAR_10000 * {"ms": 10**3, "us": 10**6}[cells.dtype.time_unit]
-        if beyond.any():
-            place = f"{path}, row {beyond.arg_true()[0] + 1}, column {quote(cells.name)}"
-            raise InputError(f"{place}: the time is thousands of years away; was it stored in the wrong unit?")
-    return cells
-
-
-def _guarded(path: Path, read: Callable[[], T]) -> T:
-    try:
-        return read()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{path}: cannot be read as Parquet: {quote(str(error).partition(chr(10))[0])}") from None
 
 
 def _name_columns(path: Path, kind: str, found: list[str], settings: ProjectFile) -> dict[str, str]:

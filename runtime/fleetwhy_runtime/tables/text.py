@@ -1,14 +1,19 @@
 """Ids, attributes and classes, which are text whatever they look like."""
 
 from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fleetwhy_runtime.formulas import ESCAPED_FORMULA
+from fleetwhy_runtime.tables.raw import array_of
 from fleetwhy_runtime.tables.table import Table
 from fleetwhy_schemas.typed_names import listing
+
+Codes = NDArray[np.signedinteger[Any]]
+"""As narrow as their number allows, so they have to be widened before any arithmetic."""
 
 NO_CLASS = r"(?i)^(#?n/?a|<na>|nan|null|\\N)$"
 """What R and databases write for a missing class. A dash or "none" may well be a class."""
@@ -16,7 +21,7 @@ NO_CLASS = r"(?i)^(#?n/?a|<na>|nan|null|\\N)$"
 
 def texts(table: Table, column: str, *, required: bool = False) -> pl.Series:
     """Without the space around them, and with one spelling of each accent. An empty cell is null."""
-    cells = per_distinct(_raw(table, column), _tidy)
+    cells = per_distinct(_raw(table, column), tidy)
     if required:
         table.refuse(cells.is_null(), column, "is empty")
     return cells
@@ -29,16 +34,16 @@ def classes(cells: pl.Series) -> pl.Series:
 
 def encode(
     table: Table, *columns: str, required: bool = False, as_classes: bool = False
-) -> tuple[tuple[str, ...], list[NDArray[np.int32]]]:
+) -> tuple[tuple[str, ...], list[Codes]]:
     """The sorted `texts` of all the columns, and each column as indexes into them, with -1 for an empty cell."""
-    raws = [_raw(table, column).cast(pl.String) for column in columns]
-    spellings = pl.concat([raw.unique() for raw in raws]).drop_nulls().unique()
-    tidy = classes(_tidy(spellings)) if as_classes else _tidy(spellings)
-    names = tidy.drop_nulls().unique().sort()
-    meaning = np.append(_indexes(tidy, names), np.int32(-1))
-    codes = [meaning[_indexes(raw, spellings)] for raw in raws]
-    for column, code in zip(columns, codes, strict=True):
-        table.refuse(pl.Series((code < 0) & required), column, "is empty")
+    spellings, indexes = zip(*(spellings_of(table, column) for column in columns), strict=True)
+    tidied = [classes(tidy(each)) if as_classes else tidy(each) for each in spellings]
+    names = pl.concat(tidied).drop_nulls().unique().sort()
+    meanings = [_codes(each.extend_constant(None, 1).cast(pl.Enum(names)).to_physical()) for each in tidied]
+    codes = [meaning[index] for meaning, index in zip(meanings, indexes, strict=True)]
+    for column, code in zip(columns, codes, strict=True) if required else ():
+        if code.min(initial=0) < 0:
+            table.refuse(pl.Series(code < 0), column, "is empty")
     _note_lookalikes(table, names, columns)
     return tuple(names), codes
 
@@ -49,12 +54,27 @@ def _note_lookalikes(table: Table, names: pl.Series, columns: tuple[str, ...]) -
         table.note(f"kept apart {listing(alike)} in {listing(columns)}, although they look alike")
 
 
-def _indexes(cells: pl.Series, names: pl.Series) -> NDArray[np.int32]:
-    return cells.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+def spellings_of(table: Table, column: str) -> tuple[pl.Series, Codes]:
+    """The distinct cells as text, perhaps with nulls between, and each cell as an index into them; -1 if empty."""
+    cells = _raw(table, column)
+    if cells.dtype.is_integer() or cells.dtype.is_float():  # spelling every number would take several times as long
+        distinct = cells.unique().drop_nulls().replace(0, 0).sort()  # -0.0 is 0.0
+        places = pl.when(pl.first().is_not_null()).then(pl.lit(distinct).search_sorted(pl.first()))
+        return distinct.cast(pl.String), _codes(cells.to_frame().select(places).to_series())
+    if cells.dtype != pl.Categorical:
+        cells = cells.cast(pl.String).cast(pl.Categorical)
+    distinct, codes = cells.unique().drop_nulls(), _codes(cells.to_physical())
+    spellings = pl.repeat(None, int(codes.max(initial=0)) + 1, dtype=pl.String, eager=True)
+    return spellings.scatter(distinct.to_physical(), distinct.cast(pl.String)), codes
+
+
+def _codes(places: pl.Series) -> Codes:
+    signed = places.cast(pl.Int32).fill_null(-1) if places.has_nulls() else places
+    return array_of(signed, np.min_scalar_type(-1 - int(cast(int, places.max() or 0))))
 
 
 def _raw(table: Table, column: str) -> pl.Series:
-    raw = table[column]
+    raw = table.stored(column)
     if raw.dtype.is_nested() or raw.dtype in (pl.Binary, pl.Duration):
         table.refuse(raw.is_not_null(), column, f"holds {raw.dtype.base_type()} values, where text is needed")
         return pl.repeat(None, len(raw), dtype=pl.String, eager=True)
@@ -72,6 +92,6 @@ def per_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
     return cells.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
 
 
-def _tidy(cells: pl.Series) -> pl.Series:
+def tidy(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String).str.replace_all(r"^[\s\x00\x{feff}\x{200b}]+|[\s\x00\x{200b}]+$", "")
     return text.str.normalize("NFC").str.replace_all(ESCAPED_FORMULA, "${1}${2}").replace("", None)

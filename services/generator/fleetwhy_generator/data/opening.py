@@ -1,6 +1,5 @@
 """Opens a table of any size within bounded time and memory."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from fleetwhy_schemas.project import Project
 MOST_CSV_BYTES = 200 << 20
 MOST_ROWS, MOST_CELLS = 20_000_000, 200_000_000
 KEPT_ROWS, KEPT_CELLS = 300_000, 6_000_000
-_WIDE, _CELLS_AT_ONCE = 100, 20_000_000
 
 
 def open_sample(path: Path, expected: list[str], project: Project) -> tuple[Table, int]:
@@ -25,11 +23,7 @@ def open_sample(path: Path, expected: list[str], project: Project) -> tuple[Tabl
         keep[:] = False
         keep[np.random.default_rng(0).choice(len(whole), most, replace=False)] = True
         whole.note(f"took a random {most:,} of the {len(whole):,} rows, to bound time and memory")
-    table = whole.where(pl.Series(keep))
-    if table.separator or len(table.headers) < _WIDE:
-        return table, len(whole)
-    loaded = _numbers_of_parquet(whole, pl.Series(keep))
-    return replace(table, load=lambda name: loaded[name] if name in loaded else table.load(name)), len(whole)
+    return whole.where(pl.Series(keep)), len(whole)
 
 
 def _open(path: Path, expected: list[str], project: Project) -> Table:
@@ -45,18 +39,3 @@ def _open(path: Path, expected: list[str], project: Project) -> Table:
     if len(table) > MOST_ROWS or len(table) * len(table.headers) > MOST_CELLS:
         raise InputError(f"{path}: more than the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells; give a sample")
     return table
-
-
-def _numbers_of_parquet(table: Table, keep: pl.Series) -> dict[str, pl.Series]:
-    """Many columns at a time: each read parses the index of all, so reading them singly takes quadratic time."""
-    names, loaded = list(table.dtypes), dict[str, pl.Series]()
-    places = [place for place, name in enumerate(names) if name in table and table.dtype(name).is_numeric()]
-    step = max(_CELLS_AT_ONCE // len(table), 1)
-    for start in range(0, len(places), step):
-        some = places[start : start + step]
-        try:
-            frame = pl.scan_parquet(table.path, glob=False).select(pl.nth(some)).collect().filter(keep)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            break  # the table's own reading will name the cause
-        loaded |= {names[place]: cells for place, cells in zip(some, frame, strict=True)}
-    return loaded

@@ -1,0 +1,58 @@
+"""A Parquet file as columns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from fleetwhy_runtime.tables.raw import RawFile, check_size
+from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.typed_names import quote
+
+_CELLS_AT_ONCE = 20_000_000
+_YEAR_10000 = 253_402_300_800
+
+
+def read_parquet(path: Path) -> RawFile:
+    """A scan parses the file's index of all columns once, but each query on it still takes a look at them all.
+
+    That outweighs the reading where the rows are few, so the numbers of such a file are read in one query.
+    """
+    scan = pl.scan_parquet(path, glob=False)
+    with _blaming(path):
+        schema = scan.collect_schema()
+        dtypes = schema.dtypes()
+        check_size(path, columns=len(dtypes))
+        rows = int(scan.select(pl.len()).collect().item())
+        check_size(path, rows=rows)
+        numbers = [index for index, dtype in enumerate(dtypes) if dtype.is_numeric()]
+        few = numbers if rows * len(numbers) <= _CELLS_AT_ONCE else []
+        held = dict(zip(few, scan.select(pl.nth(few)).collect(), strict=True))
+
+    def load(index: int) -> pl.Series:
+        if index in held:
+            return held[index]
+        column = pl.nth(index).cast(pl.Categorical) if dtypes[index] == pl.String else pl.nth(index)
+        with _blaming(path):
+            return _checked(path, scan.select(column).collect().to_series())
+
+    return RawFile(schema.names(), dtypes, load, pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True))
+
+
+def _checked(path: Path, cells: pl.Series) -> pl.Series:
+    """Stored in the wrong unit, times lie so far ahead that polars cannot even print them."""
+    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_unit != "ns":
+        reach = _YEAR_10000 * {"ms": 10**3, "us": 10**6}[cells.dtype.time_unit]
+        if (beyond := ~cells.to_physical().is_between(-reach, reach)).any():
+            place = f"{path}, row {beyond.arg_true()[0] + 1}, column {quote(cells.name)}"
+            raise InputError(f"{place}: the time is thousands of years away; was it stored in the wrong unit?")
+    return cells
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{path}: cannot be read as Parquet: {quote(str(error).partition(chr(10))[0])}") from None
