@@ -27,7 +27,7 @@ from fleetwhy_runtime.project_file import load_project
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.incident import Incident
-from fleetwhy_schemas.names import fold
+from fleetwhy_schemas.typed_names import fold
 
 PARTS = ("tickets", "parts", "changes", "demo", "speed")
 Pairs = list[tuple[dict, Diagnosis | None]]

@@ -15,8 +15,8 @@ from fleetwhy_runtime.ordering import in_order, known_at
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
-from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.typed_names import fold
 from tests.simulator import simulate
 
 

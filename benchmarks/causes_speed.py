@@ -57,7 +57,7 @@ def _in_process():
     for day in range(first, first + 100):
         seconds.append(timed(fault(day, day % CAUSES, ended_at=at(day, 3))))
         stage.feed(case(day, f"cause {day % CAUSES}"))
-    yield "One diagnosis; every fifth fits the weights again", seconds
+    yield "One diagnosis; now and then one fits the weights again", seconds
     days = range(first + 200, first + 200 + OPEN)
     for day in days:
         stage.feed(fault(day, day % CAUSES))

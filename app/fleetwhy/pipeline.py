@@ -3,12 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
+from fleetwhy.answering import answer
 from fleetwhy.export import Export
-from fleetwhy_actions.live.plans import Plans
-from fleetwhy_explainer import Explainer, Report
+from fleetwhy_explainer import Report
 from fleetwhy_monitor.monitor import Monitor
-from fleetwhy_rootcause.live.diagnoses import Diagnoses
-from fleetwhy_runtime.ordering import in_order, known_at
+from fleetwhy_runtime.ordering import known_at
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.incident import Incident
 
@@ -18,13 +17,10 @@ _STEPS = 100
 
 def explain(export: Export, progress: Progress = lambda _: None, batch: int | None = None) -> Report:
     """`batch` is how many windows are fed at a time. It changes how often `progress` is called, and nothing else."""
-    diagnoses, plans, explainer = Diagnoses(export.project), Plans(export.project), Explainer(export.project)
     end = utc(int(export.windows.times[-1]) + export.windows.seconds)
     monitor = Monitor(export.project, export.metrics, int(export.windows.times[0]))
     incidents = _watch(monitor, export, progress, batch)
-    for event in in_order(incidents, [case for case in export.cases if known_at(case) <= end]):
-        for message in diagnoses.feed(event):
-            explainer.feed(plans.feed(message))
+    explainer = answer(export.project, incidents, [case for case in export.cases if known_at(case) <= end])
     return explainer.report(export.notices, monitor.quiet())
 
 

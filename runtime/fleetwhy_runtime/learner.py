@@ -29,7 +29,9 @@ class Learner(ABC):
         self._project = project
         self._filled_in: Project | None = None
         package = type(self).__module__.partition(".")[0]
-        self._checkpoints = Checkpoints(package.removeprefix("fleetwhy_"), [package, "fleetwhy_schemas"])
+        self._checkpoints = Checkpoints(
+            package.removeprefix("fleetwhy_"), [package, "fleetwhy_runtime", "fleetwhy_schemas"]
+        )
 
     @abstractmethod
     def stage(self, project: Project) -> Stage:

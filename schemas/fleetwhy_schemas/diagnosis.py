@@ -58,7 +58,7 @@ class Diagnosis(Event):
     check: str = ""
     """What would best tell the first two apart."""
     serial: int = 0
-    """How often new cases have changed the ranking. It keeps a ranking that comes back from passing as a duplicate."""
+    """How often new cases have changed it. It keeps a diagnosis that comes back from passing as a duplicate."""
     closed_as: str | None = None
     """The cause that a person named, or else the one on this incident's own ticket, once that is closed."""
     verdict: Verdict | None = None
@@ -67,3 +67,8 @@ class Diagnosis(Event):
     """Whether the ticket behind `closed_as` has no closing time."""
     own_cases: tuple[str, ...] = ()
     """Ids of the tickets about this very incident. They are no evidence for it."""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has only causes and confidences, as will do for one that is known to be replaced unread."""
+        return not self.method

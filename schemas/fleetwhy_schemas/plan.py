@@ -181,6 +181,8 @@ class Plan(Event):
     no_action: NoAction
     method: str
     """How the actions were ranked, or why there are none, as a sentence."""
+    serial: int = 0
+    """How often simulations and failed tries have changed it. One that comes back is thus no duplicate."""
 
 
 def tidy(value: float) -> float:

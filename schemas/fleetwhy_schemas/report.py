@@ -131,7 +131,7 @@ class ExplainedIncident(Incident):
     def summary(self) -> IncidentSummary:
         best, named = self.causal_factors[0], FALSE_ALARM if self.false_alarm else self.closed_as
         return IncidentSummary(
-            **dict(self),
+            **vars(self),
             beyond_objective=any(
                 s.worse and s.objective is not None and (s.observed - s.objective) * s.shift > 0 for s in self.symptoms
             ),

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     """What `Latency ms`, `latency-ms` and `LATENCY_MS` have in common."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import lru_cache
 
 from fleetwhy_schemas.fleet import Change
 from fleetwhy_schemas.incident import RecentChange, Symptom
 
 
+@lru_cache(4096)  # the sentences about one incident repeat its figures
 def number(value: float, digits: int = 3) -> str:
     """To `digits` significant digits, but never rounded to tens, and with an exponent only at the extremes."""
     if value == 0:
@@ -25,9 +27,16 @@ def amount(value: float) -> str:
 
 def reading(symptom: Symptom) -> Callable[[float], str]:
     """Writes the symptom's values with enough digits to tell observed from normal and from the objective."""
-    values = {symptom.observed, symptom.expected} | ({symptom.objective} if symptom.objective is not None else set())
-    digits = next((n for n in range(3, 8) if len({number(value, n) for value in values}) == len(values)), 3)
+    digits = _digits(symptom.observed, symptom.expected, symptom.objective)
     return lambda value: number(value, digits)
+
+
+def _digits(observed: float, expected: float, objective: float | None) -> int:
+    values = {observed, expected} if objective is None else {observed, expected, objective}
+    for digits in range(3, 8):
+        if len({number(value, digits) for value in values}) == len(values):
+            return digits
+    return 3
 
 
 def percent(share: float) -> str:

@@ -72,3 +72,8 @@ def test_the_timeline_tells_what_happened_and_what_became_known_in_order():
 def test_the_stage_loads_without_the_libraries_of_the_pages():
     code = "import sys, fleetwhy_explainer; print({'plotly', 'jinja2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_of_years_of_rankings_the_first_and_the_latest_are_kept():
+    [incident] = report(*(plan(f"cause {n}", as_of=PAGE + n * HOUR) for n in range(150))).incidents
+    assert [each.confidences[0][0] for each in incident.rankings] == [f"cause {n}" for n in (0, *range(51, 150))]

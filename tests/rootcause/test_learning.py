@@ -57,7 +57,7 @@ def test_misfiled_tickets_do_not_teach_that_evidence_is_worthless():
 
 def test_a_long_run_of_known_causes_leaves_room_for_a_new_one():
     diagnosis = last(*plant(90), incident(99, {"lag": 4, "ping": 5}))
-    assert "A logistic regression on 90 of them" in diagnosis.method
+    assert "A logistic regression on 87 of them" in diagnosis.method
     assert diagnosis.causal_factors[0].cause == "unknown"
 
 
@@ -72,10 +72,10 @@ def test_an_incidents_own_ticket_teaches_its_ranking_nothing():
 def test_the_evidence_shown_is_scaled_as_the_ranking_is():
     stage = Rootcause(PROJECT)
     stage.feed([*plant(30), asked := incident(99, DARK | {"heat": 3})])
-    library, features = stage.history.library(asked), stage.history.latest(asked.id)
+    library, features = stage.history.library(asked), stage.open[asked.id].features
     plain, learnt = library.match(features), library.weigh(features)
-    assert learnt.terms()[:, :-2] == pytest.approx((plain.terms() * library.learning.factors())[:, :-2])
-    assert learnt.total != pytest.approx(plain.total, abs=0.5)
+    assert learnt.terms[:, :-2] == pytest.approx((plain.terms * library.learning.factors())[:, :-2])
+    assert learnt.total() != pytest.approx(plain.total(), abs=0.5)
 
 
 def test_scikit_learn_is_not_loaded_before_there_is_something_to_learn():

@@ -2,7 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from fleetwhy.pipeline import Diagnoses, Explainer, Plans
+from fleetwhy_actions.live.plans import Plans
+from fleetwhy_explainer import Explainer
+from fleetwhy_rootcause.live.diagnoses import Diagnoses
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Attempt, Case, Verdict
 from tests.rootcause.events import DARK, HOT, PROJECT, at, case, incident
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from fleetwhy_actions.catalogue import Catalogue
 from fleetwhy_actions.combining import with_simulation
 from fleetwhy_actions.immediate import immediate_actions
-from fleetwhy_actions.losses import doing_nothing, ranked_by
+from fleetwhy_actions.losses import at_price, doing_nothing, ranked_by
 from fleetwhy_actions.options import Options
 from fleetwhy_actions.projections import projection
 from fleetwhy_actions.record import Record
 from fleetwhy_actions.repairs import repair
 from fleetwhy_actions.tried import after_failures, failed_tries
+from fleetwhy_runtime.shelf import Shelf
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
@@ -31,13 +32,18 @@ class Actions:
     results are the same. A diagnosis that is given again without news gets the same answer.
     """
 
-    def __init__(self, project: Project) -> None:
-        self._project, self._record, self._catalogue = project, Record(), Catalogue(project)
+    def __init__(self, project: Project, packs: bool = True) -> None:
+        self.project, self._record, self._catalogue = project, Record(), Catalogue(project)
         self._options = Options(self._record, self._catalogue)
-        self._cases: dict[str, Case] = {}
-        self._answers: dict[str, Plan] = {}
-        """By incident: that to its latest diagnosis."""
-        self._simulated: dict[str, Simulated] = {}
+        self.answers = Shelf(Plan, packs)
+        """By incident: the plan for its latest diagnosis."""
+        self._simulated = Shelf(Simulated)
+
+    def follow(self, project: Project) -> None:
+        """Go on with a project that differs only in its prices and objectives."""
+        self.project = project
+        for plan in self.answers.unpacked():
+            self._keep(at_price(plan, plan.no_action, project))
 
     def feed(self, events: Iterable[Diagnosis | Case | Simulated]) -> list[Plan]:
         """One plan for each diagnosis, and for each new simulation or failed rollout of its incident, in order."""
@@ -47,58 +53,51 @@ class Actions:
                 case Case():
                     plans += self._close(event)
                 case Diagnosis():
-                    plans.append(self._answer(event))
+                    answer = self.answers.get(event.incident.id)
+                    plans.append(answer if answer and answer.diagnosis == event else self._keep(self._plan(event)))
                 case Simulated(incident=key):
                     if key not in self._simulated or event.serial > self._simulated[key].serial:
-                        self._simulated[key] = event
-                        plans += [self._plan(self._answers[key].diagnosis)] if key in self._answers else []
+                        self._simulated.put(key, event)
+                        plans += [self._plan_again(self.answers[key])] if key in self.answers else []
         return plans
 
     def _close(self, case: Case) -> list[Plan]:
-        """A case with a known id corrects the earlier one."""
-        earlier = self._cases.get(case.id)
-        if earlier == case:
+        if not self._record.file(case):
             return []
-        if earlier:
-            self._record.count(earlier, -1)
-        self._cases[case.id] = case
-        self._record.count(case, 1)
         self._options.learn(case)
-        answer = self._answers.get(case.id.removeprefix(OUTCOME_CASE)) if case.id.startswith(OUTCOME_CASE) else None
-        return [self._plan(answer.diagnosis)] if answer and failed_tries(answer.diagnosis, self._cases) else []
+        answer = self.answers.get(case.id.removeprefix(OUTCOME_CASE)) if case.id.startswith(OUTCOME_CASE) else None
+        return [self._plan_again(answer)] if answer and failed_tries(answer.diagnosis, self._record.cases) else []
 
-    def _answer(self, diagnosis: Diagnosis) -> Plan:
-        answer = self._answers.get(diagnosis.incident.id)
-        if answer is None or answer.diagnosis != diagnosis:
-            answer = self._answers[diagnosis.incident.id] = self._plan(diagnosis)
-        return answer
-
-    def _plan(self, diagnosis: Diagnosis) -> Plan:
-        record, project = self._record, self._project
-        own = [self._cases[key] for key in diagnosis.own_cases if key in self._cases]
-        for case in own:
-            record.count(case, -1)
-        stakes = doing_nothing(diagnosis.incident, project, record.usual_wait)
-        repairs, futile = self._repairs(diagnosis)
-        actions, stakes = repriced(repairs, stakes, project.downtime_cost_per_hour)
-        plan = Plan(
-            diagnosis=diagnosis,
-            actions=actions,
-            immediate_actions=immediate_actions(diagnosis, self._catalogue, record),
-            no_action=stakes,
-            method=self._method(actions, stakes)
-            + (f" Simulated, with little gain: {w.listing(futile)}." if futile else ""),
-        )
-        for case in own:
-            record.count(case, 1)
+    def _keep(self, plan: Plan) -> Plan:
+        incident = plan.diagnosis.incident
+        self.answers.put(incident.id, plan, is_done=incident.ended_at is not None)
         return plan
+
+    def _plan_again(self, before: Plan) -> Plan:
+        return self._keep(self._plan(before.diagnosis, before.serial + 1))
+
+    def _plan(self, diagnosis: Diagnosis, serial: int = 0) -> Plan:
+        record, project = self._record, self.project
+        with record.without(diagnosis.own_cases):
+            stakes = doing_nothing(diagnosis.incident, project, record.usual_wait)
+            repairs, futile = self._repairs(diagnosis)
+            actions, stakes = repriced(repairs, stakes, project.downtime_cost_per_hour)
+            aside = f" Simulated, with little gain: {w.listing(futile)}." if futile else ""
+            return Plan(
+                diagnosis=diagnosis,
+                actions=actions,
+                immediate_actions=immediate_actions(diagnosis, self._catalogue, record),
+                no_action=stakes,
+                method=self._method(actions, stakes) + aside,
+                serial=serial,
+            )
 
     def _repairs(self, diagnosis: Diagnosis) -> tuple[list[Action], list[str]]:
         """Likeliest first; and the names of those that nothing proposes and whose simulation shows no gain."""
         incident, simulated = diagnosis.incident, self._simulated.get(diagnosis.incident.id)
         replayed = {each.remedy for each in simulated.simulations} if simulated else set()
         options = sorted(self._options.of(diagnosis, replayed), key=lambda option: (-option.chance, option.name))
-        ranked, futile, failures = [], [], failed_tries(diagnosis, self._cases)
+        ranked, futile, failures = [], [], failed_tries(diagnosis, self._record.cases)
         for place, option in enumerate(options):
             is_proposed = place < _MOST_REPAIRS and option.chance >= _WORTH_LISTING
             if is_proposed or option.remedy in replayed:

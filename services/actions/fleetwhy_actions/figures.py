@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 from fleetwhy_schemas.plan import Range, tidy
@@ -14,13 +15,19 @@ _BORROWED_TRIES = 8
 _WIDEST = 10.0
 """In logarithms. Figures further apart than this are typing errors, and must not overflow."""
 _LARGEST = 1e15
+_NORMAL = NormalDist()
+
+
+def whole(value: float) -> int:
+    """In a unit so small that nothing is lost. Sums of these are exact, so one can be taken back exactly."""
+    return round(value * 2**60)
 
 
 @dataclass
 class _Sums:
     zeros: int = 0
     count: int = 0
-    total: float = 0
+    total: int = 0
     logs: float = 0
     squares: float = 0
 
@@ -53,7 +60,7 @@ class Figures:
             return
         self._scatter, self._freedom = self._scatter - sums.scatter, self._freedom - sums.freedom
         sums.count += sign
-        sums.total += sign * value
+        sums.total += sign * whole(value)
         sums.logs += sign * math.log(value)
         sums.squares += sign * math.log(value) ** 2
         self._scatter, self._freedom = self._scatter + sums.scatter, self._freedom + sums.freedom
@@ -63,7 +70,7 @@ class Figures:
         sums = self._sums.get(action)
         if not sums or not sums.count + sums.zeros:
             return None
-        expected = max(sums.total, 0) / (sums.count + sums.zeros) if sums.count else 0
+        expected = sums.total / whole(sums.count + sums.zeros)
         # Where tries are mostly free or wildly apart, the mean lies outside the middle 80%.
         low, high = min(self._quantile(sums, 0.1), expected), max(self._quantile(sums, 0.9), expected)
         return Range(low=tidy(low * times), expected=tidy(expected * times), high=tidy(high * times))
@@ -75,12 +82,13 @@ class Figures:
         borrowed = min(_BORROWED_TRIES, self._freedom)
         freedom = borrowed + sums.freedom
         variance = (borrowed * self._scatter / self._freedom + sums.scatter) / freedom
-        z = NormalDist().inv_cdf((level - zeros) / (1 - zeros))
+        z = _NORMAL.inv_cdf((level - zeros) / (1 - zeros))
         t = z * (1 + (z * z + 1) / (4 * freedom))  # Student's t to first order; scipy is slow to import.
         return math.exp(sums.logs / sums.count + min(t * math.sqrt(variance * (1 + 1 / sums.count)), _WIDEST))
 
 
+@lru_cache(1024)
 def assumed_range(expected: float) -> Range:
     """Around a figure of the catalogue, with the spread that is assumed until cases show their own."""
-    median, reach = expected * math.exp(-_ASSUMED_VARIANCE / 2), NormalDist().inv_cdf(0.9) * _ASSUMED_VARIANCE**0.5
+    median, reach = expected * math.exp(-_ASSUMED_VARIANCE / 2), _NORMAL.inv_cdf(0.9) * _ASSUMED_VARIANCE**0.5
     return Range(low=tidy(median * math.exp(-reach)), expected=tidy(expected), high=tidy(median * math.exp(reach)))

@@ -47,14 +47,19 @@ def ranked_by(actions: tuple[Action, ...], stakes: NoAction) -> str:
 
 def revised(plan: Plan, diagnosis: Diagnosis, project: Project) -> Plan:
     """With later figures. The actions stand while the cost stays near what it was, so that readers can rely on them."""
-    actions, stakes = plan.actions, plan.no_action.model_copy(update=_so_far(diagnosis.incident, project))
+    stakes = plan.no_action.model_copy(update=_so_far(diagnosis.incident, project))
     then, now = stakes.ranked_per_hour, stakes.cost_per_hour
     if now and not (then and 1 / _STALE <= now / then <= _STALE):
-        rough = stakes.model_copy(update={"ranked_per_hour": float(f"{now:.1g}")})
-        actions, stakes = repriced(actions, rough, project.downtime_cost_per_hour)
+        plan = at_price(plan, stakes.model_copy(update={"ranked_per_hour": float(f"{now:.1g}")}), project)
+        stakes = plan.no_action
+    return plan.model_copy(update={"diagnosis": diagnosis, "no_action": stakes})
+
+
+def at_price(plan: Plan, stakes: NoAction, project: Project) -> Plan:
+    actions, stakes = repriced(plan.actions, stakes, project.downtime_cost_per_hour)
     # An incident may get its price only now.
     method = plan.method.replace(ranked_by(plan.actions, plan.no_action), ranked_by(actions, stakes), 1)
-    return plan.model_copy(update={"diagnosis": diagnosis, "actions": actions, "no_action": stakes, "method": method})
+    return plan.model_copy(update={"actions": actions, "no_action": stakes, "method": method})
 
 
 def _so_far(incident: Incident, project: Project) -> dict[str, float | None]:

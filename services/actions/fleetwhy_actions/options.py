@@ -7,9 +7,9 @@ from fleetwhy_actions.catalogue import REMEDIES, Catalogue
 from fleetwhy_actions.record import Record
 from fleetwhy_schemas.diagnosis import CausalFactor, Diagnosis
 from fleetwhy_schemas.fleet import Case
-from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.project import ActionSettings
 from fleetwhy_schemas.simulation import Remedy
+from fleetwhy_schemas.typed_names import fold
 
 _GENERAL_REMEDIES = 5
 _UNDOING_CHANCE = 0.8

@@ -2,13 +2,19 @@
 
 import heapq
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from fleetwhy_actions.figures import Figures
+from fleetwhy_actions.figures import Figures, whole
+from fleetwhy_runtime.shelf import Shelf
 from fleetwhy_schemas.fleet import Attempt, Case
-from fleetwhy_schemas.names import Spellings, fold
+from fleetwhy_schemas.plan import PastTry
+from fleetwhy_schemas.spellings import Spellings
+from fleetwhy_schemas.typed_names import fold
 
 _PRIOR_TRIES, _MOST_BORROWED_TRIES = 3, 8
 _RARE_CHANCE, _USUAL_CHANCE = 0.35, 0.7
@@ -18,6 +24,8 @@ _MISFILED, _MISFILED_WITHOUT_HOME = 0.6, 0.3
 """The chance that a case is misfiled, given that no other case of its cause names its action: where that action is a
 known repair of another cause, and where it is not."""
 _SHORTEST_WAIT = 0.25
+MOST_CASES = 5
+"""How many of its latest cases an action shows."""
 
 
 @dataclass
@@ -26,8 +34,10 @@ class Tally:
 
     fixed: int = 0
     failed: int = 0
-    cases: dict[str, Case] = field(default_factory=dict)
-    """By id, latest last."""
+    cases: list[tuple[int, str]] = field(default_factory=list)
+    """The number of each in the order of their arrival, and its id."""
+    latest: dict[tuple[int, str], tuple[PastTry, ...]] = field(default_factory=dict)
+    """The tries in those that were last asked for."""
 
     @property
     def tries(self) -> int:
@@ -35,21 +45,58 @@ class Tally:
 
 
 class Record:
-    """Running sums, so that a case is added or taken out without refitting anything. Names are folded."""
+    """Running sums, so that a case is added or taken out without refitting anything. Names are folded.
+
+    Taking a case out and putting it back leaves no trace, so a ranking that is not made changes no other.
+    """
 
     def __init__(self) -> None:
-        self.spellings = Spellings()
+        self.cases, self.spellings = Shelf(Case), Spellings()
+        self._numbers: dict[str, int] = {}
         self.by_cause: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
         self.by_action: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
         """The same tallies, by action and cause."""
         self.sizes: Counter[str] = Counter()
         """By cause: the number of cases that name an action."""
         self.cost, self.downtime, self.repair = Figures(), Figures(), Figures()
-        self._log_waits, self._timed = 0.0, 0
+        self._log_waits, self._timed = 0, 0
         self._spare_rates: dict[str, float] = {}
         self._stale: dict[str, None] = {}
 
-    def count(self, case: Case, sign: int) -> None:
+    def file(self, case: Case) -> bool:
+        """A case with a known id corrects the earlier one. False if it is no news."""
+        if (earlier := self.cases.get(case.id)) == case:
+            return False
+        if earlier:
+            self._count(earlier, -1)
+            for attempt in earlier.attempts:
+                self.by_cause[fold(earlier.cause)].get(fold(attempt.action), Tally()).latest.clear()
+        self.cases.put(case.id, case)
+        self._numbers.setdefault(case.id, len(self._numbers))
+        self._count(case, 1)
+        return True
+
+    @contextmanager
+    def without(self, keys: Iterable[str]) -> Iterator[None]:
+        cases = list(filter(None, map(self.cases.get, keys)))
+        for case in cases:
+            self._count(case, -1)
+        yield
+        for case in cases:
+            self._count(case, 1)
+
+    def has(self, tally: Tally, case: str) -> bool:
+        entry = self._numbers.get(case, -1), case
+        place = bisect_left(tally.cases, entry)
+        return tally.cases[place : place + 1] == [entry]
+
+    def latest_tries(self, action: str, tally: Tally) -> list[tuple[PastTry, ...]]:
+        """By case, the latest first."""
+        known, entries = tally.latest, tally.cases[: -MOST_CASES - 1 : -1]
+        tally.latest = {each: known.get(each) or _tries(self.cases[each[1]], action) for each in entries}
+        return list(tally.latest.values())
+
+    def _count(self, case: Case, sign: int) -> None:
         """A `sign` of -1 takes a case back."""
         attempts = [attempt for attempt in case.attempts if attempt.action.strip()]
         if not attempts:
@@ -61,7 +108,7 @@ class Record:
         if case.end and case.end > case.start:
             work = sum(attempt.repair_minutes or 0 for attempt in attempts) / 60
             wait = ((case.end - case.start) / timedelta(hours=1) - work) / len(attempts)
-            self._log_waits += sign * math.log(max(wait, _SHORTEST_WAIT))
+            self._log_waits += sign * whole(math.log(max(wait, _SHORTEST_WAIT)))
             self._timed += sign
         for attempt in attempts:
             self._count_try(case, cause, attempt, sign)
@@ -75,10 +122,9 @@ class Record:
         tally = self.by_action[action][cause] = self.by_cause[cause].setdefault(action, Tally())
         tally.fixed += sign * (attempt.outcome == "fixed")
         tally.failed += sign * (attempt.outcome == "not fixed")
-        if sign > 0:
-            tally.cases[case.id] = case
-        else:
-            tally.cases.pop(case.id, None)
+        entry = self._numbers[case.id], case.id
+        place = bisect_left(tally.cases, entry)
+        tally.cases[place : place + self.has(tally, case.id)] = [entry] * (sign > 0)
         if not tally.cases and not tally.tries:
             del self.by_cause[cause][action], self.by_action[action][cause]
         self._stale[action] = None
@@ -92,7 +138,7 @@ class Record:
         others = [each for each in self.by_action[action].values() if each is not tally and each.tries]
         cases, size = len(tally.cases), self.sizes[cause]
         usual = _RARE_CHANCE + (_USUAL_CHANCE - _RARE_CHANCE) * cases / (size + 1)
-        prior = (sum(each.fixed / each.tries for each in others) + 2 * usual) / (len(others) + 2)
+        prior = (math.fsum(each.fixed / each.tries for each in others) + 2 * usual) / (len(others) + 2)
         weight = _PRIOR_TRIES + min(len(others), _MOST_BORROWED_TRIES)
         has_home = any(each.fixed > tally.fixed for each in others)
         misfiled = (_MISFILED if has_home else _MISFILED_WITHOUT_HOME) ** cases * (1 - cases / size)
@@ -122,4 +168,9 @@ class Record:
     @property
     def usual_wait(self) -> float | None:
         """The hours that a case lasts for each try, besides the work itself."""
-        return math.exp(self._log_waits / self._timed) if self._timed else None
+        return math.exp(self._log_waits / whole(self._timed)) if self._timed else None
+
+
+def _tries(case: Case, action: str) -> tuple[PastTry, ...]:
+    about = {"case": case.id, "start": case.start, "cause": case.cause, "devices": len(case.devices)}
+    return tuple(PastTry(**vars(attempt) | about) for attempt in case.attempts if fold(attempt.action) == action)

@@ -7,9 +7,9 @@ from fleetwhy_actions.record import Record
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import CausalFactor, Diagnosis
 from fleetwhy_schemas.incident import Incident
-from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.plan import Action, Figure, Range
 from fleetwhy_schemas.project import ActionSettings
+from fleetwhy_schemas.typed_names import fold
 
 _WORTH_TELLING = 0.1
 """The least share of a repair's chance that a causal factor must give, to be named."""

@@ -1,17 +1,17 @@
 """What has been tried in vain on an incident that is still open."""
 
 from collections import Counter
-from collections.abc import Mapping
 
+from fleetwhy_runtime.shelf import Shelf
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
-from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.plan import Action
+from fleetwhy_schemas.typed_names import fold
 
 _SECOND_CHANCE = 0.1
 
 
-def failed_tries(diagnosis: Diagnosis, cases: Mapping[str, Case]) -> Counter[str]:
+def failed_tries(diagnosis: Diagnosis, cases: Shelf[Case]) -> Counter[str]:
     """By folded action. Once the incident is over they would be hindsight."""
     incident = diagnosis.incident
     own = () if incident.ended_at else {*diagnosis.own_cases, OUTCOME_CASE + incident.id}

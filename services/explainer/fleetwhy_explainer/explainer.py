@@ -2,29 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from fleetwhy_explainer.chain import causal_chain, title
 from fleetwhy_explainer.timeline import timeline, verdict
 from fleetwhy_explainer.words import Words
+from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.incident import SETTLE_WINDOWS
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
 from fleetwhy_schemas.report import CauseRanking, ExplainedIncident, FirstDiagnosis, Moment, Report, worst_first
 
+_MOST_RANKINGS = 100
+"""A pattern is ranked at each occurrence, for years. Its first ranking and its latest are kept."""
+
 
 @dataclass
 class _History:
-    first: Plan
-    latest: Plan
-    verdicts: list[Moment] = field(default_factory=list)
+    diagnosis: Diagnosis
+    verdicts: list[Moment]
     rankings: list[CauseRanking] = field(default_factory=list)
-
-    def note_ranking(self) -> None:
-        confidences = tuple((factor.cause, factor.confidence) for factor in self.latest.diagnosis.causal_factors)
-        if not self.rankings or self.rankings[-1].confidences != confidences:
-            self.rankings.append(CauseRanking(time=_as_of(self.latest), confidences=confidences))
 
 
 class Explainer:
@@ -37,23 +34,35 @@ class Explainer:
         self._settling = SETTLE_WINDOWS * project.window
         self._words = Words(project)
         self._histories: dict[str, _History] = {}
+        self._latest: dict[str, Plan] = {}
+        self._first: dict[str, FirstDiagnosis] = {}
 
     def feed(self, plans: Iterable[Plan]) -> None:
         for plan in plans:
-            incident = plan.diagnosis.incident
-            history = self._histories.get(incident.id)
-            if history is None:
-                history = self._histories[incident.id] = _History(plan, plan, verdict(plan.diagnosis, None))
-            elif incident.as_of >= _as_of(history.latest):
-                news = verdict(plan.diagnosis, history.latest.diagnosis)
-                history.verdicts += [moment for moment in news if moment not in history.verdicts]
-                history.latest = plan
-                if incident.as_of <= incident.opened_at + self._settling:
-                    history.first = plan
-            history.note_ranking()
+            if self.note(plan.diagnosis):
+                incident = plan.diagnosis.incident
+                self._latest[incident.id] = plan
+                if incident.id not in self._first or incident.as_of <= incident.opened_at + self._settling:
+                    first = FirstDiagnosis(causal_factors=plan.diagnosis.causal_factors, actions=plan.actions)
+                    self._first[incident.id] = first
+
+    def note(self, diagnosis: Diagnosis) -> bool:
+        """Add it to the incident's history, for which a bare one will do. False if it is out of date."""
+        time, history = diagnosis.incident.as_of, self._histories.get(diagnosis.incident.id)
+        if history is None:
+            history = self._histories[diagnosis.incident.id] = _History(diagnosis, verdict(diagnosis, None))
+        if time < history.diagnosis.incident.as_of:
+            return False
+        history.verdicts += [each for each in verdict(diagnosis, history.diagnosis) if each not in history.verdicts]
+        history.diagnosis = diagnosis
+        confidences = tuple((factor.cause, factor.confidence) for factor in diagnosis.causal_factors)
+        if not history.rankings or history.rankings[-1].confidences != confidences:
+            history.rankings.append(CauseRanking(time=time, confidences=confidences))
+        del history.rankings[1 : 1 - _MOST_RANKINGS], history.verdicts[1 : 1 - _MOST_RANKINGS]
+        return True
 
     def report(self, notices: Sequence[str] = (), quiet: Sequence[Quiet] = ()) -> Report:
-        incidents = sorted(map(self._explain, self._histories.values()), key=worst_first)
+        incidents = sorted(map(self._explain, self._latest.values()), key=worst_first)
         return Report(
             project=self._project.name,
             timezone=self._project.timezone,
@@ -63,11 +72,11 @@ class Explainer:
             incidents=tuple(incidents),
         )
 
-    def _explain(self, history: _History) -> ExplainedIncident:
-        plan, first = history.latest, history.first
+    def _explain(self, plan: Plan) -> ExplainedIncident:
         incident = plan.diagnosis.incident
+        history = self._histories[incident.id]
         return ExplainedIncident(
-            **dict(incident),
+            **vars(incident),
             title=title(incident),
             metrics=tuple(symptom.metric for symptom in sorted(incident.symptoms, key=lambda s: -abs(s.shift))),
             causal_factors=plan.diagnosis.causal_factors,
@@ -80,11 +89,7 @@ class Explainer:
             actions_method=plan.method,
             immediate_actions=plan.immediate_actions,
             no_action=plan.no_action,
-            first_diagnosis=FirstDiagnosis(causal_factors=first.diagnosis.causal_factors, actions=first.actions),
+            first_diagnosis=self._first[incident.id],
             chain=causal_chain(plan, self._words),
             timeline=timeline(incident, history.verdicts),
         )
-
-
-def _as_of(plan: Plan) -> datetime:
-    return plan.diagnosis.incident.as_of

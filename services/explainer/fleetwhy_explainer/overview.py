@@ -9,9 +9,9 @@ from fleetwhy_explainer import words as w
 from fleetwhy_explainer.spans import seconds, spans
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.batch import Windows
-from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.report import IncidentSummary, Report
+from fleetwhy_schemas.typed_names import fold
 
 MAX_TICKS = 6
 

@@ -1,24 +1,33 @@
 """The closed cases, each with the incident that it was about."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from fleetwhy_rootcause.catalogue import Catalogue
-from fleetwhy_rootcause.features import Features, Vocabulary
+from fleetwhy_rootcause.features import Features, Sighting, Vocabulary
 from fleetwhy_rootcause.library import Library
 from fleetwhy_rootcause.matching import Calendar, closing, fit, is_outcome, starts
 from fleetwhy_schemas.diagnosis import UNKNOWN
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
 from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
-from fleetwhy_schemas.names import Spellings, fold
 from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.spellings import Spellings
+from fleetwhy_schemas.typed_names import fold
+
+_BULK: dict[str, Any] = {"joined_at": {}, "reason": "", "symptoms": (), "signature": {}, "changes": ()}
 
 
-@dataclass
-class Snapshots:
+@dataclass(slots=True)
+class Past:
+    """What is kept of an incident."""
+
+    outline: Incident
+    """Only when and where it was, which is what a ticket is matched by."""
     early: Features
-    """The last one of its first windows."""
+    """The last of its first windows."""
     latest: Features
 
 
@@ -33,14 +42,14 @@ class History:
         self.vocabulary = Vocabulary(project.window, self.catalogue)
         self.spellings = Spellings()
         self.cases: dict[str, Case] = {}
-        self.unmatched: dict[str, dict[str, Case]] = {}
-        """By cause and id: the cases that no incident fits."""
+        self.unmatched: dict[str, dict[str, None]] = {}
+        """By cause: the ids of the cases that no incident fits."""
         self.sizes: Counter[str] = Counter()
         """The number of cases, by cause."""
         self._early, self._late = Library(), Library()
-        self._filed: dict[str, Snapshots | None] = {}
+        self._filed: dict[str, Past | None] = {}
         """By case: its incident."""
-        self._incidents: dict[str, Snapshots] = {}
+        self._incidents: dict[str, Past] = {}
         self._case_starts, self._incident_starts = Calendar(), Calendar()
         self._matches: dict[str, dict[str, None]] = {}
         """By incident: the ids of the cases that it gave its features to."""
@@ -56,11 +65,11 @@ class History:
     def is_early(self, incident: Incident) -> bool:
         return incident.as_of <= incident.opened_at + self._settling
 
-    def latest(self, incident: str) -> Features:
-        return self._incidents[incident].latest
-
-    def snapshots_of(self, case: str) -> Snapshots | None:
+    def past_of(self, case: str) -> Past | None:
         return self._filed.get(case)
+
+    def has_matched(self, incident: str, case: str) -> bool:
+        return case in self._matches.get(incident, ())
 
     def close(self, case: Case) -> None:
         """A case with a known id corrects the earlier one, and a person's word overrules the incident's tickets."""
@@ -68,35 +77,38 @@ class History:
         if earlier == case:
             return
         if earlier:
-            self.take_out(earlier)
+            self._uncount(earlier)
             self.spellings.count(earlier.cause, -1)
         self.cases[case.id] = case
-        self._case_starts.add(case.start, case.id)
+        self._case_starts.add(case.id, (case.start,), case.devices)
         self.spellings.count(case.cause)
         if case.verdict:
             self._verdicts[case.verdict.incident] = case.id
             for key in [key for key in self._matches.get(case.verdict.incident, ()) if key != case.id]:
-                self._file_again(self.cases[key])
+                self.file(self.cases[key])
         self.file(case)
         for key in self.incidents_near(case):
-            if case.id in self._matches.get(key, ()) and (outcome := self.cases.get(OUTCOME_CASE + key, case)) != case:
-                self._file_again(outcome)
+            if self.has_matched(key, case.id) and (outcome := self.cases.get(OUTCOME_CASE + key, case)) != case:
+                self.file(outcome)
 
-    def observe(self, incident: Incident) -> Features:
-        features = self.vocabulary.describe(incident)
-        snapshots = self._incidents.setdefault(incident.id, Snapshots(features, features))
-        if incident.as_of >= snapshots.latest.incident.as_of:
-            snapshots.latest = features
+    def observe(self, incident: Incident) -> Sighting:
+        seen, outline = self.vocabulary.describe(incident), incident.model_copy(update=_BULK)
+        past = self._incidents.get(incident.id)
+        if past is None or (starts(past.outline), past.outline.devices) != (starts(incident), incident.devices):
+            self._incident_starts.add(incident.id, starts(incident), incident.devices)
+        if past is None:
+            self._incidents[incident.id] = Past(outline, seen.features, seen.features)
+        elif incident.as_of >= past.outline.as_of:
+            past.outline, past.latest = outline, seen.features
             if self.is_early(incident):
-                snapshots.early = features
-        for start in starts(incident):
-            self._incident_starts.add(start, incident.id)
-        return features
+                past.early = seen.features
+        return seen
 
     def cases_about(self, incident: Incident) -> list[Case]:
         """Those that fit it now or did before. The outcome of its rollouts comes last, since it yields to tickets."""
-        before = self._matches.get(incident.id, {})
-        cases = [self.cases[key] for key in dict.fromkeys([*self._case_starts.near(starts(incident)), *before])]
+        before, near = self._matches.get(incident.id, {}), self._case_starts.near(starts(incident), incident.devices)
+        named = [key for key in (self._verdicts.get(incident.id), OUTCOME_CASE + incident.id) if key in self.cases]
+        cases = [self.cases[key] for key in dict.fromkeys([*near, *before, *named]) if key]
         about = [case for case in cases if case.id in before or fit(case, incident)]
         about = [case for case in about if self._named_incident(case) in (None, incident.id)]
         return sorted(about, key=lambda case: is_outcome(case, incident))
@@ -104,7 +116,7 @@ class History:
     def incidents_near(self, case: Case) -> list[str]:
         if key := self._named_incident(case):
             return [key] if key in self._incidents else []
-        return self._incident_starts.near((case.start,))
+        return self._incident_starts.near((case.start,), case.devices)
 
     def closure(self, own: list[Case]) -> dict[str, Any]:
         """The fields of a diagnosis that rest on the cases that close its incident."""
@@ -119,49 +131,52 @@ class History:
         """The cases that were filed since the last call. One that is overruled has the cause that counts instead."""
         keys, self._refiled = self._refiled, {}
         words = ((self.cases[key], self.cases[self._overruled.get(key, key)]) for key in keys)
-        return [case.model_copy(update={"cause": word.cause, "verdict": word.verdict}) for case, word in words]
+        return [
+            case if word is case else case.model_copy(update={"cause": word.cause, "verdict": word.verdict})
+            for case, word in words
+        ]
+
+    @contextmanager
+    def without(self, cases: list[Case], incident: Incident) -> Iterator[None]:
+        """An incident's own cases sit its ranking out, and go back with what it has added to their features."""
+        for case in cases:
+            self._uncount(case)
+            self.library(incident).discard(case.id)
+        yield
+        for case in cases:
+            self.file(case)
 
     def file(self, case: Case) -> None:
+        """Under the incident that it now fits best."""
+        self._uncount(case)
         self._refiled[case.id] = None
         self._overruled.pop(case.id, None)
-        near = [self._incidents[key] for key in self.incidents_near(case)]
-        best = max(near, key=lambda snapshots: fit(case, snapshots.latest.incident), default=None)
-        if best and fit(case, best.latest.incident):
-            self._matches.setdefault(best.latest.incident.id, {})[case.id] = None
-            if (word := self._word(case, best.latest.incident)) != case.id:
+        past, cause = self._best_fit(case), fold(case.cause)
+        if past:
+            self._matches.setdefault(past.outline.id, {})[case.id] = None
+            if (word := self._word(case, past.outline)) != case.id:
                 self._overruled[case.id] = word
-                return
-        else:
-            best = None
-        cause = fold(case.cause)
-        if cause in ("", UNKNOWN):
+        if teaches := case.id not in self._overruled and cause not in ("", UNKNOWN):
+            self.sizes[cause] += 1
+            self._filed[case.id] = past
+        if teaches and past:
+            self._early.put(case.id, cause, past.early)
+            self._late.put(case.id, cause, past.latest)
             return
-        self.sizes[cause] += 1
-        self._filed[case.id] = best
-        if best:
-            self._early.add(case.id, cause, best.early)
-            self._late.add(case.id, cause, best.latest)
-        else:
-            self.unmatched.setdefault(cause, {})[case.id] = case
-
-    def take_out(self, case: Case) -> None:
-        if case.id not in self._filed:
-            return
-        del self._filed[case.id]
-        cause = fold(case.cause)
-        self.sizes[cause] -= 1
-        self.unmatched.get(cause, {}).pop(case.id, None)
         self._early.discard(case.id)
         self._late.discard(case.id)
+        if teaches:
+            self.unmatched.setdefault(cause, {})[case.id] = None
 
-    def resembles(self, incident: str, cause: str) -> bool:
-        """Whether the cases of a cause speak for it at all in an incident."""
-        features = self.latest(incident)
-        return bool((self.library(features.incident).match(features, fold(cause)).total > 0).any())
+    def _best_fit(self, case: Case) -> Past | None:
+        fits = {key: fit(case, self._incidents[key].outline) for key in self.incidents_near(case)}
+        return self._incidents[max(fits, key=fits.__getitem__)] if any(fits.values()) else None
 
-    def _file_again(self, case: Case) -> None:
-        self.take_out(case)
-        self.file(case)
+    def _uncount(self, case: Case) -> None:
+        if case.id in self._filed:
+            del self._filed[case.id]
+            self.sizes[fold(case.cause)] -= 1
+            self.unmatched.get(fold(case.cause), {}).pop(case.id, None)
 
     def _named_incident(self, case: Case) -> str | None:
         """Of a person's word, or of the outcome of rollouts. A ticket names none, whatever its id begins with."""

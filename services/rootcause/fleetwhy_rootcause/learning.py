@@ -17,7 +17,7 @@ _LEAST = np.array([0.1] * (len(TERMS) - 1) + [-np.inf])
 """No plant's tickets turn a likeness into a reason against a cause."""
 _RIVALS = 6
 _FEWEST, _MOST, _BATCH = 15, 300, 5
-"""The weights rest on the latest cases, and are fitted again at every fifth."""
+"""The weights rest on the latest cases. They are fitted again after five more, or a fifth of those they rest on."""
 _MISFILED, _NEW_LOOK, _FIRST_TICKET = 0.15, 0.2, 1 / 3
 """The chance that a ticket names any known cause at random; and, where no profile applies, that it names a known
 cause, or one that had no case yet."""
@@ -25,7 +25,7 @@ _AS_IF_NEW = 0.05
 _NEGLIGIBLE = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Trial:
     """What a ranking had before it, without the incident's own tickets."""
 
@@ -47,9 +47,11 @@ class Learning:
         self._labels: dict[str, tuple[str, str]] = {}
         """By case: its incident and its cause."""
         self._causes: dict[str, int] = {}
-        self.examples: list[Example] = []
-        """What the factors rest on."""
-        self._weights = _PRIOR
+        self.taught: dict[str, tuple[str, str]] = {}
+        """The labels that the factors rest on."""
+        self._doubted: set[str] = set()
+        """Those of them that have been taken out since the last ranking."""
+        self._due, self._factors = _FEWEST, _factors(_PRIOR)
 
     def label(self, case: str, incident: str, cause: str) -> None:
         self._labels[case] = incident, cause
@@ -57,27 +59,37 @@ class Learning:
 
     def forget(self, case: str) -> None:
         self._labels.pop(case, None)
+        if case in self.taught:
+            self._doubted.add(case)
 
     def note(self, incident: str, likeness: Likeness) -> None:
-        terms, nearest = likeness.terms(), dict[str, int]()
-        for row in np.argsort(-terms @ _PRIOR, kind="stable").tolist():
-            if len(nearest) < _RIVALS and likeness.total[row] > IMPOSSIBLE:
-                nearest.setdefault(likeness.profiles[row].cause, row)
-        self._trials[incident] = Trial(tuple(nearest), terms[list(nearest.values())], len(self._causes))
+        terms, profiles, nearest = likeness.terms, likeness.among.each, dict[str, int]()
+        for row in (terms @ -_PRIOR).argsort(kind="stable").tolist():
+            if len(nearest) == _RIVALS or terms[row, 0] <= IMPOSSIBLE:
+                break
+            nearest.setdefault(profiles[row].cause, row)
+        self._trials[incident] = Trial(tuple(nearest), terms.take(list(nearest.values()), axis=0), len(self._causes))
 
     def factors(self) -> Floats:
         """By term, for `Likeness.scaled`. The likelihood ratios' are 1 until there are cases to learn from."""
-        newest = len(self._labels) % _BATCH
-        examples = [
-            (trial, cause, self._causes[cause] < trial.known)
-            for incident, cause in islice(reversed(self._labels.values()), newest, newest + _MOST)
-            if (trial := self._trials.get(incident))
-        ]
-        examples *= len(examples) >= _FEWEST
-        if examples != self.examples:
-            self.examples, self._weights = examples, _fit(examples) if examples else _PRIOR
-        factors: Floats = self._weights / np.where(_PRIOR, _PRIOR, 1)
-        return factors
+        if len(self._labels) >= self._due or any(self._labels.get(case) != self.taught[case] for case in self._doubted):
+            self._learn()
+        self._doubted.clear()
+        return self._factors
+
+    def _learn(self) -> None:
+        latest = {
+            case: label for case, label in islice(reversed(self._labels.items()), _MOST) if label[0] in self._trials
+        }
+        self.taught = latest if len(latest) >= _FEWEST else {}
+        trials = ((self._trials[incident], cause) for incident, cause in self.taught.values())
+        examples = [(trial, cause, self._causes[cause] < trial.known) for trial, cause in trials]
+        self._factors = _factors(_fit(examples) if examples else _PRIOR)
+        self._due = len(self._labels) + max(_BATCH, len(examples) // _BATCH)
+
+
+def _factors(weights: Floats) -> Floats:
+    return weights / np.where(_PRIOR, _PRIOR, 1)
 
 
 def _fit(examples: list[Example]) -> Floats:

@@ -1,20 +1,17 @@
 """What each cause has looked like."""
 
+import math
 from collections import Counter, defaultdict
-from itertools import product
 
 import numpy as np
 
-from fleetwhy_rootcause import order
-from fleetwhy_rootcause.features import Fact, Features, Floats
+from fleetwhy_rootcause.features import Features
 from fleetwhy_rootcause.learning import Learning
-from fleetwhy_rootcause.likeness import IMPOSSIBLE, Likeness, Profile
-from fleetwhy_rootcause.signatures import compare
+from fleetwhy_rootcause.likeness import BY_ASPECT, IMPOSSIBLE, TERMS, Likeness
+from fleetwhy_rootcause.profiles import Profile, Profiles
+from fleetwhy_rootcause.signatures import Signatures
+from fleetwhy_rootcause.traits import Traits, grown
 
-_ASPECT_WEIGHTS = {"shape": 0.8, "size": 0.6, "shared": 0.6, "change": 1.0}
-"""Below 1 where aspects repeat each other: a site is always larger than a line."""
-_BORROWED_CASES = 1.0
-"""A profile's traits start as this many cases' worth of the traits of all cases."""
 _LONE_DISCOUNT = 0.9
 """What a lone case loses of its weight when the other cases of its cause look different."""
 _JOIN_MARGIN = -1.0
@@ -23,8 +20,6 @@ _DECISIVE = 3.0
 """A log likelihood ratio that settles a question."""
 _STRAY_CASES, _LEAST_STRAYING = 5, 1e-6
 """A metric starts as if it had kept in line in this many cases."""
-_OTHER_KIND = -5.0
-"""For a profile whose cases the catalogue took for something else. It knows which metrics tell faults apart."""
 _NEW_CAUSES, _NEW_SHARE = 1.0, 0.1
 """A cause never seen weighs as much as this many cases, plus this share of all that there are."""
 
@@ -36,142 +31,110 @@ class Library:
         self.learning = Learning()
         self._profiles: list[Profile] = []
         self._by_cause: dict[str, list[Profile]] = {}
-        self._homes: dict[str, Profile] = {}
-        self.sizes: Counter[str] = Counter()
-        """The number of cases, by cause."""
+        self.homes: dict[str, Profile] = {}
+        """By case."""
         self.kinds: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
         """By the catalogue's name for a case: what the tickets called it."""
         self._strayed: dict[str, int] = {}
         """By case: the one metric that kept it from looking like its cause."""
         self._strays: Counter[int] = Counter()
-        self._columns: dict[Fact, int] = {}
-        self._traits = np.zeros((0, 0))
+        self._traits = Traits()
         self._signatures = np.zeros((0, 0, 2))
         """By profile and metric: the sum of shifts weighted by precision, and the sum of precisions."""
+        self._standing: dict[tuple[str | None, int], Profiles] = {}
+        """By cause and number of metrics, until the next case."""
 
     def __len__(self) -> int:
-        return len(self._homes)
+        return len(self.homes)
 
-    def add(self, case: str, cause: str, features: Features) -> None:
+    def put(self, case: str, cause: str, features: Features) -> None:
+        if (home := self.homes.get(case)) and home.cause == cause and home.cases[case] is features:
+            return
+        self.discard(case)
         likeness = self.match(features, cause)
         if (stray := _stray_metric(likeness)) is not None:
             self._strayed[case] = stray
             self._strays[stray] += 1
-        profile = self._home(cause, features, likeness)
-        self._homes[case] = profile
+        profile = self.homes[case] = self._home(cause, likeness)
         profile.cases[case] = features
         self._count(profile, features, 1)
-        self.learning.label(case, features.incident.id, cause)
+        self.learning.label(case, features.incident, cause)
 
     def discard(self, case: str) -> None:
         self.learning.forget(case)
-        if profile := self._homes.pop(case, None):
+        if profile := self.homes.pop(case, None):
             self._count(profile, profile.cases.pop(case), -1)
         if case in self._strayed:
             self._strays[self._strayed.pop(case)] -= 1
 
     def match(self, features: Features, cause: str | None = None) -> Likeness:
         """Against every profile, or those of one cause."""
-        self._make_room(features)
-        profiles = [p for p in (self._profiles if cause is None else self._by_cause.get(cause, ())) if p.cases]
-        rows = [profile.row for profile in profiles]
-        cases = np.array([len(profile.cases) for profile in profiles], float)
-        sums, precisions = self._signatures[rows, : len(features.signature)].transpose(2, 0, 1)
-        means = sums / np.maximum(precisions, 1e-6)
-        # Once may be a misfiled case.
-        strays = np.array([max(self._strays[column] - 1, 0) for column in range(len(features.signature))])
-        strays = strays / (len(self) + _STRAY_CASES) + _LEAST_STRAYING
-        total, by_metric = compare(features.signature, features.noise, strays, means, precisions, cases)
-        by_aspect = self._compare_traits(features, rows, cases)
-        by_pair = self._compare_orders(features, rows)
-        by_aspect["order"] = by_pair.sum(axis=1)
-        clash = [features.kind and not p.kinds[features.kind] and not p.kinds[None] for p in profiles]
-        by_aspect["kind"] = _OTHER_KIND * np.array(clash, bool)
-        # Silence has no signature that could contradict another's, so it is kept apart by rule.
-        silent = features.incident.shape == "silence"
-        apart = [(next(iter(p.cases.values())).incident.shape == "silence") != silent for p in profiles]
-        total = np.where(apart, IMPOSSIBLE, total + sum(by_aspect.values()))
-        share = cases / np.array([self.sizes[profile.cause] for profile in profiles])
-        weights, new_weight = cases - _LONE_DISCOUNT * (1 - share), _NEW_CAUSES + _NEW_SHARE * len(self)
-        falls_short = np.abs(features.signature) < np.abs(means)
-        return Likeness(profiles, weights, new_weight, total, by_metric, falls_short, by_pair, by_aspect)
+        if (key := (cause, len(features.signature))) not in self._standing:
+            self._standing[key] = self._stand(*key)
+        among = self._standing[key]
+        total, by_metric = among.signatures.compare(features.signature, features.noise)
+        misfits, falls_short = np.minimum(by_metric, 0), np.abs(features.signature) < np.abs(among.signatures.means)
+        terms = np.ones((len(total), len(TERMS)))
+        terms[:, 1] = absence = (misfits * falls_short).sum(axis=1)
+        terms[:, 2] = excess = misfits.sum(axis=1) - absence
+        terms[:, BY_ASPECT], by_pair, apart = self._traits.compare(features, among.rows, among.cases, len(self))
+        terms[:, 0] = np.where(apart, IMPOSSIBLE, total - absence - excess)
+        terms[:, -2] = among.record
+        return Likeness(among, terms, by_metric, (by_metric < 0) * (2 - falls_short), by_pair)
 
     def weigh(self, features: Features) -> Likeness:
         """Against every profile, by the weights that this plant's cases have taught. It is kept to learn from."""
         likeness, factors = self.match(features), self.learning.factors()
-        if not features.incident.occurrences:  # A pattern is compared with the tickets for its own occurrences.
-            self.learning.note(features.incident.id, likeness)
+        if ("shape", "pattern") not in features.traits:  # That is compared with the tickets for its own occurrences.
+            self.learning.note(features.incident, likeness)
         return likeness.scaled(factors)
 
-    def typical_shift(self, profile: Profile, column: int) -> float:
-        total, precision = self._signatures[profile.row, column]
-        return float(total / max(precision, 1e-6))
+    def _stand(self, cause: str | None, metrics: int) -> Profiles:
+        profiles = [p for p in (self._profiles if cause is None else self._by_cause.get(cause, ())) if p.cases]
+        causes: dict[str, int] = {}
+        cause_of = np.array([causes.setdefault(profile.cause, len(causes)) for profile in profiles], np.intp)
+        rows = np.array([profile.row for profile in profiles], np.intp)
+        cases = np.array([len(profile.cases) for profile in profiles], float)
+        weights = cases - _LONE_DISCOUNT * (1 - cases / np.bincount(cause_of, cases)[cause_of])
+        new_weight = _NEW_CAUSES + _NEW_SHARE * len(self)
+        # Once may be a misfiled case.
+        strays = np.array([max(self._strays.get(column, 0) - 1, 0) for column in range(metrics)])
+        self._signatures = grown(self._signatures, len(self._profiles), metrics)
+        sums = self._signatures[rows, :metrics]
+        signatures = Signatures(
+            sums[..., 0], sums[..., 1], cases, strays / (len(self) + _STRAY_CASES) + _LEAST_STRAYING
+        )
+        record = np.log(weights / new_weight)
+        return Profiles(profiles, rows, list(causes), cause_of, cases, record, new_weight, signatures)
 
-    def _compare_traits(self, features: Features, rows: list[int], cases: Floats) -> dict[str, Floats]:
-        counts = self._traits[:, [self._columns[trait] for trait in features.traits]].clip(0)
-        usual = (counts.sum(axis=0) + 0.5) / (len(self) + 2)
-        ratios = (counts[rows] / usual + _BORROWED_CASES) / (cases[:, None] + _BORROWED_CASES)
-        holds = np.array([[x * (aspect == a) for (a, _), x in features.traits.items()] for aspect in _ASPECT_WEIGHTS])
-        logs = np.log(holds @ ratios.T)
-        return {aspect: weight * log for (aspect, weight), log in zip(_ASPECT_WEIGHTS.items(), logs, strict=True)}
-
-    def _compare_orders(self, features: Features, rows: list[int]) -> Floats:
-        pairs = features.orders
-        columns = [self._columns[pair, way] for pair in pairs for way in order.WAYS]
-        fits = np.array(list(pairs.values())).reshape(len(pairs), len(order.WAYS))
-        counts = self._traits[np.ix_(rows, columns)].clip(0).reshape(len(rows), *fits.shape)
-        chances = (counts + _BORROWED_CASES * order.USUAL) / (counts.sum(axis=2, keepdims=True) + _BORROWED_CASES)
-        # Pairs repeat each other: n metrics have only n - 1 gaps between them.
-        share = 2 / max(len({metric for pair in pairs for metric in pair}), 2)
-        ratios: Floats = share * np.log((chances * fits).sum(axis=2) / (fits @ order.USUAL))
-        return ratios
-
-    def _home(self, cause: str, features: Features, likeness: Likeness) -> Profile:
+    def _home(self, cause: str, likeness: Likeness) -> Profile:
         """The cause's profile that the case resembles, or else an empty one."""
-        scores = likeness.total + np.log(likeness.weights)
+        scores = likeness.total() + likeness.record() + math.log(likeness.among.new_weight)
         if scores.max(initial=IMPOSSIBLE) > _JOIN_MARGIN:
-            return likeness.profiles[scores.argmax()]
+            return likeness.among.each[scores.argmax()]
         own = self._by_cause.setdefault(cause, [])
         profile = next((profile for profile in own if not profile.cases), None)
         if profile is None:
             profile = Profile(cause, len(self._profiles))
             own.append(profile)
             self._profiles.append(profile)
-            self._make_room(features)
         return profile
 
     def _count(self, profile: Profile, features: Features, sign: int) -> None:
-        self.sizes[profile.cause] += sign
-        profile.kinds[features.kind] += sign
-        profile.facts.update(dict.fromkeys(features.facts(), sign))
+        self._standing.clear()
+        profile.count(features, sign)
         self.kinds[features.kind][profile.cause] += sign
-        columns = np.flatnonzero(~np.isnan(features.signature))
-        self._signatures[profile.row, columns, 0] += sign * features.signature[columns] / features.noise
-        self._signatures[profile.row, columns, 1] += sign / features.noise
-        for trait, holds in features.traits.items():
-            self._traits[profile.row, self._columns[trait]] += sign * holds
-        for pair, fits in features.orders.items():
-            self._traits[profile.row, [self._columns[pair, way] for way in order.WAYS]] += sign * order.lesson(fits)
-
-    def _make_room(self, features: Features) -> None:
-        for trait in features.traits:
-            self._columns.setdefault(trait, len(self._columns))
-        for pair_and_way in product(features.orders, order.WAYS):
-            self._columns.setdefault(pair_and_way, len(self._columns))
-        self._traits = _grown(self._traits, len(self._profiles), len(self._columns))
-        self._signatures = _grown(self._signatures, len(self._profiles), len(features.signature))
+        self._traits.count(profile.row, features, sign)
+        self._signatures = grown(self._signatures, len(self._profiles), len(features.signature))
+        sums, is_there = self._signatures[profile.row, : len(features.signature)], ~np.isnan(features.signature)
+        sums[:, 0] += np.where(is_there, features.signature, 0) * (sign / features.noise)
+        sums[:, 1] += is_there * (sign / features.noise)
 
 
 def _stray_metric(likeness: Likeness) -> int | None:
     """The metric that alone disagrees with the main profile of a case's cause, while the others clearly agree."""
     if not likeness.by_metric.size:
         return None
-    parts = likeness.by_metric[likeness.weights.argmax()]
+    parts = likeness.by_metric[likeness.among.record.argmax()]
     agree = parts.sum() - parts.min() > _DECISIVE
     return int(parts.argmin()) if agree and parts.min() < -_DECISIVE / 2 else None
-
-
-def _grown(table: Floats, rows: int, columns: int) -> Floats:
-    """With at least that many rows and columns, and some to spare."""
-    more = [2 * need - have if need > have else 0 for need, have in zip((rows, columns), table.shape, strict=False)]
-    return np.pad(table, [(0, n) for n in (*more, 0)[: table.ndim]]) if any(more) else table

@@ -1,15 +1,15 @@
 """Which ticket is about which incident."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
 from fleetwhy_schemas.incident import Incident
-from fleetwhy_schemas.names import fold
+from fleetwhy_schemas.typed_names import fold
 
-_REACH = timedelta(days=7)
-"""A ticket and its incident start at most this far apart."""
+_DAY, _REACH = 86_400, 7
+"""A ticket and its incident start at most this many days apart."""
 _SLACK = timedelta(hours=2)
 """People write times down roughly, and late."""
 _USUAL_LENGTH = timedelta(days=1)
@@ -52,21 +52,27 @@ def closing(cases: Iterable[Case], incident: Incident) -> list[Case]:
 
 
 class Calendar:
-    """Ids by time, so that finding a match does not take longer as history grows."""
+    """Ids by device and time, so that finding a match takes no longer as the fleet and its history grow."""
 
     def __init__(self) -> None:
-        self._times: list[datetime] = []
-        self._ids: list[str] = []
+        self._by_device: dict[str, list[tuple[float, str]]] = {}
 
-    def add(self, time: datetime, key: str) -> None:
-        start, end = bisect_left(self._times, time), bisect_right(self._times, time)
-        if key not in self._ids[start:end]:
-            self._times.insert(end, time)
-            self._ids.insert(end, key)
+    def add(self, key: str, times: Iterable[datetime], devices: Iterable[str]) -> None:
+        entries = sorted({(time.timestamp() // _DAY, key) for time in times})
+        for device in devices:
+            known = self._by_device.setdefault(device, [])
+            for entry in entries:
+                if (place := bisect_left(known, entry)) == len(known) or known[place] != entry:
+                    known.insert(place, entry)
 
-    def near(self, times: tuple[datetime, ...]) -> list[str]:
-        start, end = bisect_left(self._times, min(times) - _REACH), bisect_right(self._times, max(times) + _REACH)
-        return list(dict.fromkeys(self._ids[start:end]))
+    def near(self, times: tuple[datetime, ...], devices: Iterable[str]) -> list[str]:
+        """Those on any of the devices, earliest first."""
+        first, last = (min(times).timestamp() // _DAY - _REACH,), (max(times).timestamp() // _DAY + _REACH + 1,)
+        found: set[tuple[float, str]] = set()
+        for device in devices:
+            if known := self._by_device.get(device):
+                found.update(known[bisect_left(known, first) : bisect_left(known, last)])
+        return list(dict.fromkeys(key for _, key in sorted(found)))
 
 
 def starts(incident: Incident) -> tuple[datetime, ...]:

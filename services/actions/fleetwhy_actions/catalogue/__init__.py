@@ -7,9 +7,9 @@ from importlib.resources import files
 import yaml
 
 from fleetwhy_schemas.diagnosis import CausalFactor
-from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.project import ActionSettings, Project
 from fleetwhy_schemas.simulation import Remedy
+from fleetwhy_schemas.typed_names import fold
 
 REMEDIES: dict[str, Remedy] = {
     "roll back the model": "previous_model",
@@ -25,9 +25,9 @@ class Catalogue:
     def __init__(self, project: Project) -> None:
         built_in = yaml.safe_load((files(__name__) / "actions.yaml").read_bytes())
         entries = {name: ActionSettings(**entry) for name, entry in built_in.items()}
-        own = {}
+        own, built_in_names = {}, {fold(name): name for name in entries}
         for name, entry in project.actions.items():
-            key = fold(name) if fold(name) in entries else name.strip()
+            key = built_in_names.get(fold(name), name.strip())
             own[key] = entries.pop(key, ActionSettings()).model_copy(update=entry.model_dump(exclude_unset=True))
         self.entries = {name: entry for name, entry in (own | entries).items() if entry.chance and name}
         """The project's own come first."""
@@ -51,4 +51,4 @@ class Catalogue:
 
 
 def _words(action: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", action.casefold())) - {"the", "a", "an"} or frozenset([action])
+    return frozenset(re.findall(r"[^\W_]+", fold(action))) - {"the", "a", "an"} or frozenset([action])

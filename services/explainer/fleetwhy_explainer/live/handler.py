@@ -25,15 +25,19 @@ class ExplainerHandler:
 
 
 def _store(connection: Connection, plan: Plan) -> bool:
-    """False for one that is out of date, or has come before."""
+    """False for one that is out of date, or has come before. One that comes back has another serial number."""
     incident, data = plan.diagnosis.incident, plan.model_dump_json()
-    own = select(plans).filter_by(incident=incident.id)
-    rows = connection.execute(own.order_by(plans.c.seq.desc()).limit(2)).all()
+    latest = select(plans).filter_by(incident=incident.id).order_by(plans.c.seq.desc()).limit(2)
+    rows = connection.execute(latest).all()
     before = [Plan.model_validate_json(row.data) for row in rows]
-    if before and (incident.as_of < before[0].diagnosis.incident.as_of or data in [row.data for row in rows]):
+    time = before[0].diagnosis.incident.as_of if before else None
+    if time and incident.as_of < time:
         return False
+    if incident.as_of == time:
+        if connection.scalar(select(plans.c.seq).filter_by(incident=incident.id, data=data).limit(1)):
+            return False
     # An open incident gets new figures with every window. Of a run with one verdict, the first and the last will do.
-    if len(before) == 2 and _verdict(plan) == _verdict(before[0]) == _verdict(before[1]):
+    elif len(before) == 2 and _verdict(plan) == _verdict(before[0]) == _verdict(before[1]):
         connection.execute(delete(plans).filter_by(seq=rows[0].seq))
     connection.execute(insert(plans).values(incident=incident.id, data=data))
     return True

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from fleetwhy_explainer.operator.scope import Scope
 from fleetwhy_explainer.spans import seconds
 from fleetwhy_runtime.store.rollups import HOUR
-from fleetwhy_schemas.names import fold
 from fleetwhy_schemas.report import IncidentSummary
+from fleetwhy_schemas.typed_names import fold
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from fleetwhy_explainer.live.devices import Code, DeviceStatus, statuses
 from fleetwhy_explainer.web.access import reader
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store.status import status
-from fleetwhy_schemas.names import Spellings, fold
 from fleetwhy_schemas.report import IncidentSummary
+from fleetwhy_schemas.spellings import Spellings
+from fleetwhy_schemas.typed_names import fold
 
 router = APIRouter(tags=["server"])
 MOST_CAUSES = 20

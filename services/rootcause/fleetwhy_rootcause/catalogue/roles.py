@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from importlib.resources import files
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import yaml
 
-from fleetwhy_rootcause.telling.facts import reading
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.project import Project, Role
 from fleetwhy_schemas.typed_names import fold
@@ -17,8 +15,7 @@ _ROLES = frozenset(get_args(Role))
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])")
 
 
-@dataclass(frozen=True)
-class Movement:
+class Movement(NamedTuple):
     metric: str
     role: str | None
     way: str
@@ -26,11 +23,8 @@ class Movement:
     """In standard deviations."""
     worse: bool
     text: str
-
-    def among(self, names: Iterable[str]) -> str | None:
-        """The first of these roles and metrics that it answers to."""
-        own = None if fold(self.metric) in _ROLES else fold(self.metric)
-        return next((name for name in names if fold(name) in (self.role, own)), None)
+    names: frozenset[str]
+    """The role and the folded name that it answers to."""
 
 
 def mentions(name: str, words: Iterable[str]) -> bool:
@@ -52,17 +46,18 @@ class Roles:
             self._known[name] = None if role == "none" else role
         return self._known[name]
 
-    def movements(self, incident: Incident) -> list[Movement]:
+    def movements(self, incident: Incident, readings: dict[str, str]) -> list[Movement]:
         """Largest first. An input stands in only for a role that no metric has."""
-        measured = {None, *map(self.of, incident.signature)}
         found = []
         for symptom in incident.symptoms:
             metric, way = symptom.metric, "up" if symptom.shift > 0 else "down"
             size = abs(incident.signature.get(metric, symptom.shift))
-            found.append(
-                Movement(metric, self.of(metric), way, size, symptom.worse, f"{metric} {reading(incident, metric)}")
-            )
+            found.append(self._movement(metric, way, size, symptom.worse, f"{metric} {readings[metric]}"))
             for moved in symptom.inputs:
-                if (role := self.of(moved.name)) not in measured:
-                    found.append(Movement(moved.name, role, moved.way, size, False, moved.remark))
+                if self.of(moved.name) not in {None, *map(self.of, incident.signature)}:
+                    found.append(self._movement(moved.name, moved.way, size, False, moved.remark))
         return sorted(found, key=lambda movement: -movement.size)
+
+    def _movement(self, name: str, way: str, size: float, worse: bool, text: str) -> Movement:
+        role, own = self.of(name), None if fold(name) in _ROLES else fold(name)
+        return Movement(name, role, way, size, worse, text, frozenset(filter(None, (role, own))))

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from fleetwhy_schemas import wording as w
-from fleetwhy_schemas.incident import Incident, RecentChange
+from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
 
 AGAINST = "Against it: "
 WORTH_TELLING = 0.3
@@ -34,12 +34,9 @@ def sentences(terms: Iterable[Term]) -> tuple[str, ...]:
     return tuple(AGAINST * (t.ratio < 0) + t.sentence for t in ordered if t.ratio > 0 or t.ratio <= -WORTH_TELLING)
 
 
-def reading(incident: Incident, metric: str) -> str | None:
-    for symptom in incident.symptoms:
-        if symptom.metric == metric:
-            value = w.reading(symptom)
-            return f"{w.movement(symptom)} to {value(symptom.observed)} ({symptom.against} {value(symptom.expected)})"
-    return None
+def reading(symptom: Symptom) -> str:
+    value = w.reading(symptom)
+    return f"{w.movement(symptom)} to {value(symptom.observed)} ({symptom.against} {value(symptom.expected)})"
 
 
 def stillness(incident: Incident, metric: str) -> str:
@@ -80,7 +77,7 @@ def about_change(incident: Incident, change: RecentChange) -> tuple[str, str]:
     return f"The change {reach(incident, change)}.", contrast
 
 
-def fact(incident: Incident, topic: str) -> str:
+def fact(incident: Incident, readings: dict[str, str], topic: str) -> str:
     """What the incident shows on a topic, as the subject of a sentence."""
     if topic == "change":
         return "what was changed before it" if incident.changes else "that no change came before it"
@@ -96,4 +93,4 @@ def fact(incident: Incident, topic: str) -> str:
     metric = topic.removeprefix("metric ")
     if metric not in incident.signature:
         return f"the movement of {metric}"
-    return f"that {metric} {reading(incident, metric) or stillness(incident, metric)}"
+    return f"that {metric} {readings.get(metric) or stillness(incident, metric)}"

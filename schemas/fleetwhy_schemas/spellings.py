@@ -1,22 +1,18 @@
-"""When two tickets mean the same cause or action."""
+"""How tickets usually write a cause or an action."""
 
-from collections import Counter
-
-
-def fold(name: str) -> str:
-    """The same for all spellings that differ only in letter case or spacing."""
-    return " ".join(name.split()).casefold()
+from fleetwhy_schemas.typed_names import fold
 
 
 class Spellings:
     """Counts how users write each name."""
 
     def __init__(self) -> None:
-        self._counts: dict[str, Counter[str]] = {}
+        self._counts: dict[str, dict[str, int]] = {}
 
     def count(self, name: str, times: int = 1) -> None:
         """A negative `times` takes a count back."""
-        self._counts.setdefault(fold(name), Counter())[name.strip()] += times
+        counts = self._counts.setdefault(fold(name), {})
+        counts[name.strip()] = counts.get(name.strip(), 0) + times
 
     def usual(self, folded: str) -> str:
         """The most common spelling; of equals, the one seen first."""
