@@ -77,7 +77,9 @@ def test_no_request_makes_the_server_fail_or_depart_from_its_description(plant, 
     operation = OPERATIONS[label]
     headers = plant.keys["writer" if operation.path in (wire.EVENTS_PATH, "/api/v1/commands") else "approver"]
 
-    @settings(max_examples=20, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+    @settings(
+        max_examples=settings().max_examples // 5, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    )
     @given(cases(operation, plant.known))
     def ask(case):
         answer = case.call(plant.url, headers=headers | {"Origin": plant.url}, allow_redirects=False)

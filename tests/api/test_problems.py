@@ -1,5 +1,7 @@
 """Every error has one form."""
 
+import json
+
 import pytest
 from sqlalchemy.exc import OperationalError
 
@@ -25,6 +27,7 @@ def test_a_wrong_path_method_host_or_token_is_a_problem(plant):
         (b"{", JSON, "not JSON"),
         (b"{}", {"Content-Type": "text/plain"}, "Content-Type"),
         (b'{"devices": ["\\ud800"], "\\ud800": NaN}', JSON, "'"),
+        (json.dumps(dict.fromkeys(range(51))), JSON, "51 keys"),
         (b"{}", JSON, "'devices': Field required; 'start'"),
     ],
 )
@@ -36,7 +39,7 @@ def test_each_route_has_its_own_limit(plant):
     http, large = plant.http, b" " * (wire.MAX_BATCH_BYTES + 1)
     for path in ("/api/v1/stops", wire.EVENTS_PATH):
         assert "4,194,304 bytes" in detail_of(http.post(path, content=large), 413)
-        assert detail_of(http.post(path, content=iter([large])), 413)
+        assert "4,194,304 bytes" in detail_of(http.post(path, content=iter([large])), 413)
     assert "16,384 bytes" in detail_of(http.post("/sign-in", data={"token": "x" * 20_000}), 413)
     assert detail_of(http.post("/api/v1/models", params={"name": "m"}, content=large), 422)
 

@@ -4,7 +4,7 @@ import hashlib
 
 from fastapi import FastAPI
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY, RequestBodyLimitMiddleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -81,8 +81,8 @@ class _NamingTheLimit:
         async def replace(message: Message) -> None:
             nonlocal is_replaced
             if message.get("status") == 413 and Headers(raw=message["headers"])["content-type"] != problems.MEDIA_TYPE:
-                is_replaced, detail = True, f"the body is beyond the limit of {scope[MAX_BODY_SIZE_SCOPE_KEY]:,} bytes"
-                await problems.problem(413, detail)(scope, receive, send)
+                is_replaced = True
+                await problems.problem(413, problems.too_large(scope))(scope, receive, send)
             elif not is_replaced:
                 await send(message)
 

@@ -11,6 +11,8 @@ from fastapi.responses import JSONResponse, RedirectResponse, Response
 from pydantic import ConfigDict
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
+from starlette.types import Scope
 
 from fleetwhy_explainer.web.pages.frame import Frame
 from fleetwhy_schemas.base import Event
@@ -48,8 +50,12 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
 
+def too_large(scope: Scope) -> str:
+    return f"the body is beyond the limit of {scope[MAX_BODY_SIZE_SCOPE_KEY]:,} bytes"
+
+
 async def answer(request: Request, error: Exception) -> Response:
-    status, detail, headers = _describe(error)
+    status, detail, headers = _describe(error, request.scope)
     detail = detail.encode(errors="backslashreplace").decode()  # it may quote half of a surrogate pair
     path = request.scope["path"]
     if request.method != "GET" or path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
@@ -66,8 +72,10 @@ ERRORS = (HTTPException, RequestValidationError, InputError, *_BUSY, Exception)
 """Those to which `answer` is the answer. The server logs the last kind."""
 
 
-def _describe(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
+def _describe(error: Exception, scope: Scope) -> tuple[int, str, Mapping[str, str] | None]:
     match error:
+        case HTTPException(status_code=413, detail="Content Too Large"):  # the limiter's, for a body without a length
+            return 413, too_large(scope), None
         case HTTPException():
             return error.status_code, str(error.detail), error.headers
         case RequestValidationError():

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from fleetwhy_runtime.incoming import YEARS
 from fleetwhy_schemas.project import Project
@@ -13,6 +13,7 @@ from fleetwhy_schemas.wire import MAX_BATCH_EVENTS, MAX_NAME_LENGTH
 
 PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
 """No control character, spelt so that the regular expressions of any client can read it."""
+_MOST_KEYS = 50
 _LOST_PLUS = re.compile(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")
 """In a query, the + of an offset arrives as a space."""
 
@@ -36,6 +37,14 @@ class Posted(BaseModel):
     """An unknown key is refused, since ignoring it would hide a typo."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_small(cls, value: object) -> object:
+        """Each unknown key would be an error of its own, which takes a hundred times the memory of its text."""
+        if isinstance(value, dict) and len(value) > _MOST_KEYS:
+            raise ValueError(f"it has {len(value):,} keys, far more than are known")
+        return value
 
 
 def example(**fields: Any) -> ConfigDict:

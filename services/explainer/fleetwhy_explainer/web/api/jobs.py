@@ -9,6 +9,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from fleetwhy_explainer.web.access import Contributor, contributor, reader
+from fleetwhy_explainer.web.api.inputs import Posted
 from fleetwhy_explainer.web.api.models import BYTES, FILE_BODY, ONE_LINE, onnx_file, store
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.ranks import rerank
@@ -18,18 +19,17 @@ from fleetwhy_schemas import ranking
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.job import MAX_DATA_BYTES, Job
 from fleetwhy_schemas.model import StoredModel
-from fleetwhy_schemas.project import Section
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["models"])
 _READ = [Depends(reader)]
 _LONGEST_BUDGET = 86400
 
 
-class Pruning(Section):
+class Pruning(Posted):
     combinations: Annotated[tuple[Annotated[str, Field(pattern=r"^[\w-]{1,40}$")], ...], Field(max_length=1000)]
 
 
-class ModelChoice(Section):
+class ModelChoice(Posted):
     combination: str | None = None
     """By default the first."""
 

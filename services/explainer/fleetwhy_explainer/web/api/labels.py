@@ -38,7 +38,7 @@ class PostedLabels(Posted):
         labels=[{"device": "ipc-004", "time": "2026-10-20T09:12:07", "prediction": "OK", "label": "NOK"}]
     )
 
-    labels: Annotated[list[PostedLabel], Field(min_length=1, max_length=wire.MAX_BATCH_EVENTS)]
+    labels: Annotated[list[PostedLabel], Field(min_length=1, max_length=wire.MAX_BATCH_EVENTS, fail_fast=True)]
     kind: Literal["class", "amount"] = "class"
     """Whether the model is a classifier or a regression."""
 
