@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -90,12 +91,13 @@ def test_on_a_terminal_a_person_prunes_and_ctrl_c_keeps_the_best_so_far(tmp_path
     ours, theirs = pty.openpty()
     arguments = [saved(parts(), tmp_path), "--target", "grade", "--out", tmp_path / "a" / "b", "--budget", "1h"]
     child = subprocess.Popen(
-        [sys.executable, "-m", "fleetwhy", "generate", *arguments, "--cores", "1"],
+        [sys.executable, "-m", "tests.generator.holding", "generate", *arguments, "--cores", "1"],
         stdin=theirs,
         stderr=theirs,
         stdout=subprocess.DEVNULL,
         env=os.environ | {"TERM": "xterm", "COLUMNS": "160"},
         start_new_session=True,
+        cwd=Path(__file__).parents[2],
     )
     os.close(theirs)
     with os.fdopen(ours, "r+b", buffering=0) as terminal:

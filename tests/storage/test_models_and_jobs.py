@@ -18,6 +18,7 @@ from fleetwhy_runtime.store import jobs
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.ranking import Request, Wishes
 from tests.agent.models import classifier
+from tests.generator.holding import job_held_still
 from tests.kafka.support import until
 from tests.server.support import PROJECT
 
@@ -84,10 +85,11 @@ def test_a_job_survives_a_restart_is_pruned_and_stopped_and_its_chosen_model_wor
         until(lambda: client.get(job).json()["state"] == "running")
     client = serve()
     ranks = until(lambda: len(found := (client.get(job).json()["ranking"] or {}).get("combinations", ())) > 1 and found)
-    assert "Interim ranks" in client.get(job.replace("/api/v1/jobs", "/models")).text
-    assert client.post(f"{job}/choose").status_code == client.delete(job).status_code == 409
-    assert client.post(f"{job}/prune", json={"combinations": [ranks[0]["id"]]}).status_code == 200
-    assert client.post(f"{job}/stop").status_code == 200
+    with job_held_still():
+        assert "Interim ranks" in client.get(job.replace("/api/v1/jobs", "/models")).text
+        assert client.post(f"{job}/choose").status_code == client.delete(job).status_code == 409
+        assert client.post(f"{job}/prune", json={"combinations": [ranks[0]["id"]]}).status_code == 200
+        assert client.post(f"{job}/stop").status_code == 200
     until(lambda: client.get(job).json()["state"] != "running")
 
     done = client.get(job).json()
