@@ -1,5 +1,6 @@
 """A handler for a stage whose state is what it has learnt from its messages."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Protocol
@@ -10,6 +11,7 @@ from fleetwhy_runtime.messages import Figures, Message, Revision, Topic
 from fleetwhy_runtime.outbox import Journal, publish
 from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.fleet import fleet_time
+from fleetwhy_schemas.objectives import Objectives
 from fleetwhy_schemas.project import Project
 
 
@@ -17,6 +19,9 @@ class Stage(Protocol):
     """It is saved as it is, so it holds only what `Checkpoints` can load."""
 
     def feed(self, message: Message) -> Iterable[Message]: ...
+
+    def follow(self, project: Project) -> None:
+        """Go on with a project that differs only in what prices and words the answers."""
 
 
 class Learner(ABC):
@@ -47,10 +52,13 @@ class Learner(ABC):
         with self._checkpoints.working():
             publish(connection, self.answers_on, self._learn(connection, messages))
         if self._checkpoints.is_due:
-            self._checkpoints.save(connection, project.model_dump_json(), (self._stage, self._journal.seen))
+            self._checkpoints.save(connection, _learnt_by(project), (self._stage, self._journal.seen, project))
 
     def _resume(self, connection: Connection, project: Project) -> None:
-        stage, seen = self._checkpoints.load(connection, project.model_dump_json()) or (self.stage(project), 0)
+        saved = self._checkpoints.load(connection, _learnt_by(project))
+        stage, seen, before = saved or (self.stage(project), 0, project)
+        if before != project:
+            stage.follow(project)
         self._stage: Stage = stage
         self._filled_in, self._journal = project, Journal(self.topic, seen)
 
@@ -63,3 +71,9 @@ class Learner(ABC):
             if isinstance(message, Figures | Revision) or self._journal.add(connection, message):
                 answers += self._stage.feed(message)
         return answers
+
+
+def _learnt_by(project: Project) -> str:
+    """All but the objectives, of which only the metrics' roles bear on what is learnt."""
+    roles = {name: each.role for name, each in project.metrics.items() if each.role}
+    return project.model_dump_json(exclude=set(Objectives.model_fields)) + json.dumps(roles)

@@ -7,7 +7,8 @@ from fleetwhy.export import read_export
 from fleetwhy.recording import recording
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas import wire
-from tests.server.support import HOUR, Shell
+from fleetwhy_schemas.project import Project
+from tests.server.support import HOUR, PROJECT, Shell
 
 GARBLE_JOURNAL = update(tables.journal).values(event="rubbish")
 pytestmark = pytest.mark.usefixtures("always_saving")
@@ -40,3 +41,26 @@ def test_what_came_after_the_checkpoint_is_learnt_from_the_journal(shell):
     shell.restart()
     shell.live(HOUR, drops={"b": 20})
     assert [each.active_hours for each in shell.incidents if each.devices == ("b",)] == [4]
+
+
+def test_new_prices_reach_an_open_incident_without_the_journal(shell):
+    shell.learn()
+    shell.live(3 * HOUR, drops={"a": 20})
+    [before] = shell.incidents
+    with shell.database.writing() as connection:
+        connection.execute(GARBLE_JOURNAL)
+    dearer = PROJECT.metrics["speed"].model_copy(update={"cost_per_hour": 1000})
+    shell.restart(PROJECT.model_copy(update={"metrics": {"speed": dearer}}))
+    shell.live(HOUR, drops={"a": 20})
+    [after] = shell.incidents
+    assert after.no_action.cost_per_hour == pytest.approx(100 * before.no_action.cost_per_hour, rel=0.1)
+
+
+def test_another_role_of_a_metric_is_learnt_anew_from_the_journal(shell):
+    shell.learn()
+    shell.live(3 * HOUR, drops={"a": 20})
+    with shell.database.writing() as connection:
+        connection.execute(GARBLE_JOURNAL)
+    shell.restart(Project(window="30m", metrics={"speed": {"better": "higher", "role": "throughput"}}))
+    with pytest.raises(ValueError, match="expected value"):
+        shell.work()
