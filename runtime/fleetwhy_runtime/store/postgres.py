@@ -38,6 +38,11 @@ def open_postgres(settings: DatabaseSettings) -> Iterator[Database]:
         cursor.execute(f'SET search_path = "{settings.database_schema}"')
         cursor.execute("SET idle_in_transaction_session_timeout = '5min'")  # a frozen replica holds locks
         cursor.execute("SET jit = off")
+        # Where it is built in. An agent's window then takes a fifth less disk, and half the time to store.
+        cursor.execute(
+            "SELECT set_config(name, 'lz4', false) FROM pg_settings "
+            "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+        )
         connection.commit()
 
     try:
