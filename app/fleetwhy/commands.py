@@ -141,7 +141,7 @@ def _present(
     html: Path | None,
     metrics: Path | None = None,
 ) -> None:
-    files: dict[Path, bytes] = {}
+    files: dict[Path, bytes | Iterator[bytes]] = {}
     with _working("Writing"):
         if json:
             files[json] = report.model_dump_json(indent=1).encode()

@@ -69,7 +69,7 @@ def check_writable(paths: Iterable[Path]) -> None:
             probe.unlink()
 
 
-def write_all(files: Mapping[Path, bytes]) -> None:
+def write_all(files: Mapping[Path, bytes | Iterable[bytes]]) -> None:
     """Write every file or none: all are complete on disk under other names before the first takes its place."""
     check_writable(files)
     drafts = {path: _beside(path) for path in files if not _is_stream(path)}
@@ -78,7 +78,7 @@ def write_all(files: Mapping[Path, bytes]) -> None:
             with _blaming(path, "written"), drafts.get(path, path).open("xb" if path in drafts else "ab") as file:
                 if path in drafts and path.exists():
                     shutil.copymode(path, drafts[path])
-                file.write(files[path])
+                file.writelines([content] if isinstance(content := files[path], bytes) else content)
                 if path in drafts:
                     file.flush()
                     os.fsync(file.fileno())

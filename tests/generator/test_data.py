@@ -114,6 +114,16 @@ def test_a_column_of_dates_is_the_time_and_no_input(tmp_path):
     assert problem.data.lines[0] == 241
 
 
+def test_ambiguous_dates_stop_only_a_run_that_names_them(tmp_path):
+    frame = parts().with_columns(made=pl.format("0{}/03/2026", 1 + pl.int_range(240) // 30))
+    assert prepared(frame, tmp_path, "grade")[0].forward
+    problem, report = prepared(frame.sample(fraction=1, shuffle=True, seed=0), tmp_path, "grade")
+    assert (report.time, len(report.inputs), problem.forward) == (None, 4, False)
+    assert any("left out 'made'" in each and "date_order" in each for each in report.cleaning)
+    with pytest.raises(InputError, match="ambiguous"):
+        prepared(frame, tmp_path, "grade", time="made")
+
+
 def test_a_time_that_cannot_split_the_rows_is_pointed_out(tmp_path):
     problem, report = prepared(parts().with_columns(batch=1), tmp_path, "grade", time="batch")
     assert not problem.forward

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fleetwhy_runtime import files
-from fleetwhy_runtime.tables import csv_body, csv_file, open_data, parquet_file, raw, shelf
+from fleetwhy_runtime.tables import column_store, csv_body, csv_file, open_data, parquet_file, raw
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 from tests.reading.support import assert_same, at, log, mixed_log, series
@@ -21,8 +21,8 @@ LAST = st.sampled_from(["", "1,2,3", "1,2,3", "1,2,3,4", '1,2,"3\n4,5,6'])
 def shrink(patch, characters):
     patch.setattr(csv_file, "_HEAD_CHARACTERS", characters + 6)
     patch.setattr(csv_body, "_BLOCK_CHARACTERS", characters)
-    patch.setattr(shelf, "_HELD_CELLS", 10)
-    patch.setattr(parquet_file, "_CELLS_AT_ONCE", 10)
+    patch.setattr(column_store, "_HELD_CELLS", 10)
+    patch.setattr(parquet_file, "_WIDE", 1)
     patch.setattr(files, "_SAMPLE_BYTES", 64)
 
 

@@ -20,8 +20,12 @@ def drafted(path):
     return text
 
 
+def written(windows):
+    return b"".join(metrics_csv(windows))
+
+
 def test_the_metrics_file_is_short_and_runs_no_formula(read):
-    assert metrics_csv(read(metrics=AWKWARD).windows).decode().splitlines() == [
+    assert written(read(metrics=AWKWARD).windows).decode().splitlines() == [
         "time,device,007,'@x: #1,no",
         "2026-03-02T00:00:00Z,'=cmd(),3,0.1,-12",
         '2026-03-02T01:00:00Z,"\'-a,b",4,,1e-9',
@@ -30,10 +34,10 @@ def test_the_metrics_file_is_short_and_runs_no_formula(read):
 
 def test_the_metrics_file_reads_again_as_the_same_windows(read):
     windows = read(metrics=AWKWARD).windows
-    assert_same(read(metrics=metrics_csv(windows)).windows, windows)
+    assert_same(read(metrics=written(windows)).windows, windows)
     windows = read(metrics=AWKWARD.with_columns(device=pl.Series(["=a; =b;+c", "'-a,b"]))).windows
-    assert b"'=a; '=b;'+c" in metrics_csv(windows)
-    assert_same(read(metrics=metrics_csv(windows)).windows, windows)
+    assert b"'=a; '=b;'+c" in written(windows)
+    assert_same(read(metrics=written(windows)).windows, windows)
 
 
 @pytest.mark.parametrize("tables", [{"metrics": AWKWARD}, {"inferences": mixed_log(0)}], ids=["metrics", "inferences"])

@@ -33,14 +33,16 @@ def _empty_metrics(project: Project, metrics: Sequence[Metric], windows: Windows
     enough = max(_DAY // windows.seconds, _FEWEST_EMPTY_WINDOWS)
     stopped, devices = [], np.zeros(len(windows.devices), np.bool_)
     for metric in (metric for metric in metrics if metric.pages_when):
-        known = ~np.isnan(windows.values[:, :, windows.columns.index(metric.name)])
-        if not known.any() and metric.name in project.metrics:
+        values = windows.values[:, :, windows.columns.index(metric.name)]
+        suspects = np.flatnonzero(np.isnan(values[-enough:]).all(0))
+        known = ~np.isnan(values[:, suspects])
+        if len(suspects) == len(devices) and not known.any() and metric.name in project.metrics:
             yield f"{quote(metric.name)} has no value in any window, so it cannot open an incident"
         is_after_last = ~np.logical_or.accumulate(known[::-1])[::-1]
-        lost = known.any(0) & ((is_after_last & windows.present).sum(0) >= enough)
+        lost = known.any(0) & ((is_after_last & windows.present[:, suspects]).sum(0) >= enough)
         if lost.any():
             stopped.append(metric.name)
-            devices |= lost
+            devices[suspects[lost]] = True
     if stopped:
         names = [windows.devices[device] for device in np.flatnonzero(devices)]
         yield (

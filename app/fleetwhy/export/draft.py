@@ -16,6 +16,7 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project, spell_duration
 from fleetwhy_schemas.typed_names import match
 
+_SAMPLE = 200_000
 _EXAMPLES = {
     "task": "{industry: Bottling, intended_use: Check fill levels and caps}",
     "timezone": "Europe/Berlin  # of times without an offset, and of daily patterns; UTC unless set",
@@ -89,10 +90,11 @@ def _metric_lines(listed: dict[str, Any], export: Export | None) -> list[str]:
         values = export.revised.values[:, :, export.revised.columns.index(metric.name)]
         name = match(metric.name, listed) or metric.name
         line = lines.get(name) or f"  {_entry(name, {'domain': metric.domain} if metric.domain else {})}"
-        if np.isnan(values).all():
+        if not len(known := values[~np.isnan(values)]):
             lines[name] = f"{line}  # always empty"
         else:
-            low, middle, high = np.nanquantile(values, [0.05, 0.5, 0.95])
+            sample = known if len(known) <= _SAMPLE else np.random.default_rng(0).choice(known, _SAMPLE)
+            low, middle, high = np.quantile(sample, [0.05, 0.5, 0.95])
             lines[name] = f"{line}  # typically {middle:.4g}; 90% of windows are from {low:.4g} to {high:.4g}"
     return list(lines.values())
 

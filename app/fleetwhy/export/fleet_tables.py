@@ -87,7 +87,5 @@ def read_changes(table: Table, fleet: Sequence[str], attributes: Collection[str]
     # Of two changes to one component at one moment, the one that starts where the other ends comes second.
     follows = pl.col("old").is_in(pl.col("new").implode()).over("time", "device", "component")
     ordered = rows.filter(first).sort("time", "device", "component", follows, "old", "new", "domain", "until")
-    return tuple(
-        Change(**row | {"time": moment(row["time"]), "until": None if row["until"] is None else moment(row["until"])})
-        for row in ordered.iter_rows(named=True)
-    )
+    timed = ordered.with_columns(pl.col("time", "until").cast(pl.Datetime("us", "UTC")))
+    return tuple(map(Change.model_validate, timed.iter_rows(named=True)))

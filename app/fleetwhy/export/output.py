@@ -1,6 +1,6 @@
 """Windows as a table that a spreadsheet can open, and that reads again as `metrics`."""
 
-import io
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -8,16 +8,15 @@ import polars as pl
 from fleetwhy_runtime.formulas import harmless
 from fleetwhy_schemas.batch import Windows
 
-_VALUES_AT_ONCE = 4_000_000
+_VALUES_AT_ONCE = 1_000_000
 
 
-def metrics_csv(windows: Windows) -> bytes:
-    """One row for each window of each device that has anything to show, by time and then device."""
+def metrics_csv(windows: Windows) -> Iterator[bytes]:
+    """One row for each window of each device that has anything to show, by time and then device; in pieces."""
     header = [harmless(name) for name in ("time", "device", *windows.columns)]
     devices = pl.Series(map(harmless, windows.devices), dtype=pl.String)
     stamps = pl.from_epoch(pl.Series(windows.times)).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-    text = io.BytesIO()
-    pl.DataFrame([header], orient="row").write_csv(text, include_header=False)
+    yield pl.DataFrame([header], orient="row").write_csv(include_header=False).encode()
     step = max(_VALUES_AT_ONCE // max(windows.values[:1].size, 1), 1)
     for start in range(0, len(stamps), step):
         values = windows.values[start : start + step]
@@ -26,5 +25,4 @@ def metrics_csv(windows: Windows) -> bytes:
         # A count reads as 12, not as 12.0.
         cells = numbers.select(pl.all().cast(pl.String).str.strip_suffix(".0"))
         rows = pl.DataFrame({"time": stamps[start + time], "device": devices[device]}).hstack(cells)
-        rows.write_csv(text, include_header=False)
-    return text.getvalue()
+        yield rows.write_csv(include_header=False).encode()

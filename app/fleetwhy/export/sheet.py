@@ -16,7 +16,6 @@ from fleetwhy_schemas.project import spell_duration
 
 MOST_METRICS = 2_000
 MOST_VALUES = 1_000_000_000
-_VALUES_AT_ONCE = 1 << 16
 
 
 class Sheet:
@@ -36,7 +35,8 @@ class Sheet:
             )
         self.present = np.zeros(len(self.slots) * len(self.devices), np.bool_)
         self.remarks: list[Remark] = []
-        self._columns: dict[str, NDArray[np.float32]] = {}
+        self._values = np.full((len(self.present), columns), np.nan, np.float32)
+        self._columns: list[str] = []
 
     def cells(self, slot: Ints, devices: Sequence[str], device: Codes) -> Ints:
         index = {name: number for number, name in enumerate(self.devices)}
@@ -47,9 +47,10 @@ class Sheet:
         return cells
 
     def put(self, column: str, cells: Ints, values: NDArray[Any]) -> None:
-        largest = np.finfo(np.float32).max
-        self._columns[column] = np.full(len(self.present), np.nan, np.float32)
-        self._columns[column][cells] = values if values.dtype == np.float32 else values.clip(-largest, largest)
+        if values.dtype != np.float32:
+            values = values.clip(np.finfo(np.float32).min, np.finfo(np.float32).max)
+        self._values[:, len(self._columns)][cells] = values
+        self._columns.append(column)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -62,11 +63,7 @@ class Sheet:
 
     def windows(self) -> Windows:
         shape = (len(self.slots), len(self.devices))
-        values = np.empty((len(self.present), len(self._columns)), np.float32)
-        # A whole column at a time would go through all of the memory for each.
-        step = max(_VALUES_AT_ONCE // len(self._columns), 1024)
-        for some in (slice(first, first + step) for first in range(0, len(values), step)):
-            values[some] = np.transpose([column[some] for column in self._columns.values()])
+        values = np.ascontiguousarray(self._values[:, : len(self._columns)]).reshape(*shape, -1)
         times, present = self.grid.start(self.slots), self.present.reshape(shape)
-        laid_out, remarks = values.reshape(*shape, -1), tuple(sorted(self.remarks))
-        return Windows(self.grid.seconds, times, self.devices, self.columns, laid_out, present, remarks=remarks)
+        remarks = tuple(sorted(self.remarks))
+        return Windows(self.grid.seconds, times, self.devices, self.columns, values, present, remarks=remarks)

@@ -12,8 +12,8 @@ from typing import TextIO
 import numpy as np
 import polars as pl
 
+from fleetwhy_runtime.tables.column_store import ColumnStore
 from fleetwhy_runtime.tables.raw import check_size
-from fleetwhy_runtime.tables.shelf import Shelf
 from fleetwhy_schemas.errors import InputError
 
 LONGEST_LINE = 1 << 24
@@ -24,7 +24,7 @@ _TELLING_ROWS = 50
 class Body:
     def __init__(self, path: Path, text: TextIO, names: list[str], separator: str, lines_read: int) -> None:
         self._path, self._text, self._separator, self._line = path, text, separator, lines_read
-        self.names, self.shelf, self.lines = names, Shelf(path), pl.Series(dtype=pl.UInt32)
+        self.names, self.store, self.lines = names, ColumnStore(path), pl.Series(dtype=pl.UInt32)
         self.short = array("Q")
         """The lines that have too few cells."""
 
@@ -39,7 +39,7 @@ class Body:
             filled = cells.select(pl.any_horizontal(has_text)).to_series()
             cells, lines = cells.filter(filled), lines.filter(filled)
         check_size(self._path, rows=len(self.lines.append(lines)))
-        self.shelf.add(cells)
+        self.store.add(cells)
 
     def _rest_of_line(self) -> str:
         if len(rest := self._text.readline(LONGEST_LINE)) == LONGEST_LINE:

@@ -51,7 +51,7 @@ def read_csv(path: Path, expected: Collection[str], code_page: str | None) -> Ra
         rows = wording.count(len(short), "short row")
         remarks.append(f"took the cells missing from {rows} as empty (row {short[0]})")
     dtypes: list[pl.DataType] = [pl.String()] * len(body.names)
-    return RawFile(body.names, dtypes, body.shelf.column, body.lines, header.separator, remarks)
+    return RawFile(body.names, dtypes, body.store.column, body.lines, header.separator, remarks)
 
 
 def _accented_word(text: str) -> str | None:

@@ -12,10 +12,10 @@ NO_VALUE = r"(?i)^(-+|—|\?|n/?a|<na>|nan|nat|null|none|\\N|#[A-Z/0]+[!?]?)$"
 
 _LARGEST = 1e38  # windows hold float32
 _UNUSABLE = f"infinite values, and those beyond ±{_LARGEST:.2g},"
-_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_EITHER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _DECIMAL: dict[DecimalMark, str] = {
-    "point": r"^[+-]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][+-]?\d+)?$",
-    "comma": r"^[+-]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?([eE][+-]?\d+)?$",
+    "point": r"(?-u)^[+-]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][+-]?\d+)?$",
+    "comma": r"(?-u)^[+-]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?([eE][+-]?\d+)?$",
 }
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 
@@ -86,16 +86,16 @@ def _convert(cells: pl.Series, mark: DecimalMark) -> pl.Series:
 
 def _marks(cells: pl.Series) -> set[DecimalMark]:
     """The decimal marks that some cell proves, because it is no number with the other."""
-    cells = cells.unique()
-    point, comma = (cells.str.contains(pattern) & cells.str.contains(r"\d") for pattern in _DECIMAL.values())
-    proofs: dict[DecimalMark, pl.Series] = {"point": point & ~comma, "comma": comma & ~point}
-    return {mark for mark, proof in proofs.items() if proof.any()}
+    point, comma = (pl.first().str.contains(pattern) for pattern in _DECIMAL.values())
+    digits = pl.first().str.contains("[0-9]")
+    proofs = cells.to_frame().select(point=(digits & point & ~comma).any(), comma=(digits & comma & ~point).any())
+    return {mark for mark in _DECIMAL if proofs[mark].item()}
 
 
 def _decimal_mark(table: Table, column: str, cells: pl.Series) -> DecimalMark:
     if table.project.decimal:
         return table.project.decimal
-    marks, either = _marks(cells), cells.str.contains(_EITHER)
+    marks, either = _marks(cells.unique()), cells.str.contains(_EITHER)
     if len(marks) == 2:  # the cells in the rarer spelling are then reported as not being numbers
         return max(_DECIMAL, key=lambda mark: cells.str.contains(_DECIMAL[mark]).sum())
     if not marks and either.any():

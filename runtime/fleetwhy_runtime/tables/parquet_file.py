@@ -10,14 +10,14 @@ from fleetwhy_runtime.tables.raw import RawFile, check_size
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.typed_names import quote
 
-_CELLS_AT_ONCE = 20_000_000
+_WIDE, _CELLS_AT_ONCE = 50, 20_000_000
 _YEAR_10000 = 253_402_300_800
 
 
 def read_parquet(path: Path) -> RawFile:
     """A scan parses the file's index of all columns once, but each query on it still takes a look at them all.
 
-    That outweighs the reading where the rows are few, so the numbers of such a file are read in one query.
+    That outweighs the reading where the columns are many and the rows few, so such a file is read in one query.
     """
     scan = pl.scan_parquet(path, glob=False)
     with _blaming(path):
@@ -26,8 +26,8 @@ def read_parquet(path: Path) -> RawFile:
         check_size(path, columns=len(dtypes))
         rows = int(scan.select(pl.len()).collect().item())
         check_size(path, rows=rows)
-        numbers = [index for index, dtype in enumerate(dtypes) if dtype.is_numeric()]
-        few = numbers if rows * len(numbers) <= _CELLS_AT_ONCE else []
+        plain = [index for index, dtype in enumerate(dtypes) if dtype.is_numeric() or dtype == pl.String]
+        few = plain if len(plain) >= _WIDE and rows * len(plain) <= _CELLS_AT_ONCE else []
         held = dict(zip(few, scan.select(pl.nth(few)).collect(), strict=True))
 
     def load(index: int) -> pl.Series:

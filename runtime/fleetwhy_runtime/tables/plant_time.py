@@ -17,19 +17,23 @@ def from_plant_time(table: Table, clock: pl.Series, series: Sequence[pl.Series] 
     out between its two passes. Without, a time in that hour is taken for the first pass.
     """
     zone = table.project.timezone
-    first, second = _localise(clock, zone, "earliest"), _localise(clock, zone, "latest")
+    plain = _localise(clock, zone, "null")
+    if plain.null_count() == clock.null_count():
+        return plain
+    odd = pl.select(pl.when(plain.is_null()).then(clock)).to_series()
+    first, second = _localise(odd, zone, "earliest"), _localise(odd, zone, "latest")
     repeated = (first != second).fill_null(False)
     if repeated.any() and series:
         first = second.zip_with(_in_second_pass(table, clock, repeated, series), first)
     else:
         table.note_rows(repeated, f"took the first of the two hours that the clock shows twice in {zone} for {{rows}}")
-    if (skipped := first.is_null() & clock.is_not_null()).any():
+    if (skipped := first.is_null() & odd.is_not_null()).any():
         table.note_rows(skipped, f"took the clock as not yet put forward in {{rows}}, whose time {zone} skips")
-        first = first.fill_null(_localise(clock - _DAY, zone, "earliest") + _DAY)
-    return first
+        first = first.fill_null(_localise(odd - _DAY, zone, "earliest") + _DAY)
+    return plain.fill_null(first)
 
 
-def _localise(clock: pl.Series, zone: str, ambiguous: Literal["earliest", "latest"]) -> pl.Series:
+def _localise(clock: pl.Series, zone: str, ambiguous: Literal["earliest", "latest", "null"]) -> pl.Series:
     local = clock.cast(pl.Datetime("us")).dt.replace_time_zone(zone, ambiguous=ambiguous, non_existent="null")
     return local.dt.epoch("us")
 

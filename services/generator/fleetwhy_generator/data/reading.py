@@ -1,8 +1,10 @@
 """A user's table as a Dataset."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -15,7 +17,7 @@ from fleetwhy_runtime.tables import Table, dates
 from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.project import Project
+from fleetwhy_schemas.project import DateOrder, Project
 from fleetwhy_schemas.ranking import Request
 from fleetwhy_schemas.typed_names import match, quote, suggestion
 
@@ -45,17 +47,17 @@ def read_dataset(path: Path, request: Request, project: Project) -> tuple[Datase
     if len(table) < FEWEST_ROWS:
         raise InputError(f"{path}: {wording.count(len(table), 'row')} with a target; at least {FEWEST_ROWS} are needed")
     names = [name for name in table.headers if name not in ignored]
+    times = _times(table, time) if time else None
     for name in [name for name in names if _holds_dates(table, name)]:
         names.remove(name)
         if time is None and not tables.texts(table, name).has_nulls():
-            time = name
-            table.note(f"took {quote(name)} as the time, since it holds dates")
+            times = _order_of_dates(table, name)
+            time = None if times is None else name
         else:
             table.note(f"left out {quote(name)}, which holds dates")
     inputs = [found for name in names if (found := _input(table, name))]
     if not inputs:
         raise InputError(f"{path}: there is no column to learn from beside the target {quote(target)}")
-    times = _times(table, time) if time else None
     order = slice(None) if times is None else np.argsort(times, kind="stable")
     columns, cells = zip(*inputs, strict=True)
     lines, times = table.lines.to_numpy()[order], None if times is None else times[order]
@@ -107,6 +109,26 @@ def _times(table: Table, name: str) -> Array:
             table.refuse(values.is_null(), name, "{value} is neither a time nor a number")
             return values.to_numpy()
     return tables.times(table, name)[0].to_numpy()
+
+
+def _order_of_dates(table: Table, name: str) -> Array | None:
+    """Nobody named this column, so that day and month are open stops nothing. The order of the rows may settle it."""
+    try:
+        readings = [tables.times(table, name)[0].to_numpy()]
+    except InputError:
+        readings = []
+        for order in get_args(DateOrder):
+            with suppress(InputError):
+                trial = replace(table, project=table.project.model_copy(update={"date_order": order}))
+                readings.append(tables.times(trial, name)[0].to_numpy())
+        if not readings:
+            raise
+        readings = [each for each in readings if (np.diff(each) >= 0).all()]
+    if not readings:
+        table.note(f"left out {quote(name)}, whose dates are ambiguous; set `date_order` to validate in time order")
+        return None
+    table.note(f"took {quote(name)} as the time, since it holds dates")
+    return readings[0]
 
 
 def _input(table: Table, name: str) -> tuple[Column, Array] | None:

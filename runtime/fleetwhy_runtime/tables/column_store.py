@@ -15,7 +15,7 @@ from fleetwhy_schemas.errors import InputError
 _HELD_CELLS = 10_000_000
 
 
-class Shelf:
+class ColumnStore:
     def __init__(self, path: Path) -> None:
         self._path, self._cells = path, 0
         self._pieces: dict[int, list[pl.Series | tuple[int, int]]] = defaultdict(list)
@@ -31,13 +31,13 @@ class Shelf:
     @cached_property
     def _file(self) -> IO[bytes]:
         """It has no name, so nothing of the user's stays behind, however the process ends."""
-        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as the shelf
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as the store
         weakref.finalize(self, file.close)
         return file
 
     def _put_away(self, cells: pl.Series) -> tuple[int, int]:
         """Gives the place and the size of the piece in the file."""
-        piece = cells.to_frame().write_ipc(None, compression="lz4").getbuffer()
+        piece = cells.to_frame().write_ipc(None).getbuffer()
         try:
             place, rest = self._file.seek(0, os.SEEK_END), piece
             while rest:
