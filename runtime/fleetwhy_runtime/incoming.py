@@ -15,33 +15,41 @@ _SURELY_SMALL = wire.MAX_EVENT_BYTES // 4
 
 
 def read(text: bytes) -> wire.AnyEvent:
-    """The same as `check`, from the text of one event. A sound one is validated as it is parsed."""
+    """From the text of one event. Raises a ValueError whose text is the reason for refusing it."""
     if len(text) <= _SURELY_SMALL:
-        try:
-            return _storable(wire.ANY_EVENT.validate_json(text))
-        except (ValidationError, OverflowError):
-            pass  # `check` words the reason, so that it is the same however the event came
+        return _validated(text)
     try:
         item = from_json(text)
     except ValueError as error:
-        raise ValueError(f"not JSON: {error}") from None
+        raise _not_json(str(error)) from None
     return check(item)
 
 
 def check(item: object) -> wire.AnyEvent:
-    """From parsed JSON. Raises a ValueError whose text is the reason for refusing it."""
+    """The same, from parsed JSON. It goes through the text, so that nothing is stored that cannot be parsed again."""
     try:
-        if (size := len(to_json(item))) > wire.MAX_EVENT_BYTES:
-            raise ValueError(f"{size:,} bytes are beyond the limit of {wire.MAX_EVENT_BYTES:,} for an event")
-        event = wire.ANY_EVENT.validate_python(item)
+        text = to_json(item)
     except PydanticSerializationError:
         raise ValueError("holds text that is not Unicode, or is nested too deeply") from None
+    if len(text) > wire.MAX_EVENT_BYTES:
+        raise ValueError(f"{len(text):,} bytes are beyond the limit of {wire.MAX_EVENT_BYTES:,} for an event")
+    return _validated(text)
+
+
+def _validated(text: bytes) -> wire.AnyEvent:
+    try:
+        return _storable(wire.ANY_EVENT.validate_json(text))
     except OverflowError:
         raise ValueError(f"a time must lie in the years {YEARS[0]} to {YEARS[-1]}") from None
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
-        raise ValueError(f"{quote('.'.join(map(str, first['loc'][1:])) or 'event')}: {first['msg'][:300]}") from None
-    return _storable(event)
+    if first["type"] == "json_invalid":
+        raise _not_json(first["ctx"]["error"])
+    raise ValueError(f"{quote('.'.join(map(str, first['loc'][1:])) or 'event')}: {first['msg'][:300]}")
+
+
+def _not_json(reason: str) -> ValueError:
+    return ValueError("is nested more than 200 levels deep" if "recursion limit" in reason else f"not JSON: {reason}")
 
 
 def _storable(event: wire.AnyEvent) -> wire.AnyEvent:

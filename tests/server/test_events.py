@@ -11,6 +11,7 @@ from fleetwhy_monitor.live.fleet_step import FleetStep
 from fleetwhy_runtime.incoming import check
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
+from tests.kafka.support import until
 from tests.server.support import START, WINDOW, window
 
 GOOD = json.loads(wire.encode(window("a", START)))
@@ -39,6 +40,7 @@ def test_a_malformed_event_is_refused_with_its_reason_and_blocks_nothing(serve):
         (edited(device="\ud800"), "Unicode"),
         (edited(device=""), "data.device"),
         (edited(remarks={"speed": ["x" * 70_000]}), "65,536"),
+        (edited(unknown=json.loads("[" * 200 + "]" * 200)), "200 levels"),
     ]
     receipt = post(http, *(event for event, _ in malformed), GOOD).json()
     assert receipt["stored"] == 1
@@ -47,6 +49,14 @@ def test_a_malformed_event_is_refused_with_its_reason_and_blocks_nothing(serve):
         assert expected in refusal["reason"]
     assert list(http.get("/api/v1/devices").json()) == ["a"]
     assert f'fleetwhy_events_total{{outcome="refused"}} {len(malformed)}.0' in http.get("/metrics").text
+
+
+@pytest.mark.parametrize("inside", [{}, {"unknown": [0, GOOD]}], ids=["plain", "with an event inside another"])
+def test_a_batch_is_read_alike_however_it_is_spaced(serve, inside):
+    http, events = serve(), [edited(device=name, **inside) for name in "ab"]
+    for spacing in ({"separators": (",", ":")}, {"indent": 1}):
+        assert http.post(wire.EVENTS_PATH, content=json.dumps(events, **spacing)).json() == {"stored": 2, "refused": []}
+    assert list(http.get("/api/v1/devices").json()) == ["a", "b"]
 
 
 JSON = st.recursive(
@@ -101,7 +111,6 @@ def test_a_gap_is_reported_once(shell):
 def test_a_service_that_cannot_work_fails_the_health_check_while_events_are_still_stored(serve, monkeypatch):
     monkeypatch.setattr(FleetStep, "step", lambda *_: 1 / 0)
     http = serve()
-    while http.get("/healthz").status_code == 200:
-        pass
+    until(lambda: http.get("/healthz").status_code != 200)
     assert http.get("/healthz").status_code == 503
     assert post(http, GOOD).json()["stored"] == 1

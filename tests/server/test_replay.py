@@ -24,6 +24,7 @@ from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Case
+from tests.kafka.support import until
 from tests.server.support import DAY, DEVICES, HOUR, START, WINDOW, Shell, window
 from tests.test_inference_pages import LATER, from_fault, healthy
 
@@ -42,8 +43,7 @@ def test_a_replay_equals_analyze_after_a_kill_midway_and_when_repeated(plant, tm
     folder, analysed = plant
     with server_process(folder, tmp_path) as (process, url), connect(url) as server:
         server.send(islice(recording(read_export(folder), has_inferences=False), 9000))
-        while not server.status().incidents:
-            pass
+        until(lambda: server.status().incidents)
         process.kill()
     with server_process(folder, tmp_path) as (process, url), connect(url) as server:
         assert 0 < server.status().incidents < len(analysed.incidents)
