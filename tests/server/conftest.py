@@ -14,7 +14,8 @@ from tests.simulator import simulate
 
 
 @pytest.fixture
-def database(tmp_path):
+def database(tmp_path, monkeypatch):
+    monkeypatch.setattr(Checkpoints, "is_due", False)  # or it would depend on the machine's speed
     with open_folder(tmp_path / "data") as database:
         yield database
 
@@ -49,7 +50,7 @@ def plant(tmp_path_factory):
 
 
 @pytest.fixture
-def always_saving(monkeypatch):
+def always_saving(database, monkeypatch):
     """Every step ends with a checkpoint."""
     monkeypatch.setattr(Checkpoints, "is_due", True)
 

@@ -125,7 +125,7 @@ def test_a_restart_resumes_from_the_checkpoint(shell, always_saving, monkeypatch
     shell.store(Change(time=utc(shell.now), device="a", component="recipe", new="2"))
     shell.live(3 * HOUR, drops=FAULT)
     monkeypatch.setattr(Watch, "__init__", None)
-    shell.restart()
+    shell.restart(PROJECT.model_copy(update={"downtime_cost_per_hour": 5.0}))
     shell.live(HOUR, drops=FAULT)
     assert [each.active_hours for each in shell.incidents] == [4]
     assert not caplog.records

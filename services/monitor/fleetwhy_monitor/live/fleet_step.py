@@ -24,6 +24,8 @@ from fleetwhy_schemas.project import Project
 REBUILT_FROM = 3_000_000
 """A rebuild reads about this many of the latest events, but at least `SHORTEST_REBUILD`."""
 SHORTEST_REBUILD = 3 * 86400
+_FOR_OTHERS = {"name", "task", "currency", "downtime_cost_per_hour", "environment", "constraints", "causes", "actions"}
+"""Keys of the project that the monitor does not read. No page need wait for a rebuild when one of them changes."""
 _TOPIC: Topic = "fleetwhy.incidents"
 
 
@@ -140,7 +142,8 @@ class FleetStep:
             self._checkpoints.save(connection, self._settings(time, watch.columns), watch)
 
     def _settings(self, time: FleetTime, columns: dict[str, str | None]) -> str:
-        return json.dumps([self._project.model_dump(mode="json"), time.seconds, time.origin, sorted(columns.items())])
+        project = self._project.model_dump(mode="json", exclude=_FOR_OTHERS)
+        return json.dumps([project, time.seconds, time.origin, sorted(columns.items())])
 
 
 def _speaks_for_the_fleet(connection: Connection, replay: Replay, judged_until: int, now: float) -> bool:
