@@ -5,14 +5,16 @@ from grafana_foundation_sdk.models.common import BigValueColorMode, BigValueText
 
 from . import parts as p
 
+# Joined unmaterialised, an incident would be parsed again for each of its devices.
 _FIGURES = """
+    WITH lasting AS MATERIALIZED (SELECT * FROM incidents WHERE ended_at IS NULL)
     SELECT (SELECT count(*) FROM devices) AS "Devices",
-        (SELECT count(DISTINCT device) FROM incident_devices JOIN incidents USING (incident) WHERE status = 'open')
+        (SELECT count(DISTINCT device) FROM incident_devices JOIN lasting USING (incident) WHERE status = 'open')
             AS "Devices affected",
         count(*) FILTER (WHERE status = 'open') AS "Open incidents",
         count(*) FILTER (WHERE status = 'recurring') AS "Patterns",
         round(coalesce(sum(cost_per_hour) FILTER (WHERE status = 'open'), 0)) AS "Loss an hour"
-    FROM incidents WHERE ended_at IS NULL
+    FROM lasting
 """
 _JUDGED = """
     SELECT judged_until AS "Judged until",
@@ -35,12 +37,12 @@ _CAUSES = f"""
     GROUP BY lower(regexp_replace(cause, '[[:space:]]+', ' ', 'g')) ORDER BY 2 DESC, count(*) DESC LIMIT 12
 """
 _DEVICES = f"""
+    WITH shown AS MATERIALIZED (
+        SELECT * FROM incidents WHERE status <> 'false alarm' AND (ended_at IS NULL OR {p.LASTS_INTO_RANGE})
+    )
     SELECT device AS "Device", count(*) FILTER (WHERE status = 'open') AS "Open", count(incident) AS "Incidents",
         coalesce(sum(active_hours), 0) AS "Their hours", updated_at AS "Latest window", {p.key_of("device")} AS key
-    FROM devices LEFT JOIN (
-        SELECT * FROM incident_devices JOIN incidents USING (incident)
-        WHERE status <> 'false alarm' AND (ended_at IS NULL OR {p.LASTS_INTO_RANGE})
-    ) i USING (device)
+    FROM devices LEFT JOIN (incident_devices JOIN shown USING (incident)) USING (device)
     GROUP BY device, updated_at ORDER BY 2 DESC, 4 DESC, 1
 """
 _PAGES = f"""

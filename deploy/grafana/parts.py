@@ -21,6 +21,8 @@ AROUND_INCIDENT = """
     (extract(epoch FROM started_at - interval '1 day') * 1000)::bigint::text AS "from",
     (extract(epoch FROM coalesce(ended_at + interval '6 hours', as_of)) * 1000)::bigint::text AS "to"
 """.strip()
+_LATEST = "incident = ANY (ARRAY(SELECT incident FROM incidents ORDER BY opened_at DESC LIMIT 100))"
+"""A dashboard waits for its variables, and the symptoms of thousands of incidents take seconds to read."""
 _TO_INCIDENT = "/d/fleetwhy-incident?var-incident=${__data.fields.id}&from=${__data.fields.from}&to=${__data.fields.to}"
 
 
@@ -70,7 +72,7 @@ def name_variable(name: str, column: str, rest: str) -> dashboard.QueryVariable:
     return variable(name, f"SELECT {column} AS __text, {key_of(column)} AS __value FROM {rest}")
 
 
-def metric_variable(incidents: str = "true") -> dashboard.QueryVariable:
+def metric_variable(incidents: str = _LATEST) -> dashboard.QueryVariable:
     """The metrics that those incidents hurt most often come first."""
     hurt = f"SELECT metric, sum(worse::int + 1.0 / rank) AS weight FROM symptoms WHERE {incidents} GROUP BY 1"
     return name_variable(

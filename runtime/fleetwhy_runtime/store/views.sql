@@ -66,7 +66,7 @@ SELECT device, to_timestamp(reached) AS updated_at, late_windows::bigint FROM de
 
 CREATE OR REPLACE VIEW {views}.changes AS
 SELECT to_timestamp(c.time) AS time, c.device, d.*
-FROM changes c, jsonb_to_record(replace(c.data, '\u0000', '\ufffd')::jsonb)
+FROM changes c, json_to_record(replace(c.data, '\u0000', '\ufffd')::json)
     AS d(domain text, component text, old text, new text, until timestamptz);
 
 -- As on the pages, any component that has been changed is an attribute. Unless described, it began as the first `old`.
@@ -93,15 +93,16 @@ SELECT * FROM (
 CREATE OR REPLACE VIEW {views}.metrics AS
 SELECT name AS metric FROM columns;
 
+-- For one key, json takes half the time of jsonb. Without OFFSET 0, each mention of `value` would parse it again.
 CREATE OR REPLACE VIEW {views}.windows AS
-SELECT to_timestamp(w.start) AS time, w.start AS epoch, w.device, c.name AS metric,
-    (replace(w.metrics, '\u0000', '\ufffd')::jsonb ->> c.name)::float8 AS value
-FROM (SELECT start, device, metrics FROM windows UNION ALL SELECT start, device, metrics FROM measures) w, columns c;
+SELECT to_timestamp(w.start) AS time, w.start AS epoch, w.device, c.name AS metric, v.value
+FROM (SELECT start, device, metrics FROM windows UNION ALL SELECT start, device, metrics FROM measures) w, columns c,
+    LATERAL (SELECT (replace(w.metrics, '\u0000', '\ufffd')::json ->> c.name)::float8 AS value OFFSET 0) v;
 
 CREATE OR REPLACE VIEW {views}.days AS
-SELECT to_timestamp(d.day) AS time, d.day AS epoch, d.device, c.name AS metric,
-    (replace(d.metrics, '\u0000', '\ufffd')::jsonb ->> c.name)::float8 AS value
-FROM rollup_days d, columns c;
+SELECT to_timestamp(d.day) AS time, d.day AS epoch, d.device, c.name AS metric, v.value
+FROM rollup_days d, columns c,
+    LATERAL (SELECT (replace(d.metrics, '\u0000', '\ufffd')::json ->> c.name)::float8 AS value OFFSET 0) v;
 
 CREATE OR REPLACE VIEW {views}.fleet AS
 SELECT to_timestamp(judged_until) AS judged_until, seconds AS window_seconds FROM fleet;
