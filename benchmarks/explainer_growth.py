@@ -6,7 +6,7 @@ The figures are processor time, client and server together, while no event arriv
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
@@ -67,19 +67,24 @@ def milliseconds(folder: Path) -> dict[str, float]:
         return {route: min(once(route.replace("WORST", worst["id"])) for _ in range(_ROUNDS)) for route in ROUTES}
 
 
+def compare(measure: Callable[[tuple[int, int]], dict[str, float]], only: str | None) -> bool:
+    """Prints a table for each kind of growth, and says whether all are within the limit."""
+    growths = []
+    for small, large in [GROWTHS[only]] if only else GROWTHS.values():
+        before, after = measure(small), measure(large)
+        print(f"\n| Devices and weeks | {small}, ms | {large}, ms | Growth |\n|---|---|---|---|")
+        for name in before:
+            growths.append(after[name] / before[name])
+            print(f"| `{name}` | {before[name]:.1f} | {after[name]:.1f} | {growths[-1]:.1f} |", flush=True)
+    return max(growths) <= MOST_GROWTH
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    pairs = {name: [milliseconds(fleet_in(folder, *size)) for size in sizes] for name, sizes in GROWTHS.items()}
-    print("| Route |", *(f"{a} to {b} (devices, weeks), ms | Growth |" for a, b in GROWTHS.values()))
-    print("|---" * (1 + 2 * len(pairs)) + "|")
-    for route in ROUTES:
-        print(
-            f"| `{route}` |",
-            *(f"{a[route]:.0f} to {b[route]:.0f} | {b[route] / a[route]:.1f} |" for a, b in pairs.values()),
-        )
-    raise SystemExit(any(b[route] > MOST_GROWTH * a[route] for a, b in pairs.values() for route in ROUTES))
+    parser.add_argument("--only", choices=GROWTHS)
+    options = parser.parse_args()
+    raise SystemExit(not compare(lambda size: milliseconds(fleet_in(options.folder, *size)), options.only))
 
 
 if __name__ == "__main__":
