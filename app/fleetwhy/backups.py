@@ -37,7 +37,8 @@ def backup(file: Path, data: Path | None) -> None:
 def restore(file: Path, data: Path | None) -> None:
     """The backup is migrated in a copy, and stays as it is."""
     _check(file)
-    with TemporaryDirectory(prefix="fleetwhy-") as folder, alone_in(data) if data else nullcontext():
+    # The system's temporary folder may be small, or in memory.
+    with alone_in(data) if data else nullcontext(), TemporaryDirectory(dir=data, prefix=".fleetwhy-") as folder:
         try:
             shutil.copyfile(file, Path(folder, FILE_NAME))
             with open_folder(Path(folder)) as source, open_database(data) as target:
