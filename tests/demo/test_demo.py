@@ -15,6 +15,7 @@ from fleetwhy_rootcause import Rootcause
 from fleetwhy_runtime.outbox import Journal
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_runtime.store.database import open_folder
+from fleetwhy_runtime.store.samples import samples_between
 from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
 from fleetwhy_schemas.report import Report
 from fleetwhy_schemas.rollout import Rollout
@@ -73,7 +74,7 @@ def test_the_last_bad_model_is_rolled_back_on_an_approval_and_does_as_simulated(
 def test_without_tickets_each_faults_kind_is_among_the_first_two(demo, report):
     project = load_project(PROJECT_FILE).project
     with open_folder(demo[0] / "data") as database, database.reading() as connection:
-        events = [each for each in Journal("fleetwhy.incidents").missed(connection) if isinstance(each, Incident)]
+        events = [each for each in Journal("fleetwhy.incidents", 0).missed(connection) if isinstance(each, Incident)]
     early = [each for each in events if each.as_of <= each.opened_at + SETTLE_WINDOWS * project.window]
     first = {each.incident.id: each.causal_factors for each in Rootcause(project).feed(early)}
     for fault in scenario.FAULTS:
@@ -104,6 +105,15 @@ def test_serve_keeps_the_pages_up(demo, report):
         assert report.incidents[0].title in http.get(f"/incidents/{report.incidents[0].id}").text
         assert len(http.get("/api/v1/devices").json()) == len(scenario.DEVICES)
     assert report.incidents[0].id in (demo[0] / "report.html").read_text()
+
+
+def test_the_open_incident_has_samples_from_before_it_and_from_during_it(demo, report):
+    [incident] = pages_for(UNTICKETED[2], report)
+    spans = (scenario.START, incident.started_at), (incident.started_at, scenario.END)
+    with open_folder(demo[0] / "data") as database, database.reading() as connection:
+        before, during = (samples_between(connection, incident.devices, *span, 100) for span in spans)
+    light = [np.mean([each.inputs["image.brightness"] for each in part if each.image]) for part in (before, during)]
+    assert light[1] < 0.6 * light[0]
 
 
 def test_light_and_blur_show_in_the_images():

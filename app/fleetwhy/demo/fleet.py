@@ -64,7 +64,8 @@ class Station:
                 self.agent.change(change.component, change.new, domain=change.domain)
         parts = self._photograph(time)
         is_sampled = scenario.SAMPLED_FROM <= time < scenario.APPROVED_AT
-        self.agent.pause_samples(not is_sampled)
+        is_pictured = time == scenario.PICTURED_AT and self.agent.device in scenario.L3
+        self.agent.pause_samples(not (is_sampled or is_pictured))
         # A sample finds its label by the part's id. Without samples, the quicker way will do.
         ids = int(time.timestamp()) + np.arange(PARTS_AN_HOUR) if is_sampled else None
         predictions, _ = self._model.run(None, {INPUT: parts.images[:, None]}, ids=ids)

@@ -74,7 +74,9 @@ FAULTS = (
 APPROVED_AT = _at(20, 4)
 """When the demo's approver looks at what is open, which is the last bad model."""
 SAMPLED_FROM = _at(19, 21)
-"""Before this and after the approval the agents' sampling is paused, to keep the demo quick."""
+"""From here until the approval, the agents send samples with their labels. All the time would make the demo slow."""
+PICTURED_AT = _at(20, 8)
+"""In this hour the dim line sends samples for its incident's page, without labels."""
 
 _EVERY = _cams(*range(1, 13))
 _HARMLESS = (

@@ -62,7 +62,8 @@ def thumbnail(images: Array) -> str:
     elif highest <= 1 and images.dtype.kind == "f":
         pixels *= 255
     channels, height, width = pixels.shape
-    lines = np.pad(pixels.transpose(1, 2, 0).reshape(height, -1), ((0, 0), (1, 0))).round().astype(np.uint8)
+    lines = np.zeros((height, 1 + width * channels), np.uint8)  # each begins with its filter, which is none
+    lines[:, 1:] = pixels.transpose(1, 2, 0).reshape(height, -1).round()
     header = struct.pack(">IIBBBBB", width, height, 8, 2 if channels == 3 else 0, 0, 0, 0)
     chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(lines.tobytes(), 1), b"IEND")
     png = b"".join(struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
