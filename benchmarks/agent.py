@@ -118,9 +118,9 @@ def _round(agent, variants, outputs, feeds):
     """They take short turns, so that a busy machine slows all alike. The first gets all that other threads spend."""
     began, seconds = time.process_time(), np.zeros(len(variants))
     for first in range(0, len(feeds), TURN):
-        for place, variant in enumerate(variants):
+        for place in RNG.permutation(len(variants)):  # the first to read the feeds finds the caches cold
             turn = time.thread_time()
-            variant(outputs, feeds[first : first + TURN])
+            variants[place](outputs, feeds[first : first + TURN])
             seconds[place] += time.thread_time() - turn
     agent.flush()
     return time.process_time() - began - seconds[1:].sum(), *seconds[1:]
