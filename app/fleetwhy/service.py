@@ -1,9 +1,7 @@
 """One service as a process of its own, on Kafka and PostgreSQL."""
 
-import ctypes
 import logging
 import os
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,6 +10,7 @@ from threading import Event, Thread
 from threadpoolctl import threadpool_limits
 
 from fleetwhy import roles
+from fleetwhy.memory import free_arrays_at_once, keep_tidy
 from fleetwhy.serving import until_stopped
 from fleetwhy.workers import turns
 from fleetwhy_runtime.project_file import load_project
@@ -37,10 +36,11 @@ def run(service: str) -> None:
     set_up_logging(service, settings.log_level, settings.secrets())
     for name in unknown_variables():
         _log.warning("%s is no setting, and is ignored", name)
-    _give_memory_back()
+    free_arrays_at_once()
     status = 0
     try:
         with until_stopped() as stopped:
+            keep_tidy(stopped)
             _run(service, settings, project, Health(stopped))
         _log.info("Stopped")
     except (InputError, BrokerError) as error:
@@ -51,14 +51,6 @@ def run(service: str) -> None:
         status = 1
     # Faust's threads can outlive it. Nothing is in them that the database or Kafka does not have.
     os._exit(status)
-
-
-def _give_memory_back() -> None:
-    """glibc keeps freed arrays of up to 32 MB, for each thread. With 10,000 devices that was a seventh of the peak."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt, mmap_threshold, arena_max = ctypes.CDLL(None).mallopt, -3, -8
-        mallopt(mmap_threshold, 1 << 20)
-        mallopt(arena_max, 2)
 
 
 def _run(service: str, settings: Settings, project: Project, health: Health) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Event
 
 from fleetwhy.errors import ServerError
+from fleetwhy.memory import keep_tidy
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_runtime.settings import unknown_variables
@@ -42,6 +43,7 @@ def serve(
                 print(f"Each request needs a token. Make one with: fleetwhy token create --data {data}", flush=True)
             if not address.is_loopback and not tls_cert:
                 print("Without --tls-cert, tokens and data cross the network unencrypted.", file=sys.stderr)
+            keep_tidy(stopped)
             stopped.wait()
 
 
