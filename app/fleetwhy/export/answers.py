@@ -1,7 +1,6 @@
 """The columns of an inference log that hold what the model answered, and what was true."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fleetwhy.export.predicts import predicts_amounts, probability_columns
 from fleetwhy_edge.summaries import Confusion, Groups, Predictions, Tally
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
 from fleetwhy_monitor.measures import (
@@ -22,17 +22,11 @@ from fleetwhy_monitor.measures import (
     realised,
     regression,
 )
-from fleetwhy_runtime.tables import Codes, Table, array_of, classes, encode, has_digits, numbers, parse_numbers
+from fleetwhy_runtime.tables import Codes, Table, array_of, classes, encode, numbers
 from fleetwhy_runtime.tables.text import NO_CLASS
-from fleetwhy_schemas.typed_names import fold, listing, match, quote, suggestion
+from fleetwhy_schemas.typed_names import listing, match, quote, suggestion
 
-_MOST_CLASSES = 1000
-_MOST_FRACTIONAL_CLASSES = 20
-_FEW_WHOLE_CLASSES = 10
 _KEPT_COLUMNS = 4
-_FEWEST_MISSES = 20
-_NEAR = 0.35
-"""A regression's misses are shorter than this share of the distance between two labels picked at random."""
 
 
 class Timing(NamedTuple):
@@ -43,58 +37,13 @@ class Timing(NamedTuple):
     arrived: Ints | None
 
 
-def probability_columns(table: Table) -> list[str]:
-    return [column for column in table.others if fold(column).startswith("proba_")]
-
-
 def read_answers(table: Table) -> "Classes | Amounts":
     table.require("prediction")
-    answers = Amounts(table) if _predicts_amounts(table) else Classes(table)
+    answers = Amounts(table) if predicts_amounts(table) else Classes(table)
     table.note_rows(pl.Series(~answers.answered), "counted but did not score {rows} without a prediction")
     if not answers.labelled.any():
         table.note("has no labels, so the metrics that need them are empty")
     return answers
-
-
-def _predicts_amounts(table: Table) -> bool:
-    """Numbers are classes, unless they behave like amounts and nothing else speaks of classes."""
-    project = table.project
-    if project.predicts:
-        return project.predicts == "amounts"
-    if project.positive_label is not None or "score" in table or probability_columns(table):
-        return False
-    if {"mae", "rmse", "bias"} & project.metrics.keys():
-        return True
-    if {"accuracy", "f1"} & project.metrics.keys() or not has_digits(table, "prediction"):
-        return False
-    quiet = replace(table, notices=[])
-    values, text = parse_numbers(quiet, "prediction")
-    kinds = values.drop_nulls().unique()
-    if text.count() <= values.count() and (kinds != kinds.round()).any():
-        amounts = len(kinds) > min(_MOST_FRACTIONAL_CLASSES, values.count() // 2)
-    elif text.count() or len(kinds) <= 2:
-        return False
-    else:
-        labels = parse_numbers(quiet, "label")[0] if "label" in table else values.clear(len(values))
-        amounts = _whole_amounts(len(kinds), values.cast(pl.Float64), labels.cast(pl.Float64))
-    taken, other = ("amounts of a regression", "classes") if amounts else ("classes", "amounts")
-    table.note(f"took the {len(kinds):,} different predictions as {taken}; `predicts: {other}` says otherwise")
-    return amounts
-
-
-def _whole_amounts(kinds: int, predictions: pl.Series, labels: pl.Series) -> bool:
-    """Counts and the ids of classes look alike. But a wrong count is close to its label, and a wrong id anywhere."""
-    if kinds > _MOST_CLASSES or (labels != labels.round()).any():
-        return True
-    errors = (predictions - labels).abs().drop_nulls()
-    misses = errors.filter(errors > 0).to_numpy()
-    if kinds <= _FEW_WHOLE_CLASSES or len(misses) < _FEWEST_MISSES:
-        return False
-    # Of sorted values, each gap lies between all those before it and all those after it.
-    ordered = labels.drop_nulls().sort().to_numpy()
-    before = np.arange(1, len(ordered)) / len(ordered)
-    apart = 2 * (np.diff(ordered) * before * (1 - before)).sum()
-    return bool(misses.mean() < _NEAR * apart or (len(misses) > len(errors) / 2 and misses.mean() < 2 * _NEAR * apart))
 
 
 class Amounts:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fleetwhy.export.answers import Timing, probability_columns, read_answers
+from fleetwhy.export.answers import Timing, read_answers
 from fleetwhy.export.grid import Grid
 from fleetwhy.export.inputs import measure_inputs
 from fleetwhy.export.log import SECOND, read_log
+from fleetwhy.export.predicts import probability_columns
 from fleetwhy.export.sheet import Sheet
 from fleetwhy_edge.summaries import Groups, Quantiles
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
@@ -54,12 +55,7 @@ class InferenceLog:
 
     def fill(self, sheet: Sheet, slot: Ints, names: dict[str, str]) -> None:
         """Put in the metrics, under `names`, with each label in the window of its inference."""
-        first, span = int(slot.min()), int(slot.max() - slot.min()) + 1
-        keys = np.multiply(self.log.device, span, dtype=np.int64)
-        keys += slot
-        keys -= first
-        keys, index = distinct(keys)
-        groups, device, slots = Groups(index, len(keys)), keys // span, keys % span + first
+        groups, device, slots = self._groups(slot)
         reference = self._table.project.reference
         until = reference.until.timestamp() if reference else None
         references = References(device, sheet.grid.start(slots), groups.rows, sheet.grid.seconds, until)
@@ -80,6 +76,16 @@ class InferenceLog:
                 sheet.put(names[name], cells, metrics[name])
         for group, metric, text in inputs.remarks():
             sheet.remark(int(cells[group]), names[metric], text)
+
+    def _groups(self, slot: Ints) -> tuple[Groups, Ints, Ints]:
+        """The windows of each device, sorted by device and time, with the device and the slot of each."""
+        first = int(slot.min())
+        span = int(slot.max()) - first + 1
+        keys = np.multiply(self.log.device, span, dtype=np.int64)
+        keys += slot
+        keys -= first
+        found, index = distinct(keys)
+        return Groups(index, len(found)), found // span, found % span + first
 
     def arrivals(self, sheet: Sheet) -> Arrivals | None:
         if self._arrival is None:

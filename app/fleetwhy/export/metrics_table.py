@@ -15,7 +15,7 @@ from fleetwhy_runtime.tables import Table, array_of, encode, holds_numbers, pars
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.typed_names import listing, match, quote
 
-Rows = slice | Ints
+Rows = slice | NDArray[np.int32]
 
 
 class MetricsTable:
@@ -28,9 +28,10 @@ class MetricsTable:
         self._rows: dict[str, Rows]
         if self._long:
             found, (code,) = encode(table, "metric")
-            parts = np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1])
+            parts = np.split(np.argsort(code, kind="stable").astype(np.int32), np.cumsum(np.bincount(code))[:-1])
             self._rows = dict(zip(found, parts, strict=True))
-            self._parsed = [each.rechunk() for each in parse_numbers(table, "value")]
+            values, text = parse_numbers(table, "value")
+            self._parsed = values.cast(pl.Float32).rechunk(), text
             if table.others:
                 table.note(f"ignored the columns {listing(table.others)}, since it has 'metric' and 'value'")
         else:
@@ -44,16 +45,14 @@ class MetricsTable:
 
     def fill(self, sheet: Sheet, slot: Ints) -> None:
         """Rows in one window give their mean, weighted by their samples. Samples are added up."""
-        cells = sheet.cells(slot, self.log.devices, self.log.device)
-        sheet.present[cells] = True
         settings = self._table.project.metrics
         samples = {name: match(each.samples, self._found) for name, each in settings.items() if each.samples}
-        repeated = np.zeros(len(cells), np.bool_)
-        shared = None if self._long else self._group(cells, slice(None), repeated)
+        repeated = np.zeros(len(slot), np.bool_)
+        shared = None if self._long else self._place(sheet, slot, slice(None), repeated)
         for name, found in self._found.items():
+            targets, groups = shared or self._place(sheet, slot, self._rows[found], repeated)
             if (values := self._values(name, counts=name in samples.values())) is None:
                 continue
-            targets, groups = shared or self._group(cells, self._rows[found], repeated)
             if groups is None:
                 sheet.put(name, targets, values)
             elif name in samples.values():
@@ -62,14 +61,15 @@ class MetricsTable:
                 sheet.put(name, targets, _mean(groups, values, self._weights(name, samples.get(name))))
         self._table.note_rows(pl.Series(repeated), "merged {rows} with an earlier row of the same time and device")
 
-    def _group(self, cells: Ints, rows: Rows, repeated: NDArray[np.bool_]) -> tuple[Ints, Groups | None]:
+    def _place(self, sheet: Sheet, slot: Ints, rows: Rows, repeated: NDArray[np.bool_]) -> tuple[Ints, Groups | None]:
         """The cells that these rows fill, and their groups unless each has just one row. Marks what is `repeated`."""
-        own = cells[rows]
-        if (own[1:] > own[:-1]).all():
+        own = sheet.cells(slot[rows], self.log.devices, self.log.device[rows])
+        filled = np.zeros_like(sheet.present)
+        filled[own] = True
+        sheet.present |= filled
+        if np.count_nonzero(filled) == len(own):
             return own, None
         targets, index = distinct(own)
-        if len(targets) == len(own):
-            return own, None
         stamps = pl.DataFrame({"cell": index, "time": self.log.time[rows]})
         repeated[rows] = ~stamps.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         return targets, Groups(index, len(targets))

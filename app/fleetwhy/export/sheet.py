@@ -25,6 +25,7 @@ class Sheet:
         self.grid = grid
         self.slots = np.unique(np.concatenate([distinct(each)[0] for each in slots]))
         self.devices = tuple(sorted(set(devices)))
+        self._places = {name: number for number, name in enumerate(self.devices)}
         if columns > MOST_METRICS:
             raise InputError(f"{path}: {columns:,} metrics are more than the limit of {MOST_METRICS:,}")
         if len(self.slots) * len(self.devices) * columns > MOST_VALUES:
@@ -39,11 +40,10 @@ class Sheet:
         self._columns: list[str] = []
 
     def cells(self, slot: Ints, devices: Sequence[str], device: Codes) -> Ints:
-        index = {name: number for number, name in enumerate(self.devices)}
         slots, which = distinct(slot)
         rows = np.searchsorted(self.slots, slots) * len(self.devices)
         cells = rows[which]
-        cells += np.array([index[name] for name in devices], np.int32)[device]
+        cells += np.array([self._places[name] for name in devices], np.int32)[device]
         return cells
 
     def put(self, column: str, cells: Ints, values: NDArray[Any]) -> None:

@@ -8,7 +8,7 @@ from fleetwhy.export.grid import Grid, grid_of_inferences, grid_of_metrics
 from fleetwhy.export.inference_log import Arrivals, InferenceLog
 from fleetwhy.export.metrics_table import MetricsTable
 from fleetwhy.export.sheet import Sheet
-from fleetwhy_runtime.derived import DERIVED
+from fleetwhy_runtime.derived import DERIVED, column_names, derived
 from fleetwhy_runtime.objectives import remarks_on_ranges
 from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.errors import InputError
@@ -36,21 +36,19 @@ def make_windows(
     sheet = Sheet(logs[0].table.path, grid, slots + arrived, devices, columns)
     if metrics:
         metrics.fill(sheet, slots[0])
-    # A column of the user's keeps its name.
-    names = {name: f"inferences_{name}" if name in sheet.columns else name for name in DERIVED} if inferences else {}
+    own = dict.fromkeys(sheet.columns)
+    names = column_names(own) if inferences else {}
     if inferences:
         inferences.fill(sheet, slots[-1], names)
     if not sheet.columns:
         raise InputError("; ".join([f"{logs[0].table.path}: no column holds the numbers of a metric", *notices[:3]]))
-    derived = {}
-    for name, column in names.items():
-        if column in sheet.columns:
-            derived[column] = replace(DERIVED[name], name=column, samples=names.get(DERIVED[name].samples or ""))
-            if column != name:
-                notices.append(f"both tables give {quote(name)}; that from the inferences is called {quote(column)}")
+    measures = {column: name for name, column in names.items() if column in sheet.columns}
+    for column, name in measures.items():
+        if column != name:
+            notices.append(f"both tables give {quote(name)}; that from the inferences is called {quote(column)}")
     revised, arrivals = sheet.windows(), inferences.arrivals(sheet) if inferences else None
     revised = replace(revised, remarks=tuple(sorted({*revised.remarks, *remarks_on_ranges(project, revised)})))
-    return Windowed(_as_known(revised, arrivals, names) if arrivals else revised, revised, derived)
+    return Windowed(_as_known(revised, arrivals, names) if arrivals else revised, revised, derived(own | measures))
 
 
 def _grid(metrics: MetricsTable | None, inferences: InferenceLog | None, project: Project, notices: list[str]) -> Grid:

@@ -31,7 +31,7 @@ def distinct(keys: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
     """NaN where the bottom is zero."""
-    result: Floats = np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom != 0)
+    result: Floats = top / np.where(bottom == 0, np.nan, bottom).astype(np.float64, copy=False)
     return result
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class Moments:
     def figures(self) -> tuple[Floats, ...]:
         return self.count, self.mean, self.squares, self.lowest, self.highest
 
-    @property
+    @cached_property
     def deviation(self) -> Floats:
         """NaN for fewer than two values."""
         return np.sqrt(ratio(self.squares, np.maximum(self.count - 1, 0)))

@@ -63,9 +63,10 @@ def spellings_of(table: Table, column: str) -> tuple[pl.Series, Codes]:
         return distinct.cast(pl.String), _codes(cells.to_frame().select(places).to_series())
     if cells.dtype != pl.Categorical:
         cells = cells.cast(pl.String).cast(pl.Categorical)
-    distinct, codes = cells.unique().drop_nulls(), _codes(cells.to_physical())
-    spellings = pl.repeat(None, int(codes.max(initial=0)) + 1, dtype=pl.String, eager=True)
-    return spellings.scatter(distinct.to_physical(), distinct.cast(pl.String)), codes
+    codes = _codes(cells.to_physical())
+    example = np.full(int(codes.max(initial=-1)) + 2, -1, np.int32)
+    example[codes] = np.arange(len(codes), dtype=np.int32)
+    return cells[pl.Series(example[:-1]).replace(-1, None)].cast(pl.String), codes
 
 
 def _codes(places: pl.Series) -> Codes:
