@@ -1,8 +1,9 @@
 """An onnxruntime session whose calls are watched."""
 
+import math
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from time import perf_counter
+from time import perf_counter, time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from fleetwhy_edge.reading.feeds import Feed
 from fleetwhy_edge.reading.lane import Lane, Note
 from fleetwhy_edge.reading.names import listed
 from fleetwhy_edge.reading.outputs import Outputs
+from fleetwhy_edge.reading.singles import Singles
 from fleetwhy_edge.reading.tensors import Input
 from fleetwhy_edge.samples import Call, Sampler
 
@@ -34,10 +36,12 @@ class Model:
     ) -> None:
         self.session, self.digits = session, digits
         """What answers, and the first digits of its hash. A command replaces both."""
-        self._intake, self._clock, self._sampler = intake, intake.clock, sampler
+        self._intake, self._sampler = intake, sampler
         self._inputs, self._classes, self._answer = inputs, classes, answer
         self._names = [each.name for each in session.get_outputs()]
         """Unless it is given them, onnxruntime looks them up for each call."""
+        self._unsampled_until = -math.inf if sampler else math.inf
+        """By the performance counter, which a call reads anyway."""
         self._lanes: dict[object, Lane] = {}
         self._direct: dict[object, Note] = {}
         """For calls whose tensors need no preparation."""
@@ -52,17 +56,15 @@ class Model:
         except Exception:
             self._intake.count(self._rows(input_feed), failed=True)
             raise
-        seconds = perf_counter() - began
+        ended = perf_counter()
         asked = tuple(output_names) if output_names else None
-        if (note := self._direct.get(asked)) is not None:
+        if ended < self._unsampled_until and (note := self._direct.get(asked)):
             try:
-                now = self._clock()
-                if self._sampler is None or not self._sampler.is_due(now):
-                    note(now, seconds, input_feed, outputs, ids)
-                    return outputs
+                note(input_feed, outputs, began, ended, ids)
+                return outputs
             except Exception:
                 pass  # the slower way takes it, or says what is wrong
-        self._note(asked, input_feed, outputs, seconds, ids)
+        self._note(asked, input_feed, outputs, ended - began, ids)
         return outputs
 
     if TYPE_CHECKING:
@@ -82,27 +84,32 @@ class Model:
             return
         done = 0
         try:
-            now, tensors = self._clock(), {each.name: each.as_rows(feed[each.name]) for each in self._inputs}
+            tensors = {each.name: each.as_rows(feed[each.name]) for each in self._inputs}
             if not (rows := len(tensors[self._inputs[0].name])):
                 return
             answers, lane = self._prepare(asked, tensors, outputs, rows)
             known = None if ids is None else listed(ids)
             if rows <= lane.most_rows:
-                lane.note(now, seconds, tensors, answers, known)
+                lane.note(tensors, answers, 0, seconds, known)
             else:
                 for done in range(0, rows, lane.most_rows):
                     part = slice(done, done + lane.most_rows)
                     own = {name: _cut(tensor, part, rows) for name, tensor in tensors.items()}
                     cut = [_cut(answer, part, rows) for answer in answers]
-                    lane.note(now, np.nan if done else seconds, own, cut, known and known[part])
+                    lane.note(own, cut, 0, np.nan if done else seconds, known and known[part])
             done = rows
-            if self._sampler and self._sampler.is_due(now):
+            if self._sampler and self._is_due(self._sampler, now := self._intake.clock()):
                 named, read = dict(zip(asked or self._names, outputs, strict=True)), lane.answers_of(answers, rows)
                 call = Call(self.digits, self._inputs, tensors, named, read, self._classes, known)
                 self._sampler.take(now, rows, call)
         except Exception as error:
             self._intake.problems.note("inputs", "counted a call, but could not read it", error)
             self._intake.count(self._rows(feed) - done, np.nan if done else seconds)
+
+    def _is_due(self, sampler: Sampler, now: float) -> bool:
+        if self._intake.clock is time:  # a simulated clock may jump at any call
+            self._unsampled_until = perf_counter() + sampler.until_next(now)
+        return sampler.is_due(now)
 
     def _prepare(self, asked: object, tensors: Feed, outputs: Any, rows: int) -> tuple[Sequence[Any], Lane]:
         """The outputs in one of the usual forms, and the lane for them."""
@@ -120,7 +127,10 @@ class Model:
         lane = self._lanes[key] = Lane(self._intake, self._inputs, tensors, found)
         self._intake.open(self, lane)
         if not self._answer and all(each.batched for each in self._inputs):
-            self._direct[asked] = lane.note
+            quickest = Singles(self._intake, lane) if Singles.suit(self._intake, lane) else lane
+            if quickest is not lane:
+                self._intake.open(self, quickest)
+            self._direct[asked] = quickest.note
         return outputs, lane
 
     def _mapped(self, outputs: Any, rows: int) -> list[Any]:

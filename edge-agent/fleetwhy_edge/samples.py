@@ -50,6 +50,10 @@ class Sampler:
     def is_due(self, now: float) -> bool:
         return self.is_on and now // self._seconds != self._last
 
+    def until_next(self, now: float) -> float:
+        """Seconds, but at most a minute, so that the end of a pause is noticed."""
+        return min(-now % self._seconds, 60)
+
     def take(self, now: float, rows: int, call: Call) -> None:
         due, self._last = int(now // self._seconds - self._last), now // self._seconds
         for row in self._random.sample(range(rows), max(min(due, self._most, rows), 0)):

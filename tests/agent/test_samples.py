@@ -1,4 +1,5 @@
 import sqlite3
+import time
 from contextlib import closing
 
 import numpy as np
@@ -13,6 +14,7 @@ from fleetwhy_edge.threshold import apply_threshold
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.command import SetThreshold
 from tests.agent.models import FLOAT, INT64, STRING, build, classifier, echo, table
+from tests.agent.support import until
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(200, 3)).astype(np.float32)
@@ -83,6 +85,13 @@ def test_no_row_is_sampled_during_a_pause_and_every_row_still_counts(start, serv
                 model.run(None, {"x": row[None]})
             clock.now += 60
     assert (len(server.of(wire.Sample)), server.rows) == (3, 50)
+
+
+def test_a_live_agent_samples_again_once_the_next_part_of_the_hour_has_come(start, server):
+    with start(samples_per_hour=60, clock=time.time) as agent:
+        agent._sampler._seconds, agent._sampler._last = 0.05, time.time() // 0.05
+        model = agent.load(classifier())
+        until(lambda: model.run(None, {"x": ROWS[:1]}) and agent.flush() and len(server.of(wire.Sample)) >= 3)
 
 
 def test_a_sample_keeps_the_boxes_of_a_detector(start, server):

@@ -1,7 +1,4 @@
-"""The hot path: a call leaves a few copies in a list, and thousands of calls are read at once.
-
-After onnxruntime has run, the processor's caches are cold, and every step costs several times its usual price.
-"""
+"""The hot path: a call leaves a few copies in a list, and thousands of calls are read at once."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,8 +12,8 @@ from fleetwhy_edge.reading.outputs import Outputs, read_answers
 from fleetwhy_edge.reading.rows import Answers, Array, Rows
 from fleetwhy_edge.reading.tensors import Input
 
-Note = Callable[[float, float, Feed, Sequence[Any], Any], None]
-"""Takes a call's time, its seconds, its inputs and outputs, and its ids."""
+Note = Callable[[Feed, Sequence[Any], float, float, Any], None]
+"""Takes a call's inputs and outputs, when it began and ended by the performance counter, and its ids."""
 Read = Callable[[], Array | None]
 _FIELDS = 7
 _BYTES_PER_CALL, _BYTES_PER_COPY = 200, 60
@@ -24,29 +21,36 @@ _BYTES_AT_ONCE = 1 << 20
 _UNCHANGING = (str, int)
 
 
+def take_all(pending: list[Any], fields: int) -> list[list[Any]]:
+    """Each field of the records in a flat list, which other threads may be extending."""
+    end = len(pending)
+    taken = [pending[field:end:fields] for field in range(fields)]
+    del pending[:end]
+    return taken
+
+
 class Lane:
     """The calls of one model that ask for the same outputs."""
 
     def __init__(self, intake: Intake, inputs: Sequence[Input], first: Feed, outputs: Outputs) -> None:
-        self._intake, self._inputs, self._outputs, self._feeds = intake, inputs, outputs, Feeds(inputs, first)
+        self._intake, self.inputs, self.outputs, self._feeds = intake, inputs, outputs, Feeds(inputs, first)
         self._pending: list[Any] = []
         copiers = [each.copier for each in inputs] + [each.copier for each in (outputs.labels, outputs.scores) if each]
         # Reading a row takes more memory than holding it, and a text is larger than its pointer.
-        self._row_bytes = 32 + sum(each.width * (64 if each.dtype == object else 8) for each in copiers)
-        self.most_rows = max(_BYTES_AT_ONCE // self._row_bytes, 1)
+        self.row_bytes = 32 + sum(each.width * (64 if each.dtype == object else 8) for each in copiers)
+        self.most_rows = max(_BYTES_AT_ONCE // self.row_bytes, 1)
         self.note = self._noter()
 
     def _noter(self) -> Note:
         """Takes arrays of up to `most_rows` rows. Anything else raises, and leaves no trace."""
-        intake, extend, row_bytes, most_rows = self._intake, self._pending.extend, self._row_bytes, self.most_rows
-        name, copy, is_lone = self._inputs[0].name, self._inputs[0].copier.copy, len(self._inputs) == 1
+        intake, extend, row_bytes, most_rows = self._intake, self._pending.extend, self.row_bytes, self.most_rows
+        name, copy, is_lone = self.inputs[0].name, self.inputs[0].copier.copy, len(self.inputs) == 1
         copy_all, call_bytes = self._feeds.copy, _BYTES_PER_CALL + _BYTES_PER_COPY * self._feeds.copies
         (first, copy_first), (second, copy_second) = (
-            (each.index, each.copier.copy) if each else (0, type)
-            for each in (self._outputs.labels, self._outputs.scores)
+            (each.index, each.copier.copy) if each else (0, type) for each in (self.outputs.labels, self.outputs.scores)
         )
 
-        def note(time: float, seconds: float, feed: Feed, outputs: Sequence[Any], ids: Any) -> None:
+        def note(feed: Feed, outputs: Sequence[Any], began: float, ended: float, ids: Any) -> None:
             tensor = feed[name]
             rows = len(tensor)
             if not 0 < rows <= most_rows:
@@ -54,8 +58,8 @@ class Lane:
             # One extension by a tuple is atomic, so threads need no lock.
             extend(
                 (
-                    time,
-                    seconds,
+                    intake.clock(),
+                    ended - began,
                     rows,
                     copy(tensor) if is_lone else copy_all(feed, rows),
                     copy_first(outputs[first]),
@@ -70,11 +74,10 @@ class Lane:
         return note
 
     def drain(self) -> Rows | None:
-        if not (end := len(self._pending)):  # other threads may be extending it
+        times, seconds, sizes, inputs, labels, scores, ids = take_all(self._pending, _FIELDS)
+        if not times:
             return None
-        times, seconds, sizes, inputs, labels, scores, ids = (self._pending[at:end:_FIELDS] for at in range(_FIELDS))
-        del self._pending[:end]
-        found, rows = self._outputs, np.fromiter(sizes, np.int64, len(sizes))
+        found, rows = self.outputs, np.fromiter(sizes, np.int64, len(sizes))
         total = int(rows.sum())
         latency = np.full(total, np.nan)
         latency[np.cumsum(rows) - rows] = np.fromiter(seconds, np.float64, len(rows)) * 1000
@@ -82,8 +85,8 @@ class Lane:
             np.repeat(np.fromiter(times, np.float64, len(rows)), rows),
             latency,
             False,
-            *self._read_inputs(inputs, total),
-            self._read_answers(
+            *self.read_inputs(inputs, total),
+            self.read_answers(
                 lambda: found.labels.copier.read(labels) if found.labels else None,
                 lambda: found.scores.copier.read(scores) if found.scores else None,
                 total,
@@ -91,11 +94,11 @@ class Lane:
             self._read_ids(ids, sizes),
         )
 
-    def _read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
+    def read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
         names: tuple[str, ...] = ()
         numbers = []
         categories: dict[str, Array] = {}
-        for each, values in zip(self._inputs, self._feeds.read(copies, rows), strict=True):
+        for each, values in zip(self.inputs, self._feeds.read(copies, rows), strict=True):
             if values is None:
                 self._intake.problems.note("inputs", f"the input {each.name!r} has no fixed number of values for a row")
             elif values.dtype == object:
@@ -107,18 +110,18 @@ class Lane:
 
     def answers_of(self, outputs: Sequence[Any], rows: int) -> Answers:
         """Those of one call."""
-        labels, scores = self._outputs.labels, self._outputs.scores
-        return self._read_answers(
+        labels, scores = self.outputs.labels, self.outputs.scores
+        return self.read_answers(
             lambda: labels.read(outputs) if labels else None, lambda: scores.read(outputs) if scores else None, rows
         )
 
-    def _read_answers(self, read_labels: Read, read_scores: Read, rows: int) -> Answers:
+    def read_answers(self, read_labels: Read, read_scores: Read, rows: int) -> Answers:
         try:
             labels, scores = read_labels(), read_scores()
             return read_answers(
                 None if labels is None else labels.reshape(rows),
                 None if scores is None else scores.reshape(rows, scores.shape[1]),
-                self._outputs.classes,
+                self.outputs.classes,
             )
         except (ValueError, TypeError) as error:
             self._intake.problems.note("outputs", "could not read the outputs; `answer` can map them", error)
