@@ -7,12 +7,14 @@ pages                     the time to a page on a server, with and without a sim
 """
 
 import argparse
+import gc
 import statistics
 import time
 
 import numpy as np
 
 from benchmarks import actions_simulation
+from fleetwhy.cli import COLLECT_AFTER
 from fleetwhy_actions import Actions
 from fleetwhy_schemas.fleet import Attempt
 from tests.actions.events import PRICED, diagnosis
@@ -27,15 +29,16 @@ def row(*cells) -> None:
 
 def speed() -> None:
     """The time is the processor's. Each ranking follows a new case, so nothing is left over from the last."""
+    gc.set_threshold(*COLLECT_AFTER)  # as in every command
     row("With 10,000 cases", "Median", "Slowest")
     for title, wordings in (("3 repairs for each cause", 3), ("200 wordings for each cause", 200)):
         rng, stage = np.random.default_rng(0), Actions(PRICED)
-        tickets = [_ticket(day, rng, wordings) for day in range(CASES + 100)]
-        stage.feed(tickets[:CASES])
+        stage.feed(_ticket(day, rng, wordings) for day in range(CASES))
         counting, ranks = [], []
         for day in range(CASES, CASES + 100):
+            ticket = _ticket(day, rng, wordings)
             chances = {f"cause {(day + n) % CAUSES}": each for n, each in enumerate((0.5, 0.2, 0.1, 0.05, 0.05))}
-            for event, seconds in ((tickets[day], counting), (diagnosis(chances, per_hour=500, day=day + 1), ranks)):
+            for event, seconds in ((ticket, counting), (diagnosis(chances, per_hour=500, day=day + 1), ranks)):
                 began = time.process_time()
                 stage.feed([event])
                 seconds.append(time.process_time() - began)

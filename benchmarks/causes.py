@@ -118,7 +118,9 @@ def demo() -> None:
     with tempfile.TemporaryDirectory() as folder:
         run("demo", "--out", folder)
         with open_folder(Path(folder) / "data") as database, database.reading() as connection:
-            events = [each for each in Journal("fleetwhy.incidents").missed(connection) if isinstance(each, Incident)]
+            events = [
+                each for each in Journal("fleetwhy.incidents", 0).missed(connection) if isinstance(each, Incident)
+            ]
     faults = [
         {"start": each.start.isoformat(), "end": (each.end or scenario.END).isoformat(), "devices": each.devices}
         for each in scenario.FAULTS

@@ -1,5 +1,6 @@
 """For `benchmarks.causes`: how long a diagnosis takes, and a new case to count, among 10,000 cases."""
 
+import gc
 import statistics
 import tempfile
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from fleetwhy.cli import COLLECT_AFTER
 from fleetwhy.replay import Client
 from fleetwhy.server import Address, running
 from fleetwhy_rootcause.live.diagnoses import Diagnoses
@@ -25,6 +27,7 @@ RANKED = 320
 
 
 def measure(row) -> None:
+    gc.set_threshold(*COLLECT_AFTER)  # as in every command
     for name, seconds in (*_in_process(), _over_http()):
         row(name, *(f"{1000 * each(seconds):,.0f} ms" for each in (statistics.median, max)))
 

@@ -15,6 +15,8 @@ from fleetwhy_schemas.errors import InputError
 if TYPE_CHECKING:
     _Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
+COLLECT_AFTER = 50_000, 20, 20
+"""Events are many small objects and no cycle. At Python's own pace, a third of a server's time goes on seeking one."""
 _FOLDER = "a folder with a metrics or inferences table (.csv or .parquet); devices, changes and cases are optional"
 _DATA = "the folder in which the server keeps its database"
 
@@ -23,8 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A Windows pipe has no arrows, nor every letter of a name.
-    # Events are many small objects and no cycle. Searching them for one took a third of the server's time.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(*COLLECT_AFTER)
     try:
         module, function = options.pop("run").split(".")
         getattr(import_module(f"fleetwhy.{module}"), function)(**options)

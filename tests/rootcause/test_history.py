@@ -44,6 +44,29 @@ def test_a_case_takes_the_incident_on_its_own_devices():
     assert causes(last(*events, incident(9, HOT)))[0] == "unknown"
 
 
+HALL = tuple(f"d{n}" for n in range(30))
+
+
+def test_a_ticket_for_one_device_of_many_is_about_their_incident_if_it_starts_with_it():
+    prompt, later = (case(0, "lamp", devices=HALL[:1], start=at(0, hours), end=at(0, 9)) for hours in (1.5, 6))
+    ended = incident(0, DARK, devices=HALL, age=9, ended_at=at(0, 9))
+    assert (last(prompt, ended).closed_as, last(later, ended).closed_as) == ("lamp", None)
+    assert causes(last(prompt, ended, incident(9, DARK, devices=HALL)))[0] == "lamp"
+
+
+def test_a_ticket_for_each_device_makes_one_case_and_another_stands_in_if_that_is_corrected():
+    tickets = [case(0, "lamp", id=name, devices=(name,)) for name in LINE]
+    one, all_four = (last(incident(0, DARK), *own, incident(9, DARK)) for own in (tickets[:1], tickets))
+    assert one == all_four
+    withdrawn = case(0, "", id="a", devices=("a",))
+    assert last(incident(0, DARK), *tickets, withdrawn, incident(9, DARK)).causal_factors[0].cases == ("b",)
+
+
+def test_hyphens_and_the_encoding_of_accents_make_no_new_cause():
+    events = past(("d\u00e9faut lampe", DARK), ("De\u0301faut-lampe", DARK))
+    assert causes(last(*events, incident(9, DARK))) == ["d\u00e9faut lampe", "unknown"]
+
+
 def test_a_pattern_takes_tickets_from_its_occurrences_as_evidence_and_stays_open():
     pattern = incident(0, HOT, age=24 * 15, shape="pattern", occurrences=[at(0), at(7), at(14)])
     assert causes(last(case(3, "lamp"), pattern))[0] == "unknown"

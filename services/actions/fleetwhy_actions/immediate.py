@@ -35,7 +35,8 @@ def immediate_actions(diagnosis: Diagnosis, catalogue: Catalogue, record: Record
                     components=entry.components,
                     reversible=entry.reversible,
                     evidence=(f"{harm}. This limits the harm, and repairs nothing.",),
-                ).model_copy(update=figures)
+                    **figures,
+                )
     return (*list(found.values())[:_MOST_CONTAINMENTS], *_checks(diagnosis))
 
 

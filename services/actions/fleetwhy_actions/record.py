@@ -33,15 +33,16 @@ class Tally:
     """One action on one cause."""
 
     fixed: int = 0
-    failed: int = 0
+    tries: int = 0
+    """With an outcome."""
     cases: list[tuple[int, str]] = field(default_factory=list)
     """The number of each in the order of their arrival, and its id."""
     latest: dict[tuple[int, str], tuple[PastTry, ...]] = field(default_factory=dict)
     """The tries in those that were last asked for."""
 
     @property
-    def tries(self) -> int:
-        return self.fixed + self.failed
+    def failed(self) -> int:
+        return self.tries - self.fixed
 
 
 class Record:
@@ -121,7 +122,7 @@ class Record:
         self.repair.count(action, attempt.repair_minutes, sign)
         tally = self.by_action[action][cause] = self.by_cause[cause].setdefault(action, Tally())
         tally.fixed += sign * (attempt.outcome == "fixed")
-        tally.failed += sign * (attempt.outcome == "not fixed")
+        tally.tries += sign * (attempt.outcome is not None)
         entry = self._numbers[case.id], case.id
         place = bisect_left(tally.cases, entry)
         tally.cases[place : place + self.has(tally, case.id)] = [entry] * (sign > 0)

@@ -1,5 +1,7 @@
 """An option as the action that a plan lists: history first, and the catalogue where history is silent."""
 
+from typing import Any
+
 from fleetwhy_actions.figures import assumed_range
 from fleetwhy_actions.history import history_of
 from fleetwhy_actions.options import Option
@@ -11,12 +13,13 @@ from fleetwhy_schemas.plan import Action, Figure, Range
 from fleetwhy_schemas.project import ActionSettings
 from fleetwhy_schemas.typed_names import fold
 
+_NO_ENTRY = ActionSettings()
 _WORTH_TELLING = 0.1
 """The least share of a repair's chance that a causal factor must give, to be named."""
 
 
 def repair(option: Option, diagnosis: Diagnosis, record: Record) -> Action:
-    parts, chance, entry = option.on_record | option.assumed, option.chance, option.entry or ActionSettings()
+    parts, chance, entry = option.on_record | option.assumed, option.chance, option.entry or _NO_ENTRY
     told = [each for each in diagnosis.causal_factors if parts.get(each.cause, 0) > _WORTH_TELLING * chance]
     told.sort(key=lambda each: -parts[each.cause])
     history, evidence = history_of(option, told, record)
@@ -38,7 +41,8 @@ def repair(option: Option, diagnosis: Diagnosis, record: Record) -> Action:
         evidence=(*evidence, *guesses),
         cases=tuple(dict.fromkeys(each.case for each in history.tries)) if history else (),
         history=history,
-    ).model_copy(update=figures)
+        **figures,
+    )
 
 
 def harmed(incident: Incident) -> tuple[str, ...]:
@@ -47,14 +51,15 @@ def harmed(incident: Incident) -> tuple[str, ...]:
 
 def figures_of(
     name: str, entry: ActionSettings, devices: int, record: Record
-) -> tuple[dict[str, Range | None], tuple[Figure, ...]]:
+) -> tuple[dict[str, Any], tuple[Figure, ...]]:
     """Cost and times, and which of them are assumed."""
     is_priced = entry.cost is not None or entry.cost_once is not None
     cost = (entry.cost or 0) * devices + (entry.cost_once or 0) if is_priced else None
+    action = fold(name)
     sources: dict[Figure, tuple[Range | None, float | None]] = {
-        "cost": (record.cost.predict(fold(name), devices), cost),
-        "downtime_minutes": (record.downtime.predict(fold(name)), entry.downtime_minutes),
-        "repair_minutes": (record.repair.predict(fold(name)), entry.repair_minutes),
+        "cost": (record.cost.predict(action, devices), cost),
+        "downtime_minutes": (record.downtime.predict(action), entry.downtime_minutes),
+        "repair_minutes": (record.repair.predict(action), entry.repair_minutes),
     }
     assumed = {key: assumed_range(guess) for key, (seen, guess) in sources.items() if not seen and guess is not None}
     return {key: seen or assumed.get(key) for key, (seen, _) in sources.items()}, tuple(assumed)

@@ -84,12 +84,15 @@ class History:
         self.spellings.count(case.cause)
         if case.verdict:
             self._verdicts[case.verdict.incident] = case.id
-            for key in [key for key in self._matches.get(case.verdict.incident, ()) if key != case.id]:
-                self.file(self.cases[key])
         self.file(case)
-        for key in self.incidents_near(case):
-            if self.has_matched(key, case.id) and (outcome := self.cases.get(OUTCOME_CASE + key, case)) != case:
-                self.file(outcome)
+        for key in dict.fromkeys([*self.incidents_near(case), *(self.incidents_near(earlier) if earlier else ())]):
+            if self.has_matched(key, case.id):
+                # A further ticket changes only what the outcome of rollouts counts for.
+                others = (
+                    self._matches[key] if earlier or case.verdict else self._matches[key].keys() & {OUTCOME_CASE + key}
+                )
+                for other in [other for other in others if other != case.id]:
+                    self.file(self.cases[other])
 
     def observe(self, incident: Incident) -> Sighting:
         seen, outline = self.vocabulary.describe(incident), incident.model_copy(update=_BULK)
@@ -156,7 +159,7 @@ class History:
             self._matches.setdefault(past.outline.id, {})[case.id] = None
             if (word := self._word(case, past.outline)) != case.id:
                 self._overruled[case.id] = word
-        if teaches := case.id not in self._overruled and cause not in ("", UNKNOWN):
+        if teaches := case.id not in self._overruled and cause not in ("", UNKNOWN) and not self._repeats(case, past):
             self.sizes[cause] += 1
             self._filed[case.id] = past
         if teaches and past:
@@ -171,6 +174,13 @@ class History:
     def _best_fit(self, case: Case) -> Past | None:
         fits = {key: fit(case, self._incidents[key].outline) for key in self.incidents_near(case)}
         return self._incidents[max(fits, key=fits.__getitem__)] if any(fits.values()) else None
+
+    def _repeats(self, case: Case, past: Past | None) -> bool:
+        """One incident is one witness, even with a ticket for each of its devices. A pattern's occurrences are many."""
+        if not past or past.outline.occurrences or case.verdict:
+            return False
+        others = (self.cases[key] for key in self._matches[past.outline.id] if self._filed.get(key) is past)
+        return any(fold(each.cause) == fold(case.cause) and not is_outcome(each, past.outline) for each in others)
 
     def _uncount(self, case: Case) -> None:
         if case.id in self._filed:

@@ -14,6 +14,8 @@ _SLACK = timedelta(hours=2)
 """People write times down roughly, and late."""
 _USUAL_LENGTH = timedelta(days=1)
 _LEAST_FIT = 0.2
+_PART_FIT = 0.25
+"""Of a ticket for a few of an incident's devices. It must start near the incident, and yields to a closer fit."""
 
 
 def is_outcome(case: Case, incident: Incident) -> bool:
@@ -35,11 +37,14 @@ def fit(case: Case, incident: Incident) -> float:
     length = max(case.end - case.start, timedelta(0)) if case.end else _USUAL_LENGTH
     if start - case.start > length + _SLACK or (end and case.start - end > _SLACK):
         return 0
-    theirs, ours = set(case.devices), set(incident.devices)
+    theirs = set(case.devices)
+    if not (common := len(theirs.intersection(incident.devices))):
+        return 0
+    overlap = common / (len(theirs) + len(incident.devices) - common)
     # A ramp is noticed late, by the monitor or by people, so a start anywhere between onset and page is right.
     page = start if incident.occurrences else incident.opened_at
     gap = max(start - case.start, case.start - page, timedelta(0))
-    score = len(theirs & ours) / len(theirs | ours) / (1 + gap / (length / 2 + _SLACK))
+    score = max(overlap, _PART_FIT * (common == len(theirs))) / (1 + gap / (length / 2 + _SLACK))
     return score if score >= _LEAST_FIT else 0
 
 

@@ -1,7 +1,7 @@
 """Keeping the stored explanations in step with the plans, with people's decisions, and with this release."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -32,8 +32,11 @@ class Explanations:
         self._open: dict[str, tuple[Explainer, int]] = {}
         """By incident: what has been fed its plans, and the number of the last. An open one gets one each window."""
 
-    def update(self, connection: Connection, incidents: Iterable[str] = ()) -> None:
-        """Explain these again; or all, if other code or other settings wrote what is stored."""
+    def update(self, connection: Connection, incidents: Mapping[str, Mapping[int, Plan]] = {}) -> None:
+        """Explain these again; or all, if other code or other settings wrote what is stored.
+
+        With each come those of its stored plans that are at hand, by their numbers.
+        """
         if (time := fleet_time(connection)) is None:
             return
         project = time.fill_in(self._project)
@@ -44,16 +47,18 @@ class Explanations:
         if connection.scalar(select(explained_by)) != fingerprint:
             connection.execute(delete(explained_by))
             connection.execute(insert(explained_by).values(fingerprint=fingerprint))
-            incidents = connection.scalars(select(plans.c.incident).distinct()).all()
-        for each in incidents:
-            explained = _decided(connection, self._explain(connection, project, each))
+            incidents = {key: {} for key in connection.scalars(select(plans.c.incident).distinct())}
+        for key, at_hand in incidents.items():
+            explained = _decided(connection, self._explain(connection, project, key, at_hand))
             put_explained(connection, _unless_spread(connection, explained) if explained.false_alarm else explained)
 
-    def _explain(self, connection: Connection, project: Project, key: str) -> ExplainedIncident:
+    def _explain(
+        self, connection: Connection, project: Project, key: str, at_hand: Mapping[int, Plan]
+    ) -> ExplainedIncident:
         stage, seen = self._open.pop(key) if key in self._open else (Explainer(project), 0)
         unseen = select(plans).filter_by(incident=key).where(plans.c.seq > seen).order_by(plans.c.seq)
         for row in connection.execute(unseen):
-            stage.feed([Plan.model_validate_json(row.data)])
+            stage.feed([at_hand.get(row.seq) or Plan.model_validate_json(row.data)])
             seen = row.seq
         [explained] = stage.report().incidents
         if explained.ended_at is None:
