@@ -127,7 +127,7 @@ def test_inference_goes_on_while_the_disk_and_the_network_hang(start, clock, ser
         until(lambda: hanging)
         monkeypatch.setattr(Spool, "_write", hang)
         model = agent.load(classifier(zip_map=False))
-        until(lambda: len(hanging) == 2)
+        until(lambda: len(hanging) >= 2)
         for _ in range(100):
             model.run(None, {"x": np.ones((2000, 3), np.float32)})
             agent.record("speed", 1), agent.label("OK", prediction="OK"), agent.change("recipe", clock.now)

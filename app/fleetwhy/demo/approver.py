@@ -66,8 +66,8 @@ class Approver:
 
 
 def _until(task: str, condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _PATIENCE
+    began = time.monotonic()
     while not condition():
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > _PATIENCE:
             raise ServerError(f"the demo's server did not {task} in time")
-        time.sleep(_POLL)
+        time.sleep(max(_POLL, waited / 10))  # each question takes time from the services that it waits for
