@@ -93,13 +93,13 @@ def test_the_state_grows_neither_with_shorter_windows_nor_with_the_days():
 
 
 def test_a_checkpoint_of_many_parts_comes_back_whole_or_not_at_all(troubled, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "_PART", 50_000)
+    monkeypatch.setattr(checkpoints, "_PART", 20_000)
     store, monitor = checkpoints.Checkpoints("test", ["fleetwhy_monitor", "fleetwhy_schemas"]), troubled[0].monitor
     with open_folder(tmp_path) as database, database.writing() as connection:
         for _ in range(2):
             size = store.save(connection, "", monitor)
         names = sorted(connection.scalars(select(tables.checkpoints.c.name)))
-        assert len(names) == -(-size // 50_000) > 10
+        assert len(names) == -(-size // 20_000) > 10
         assert store.load(connection, "").snapshot() == monitor.snapshot() != []
         connection.execute(delete(tables.checkpoints).filter_by(name=names[5]))
         assert store.load(connection, "") is None

@@ -11,7 +11,9 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Axis = int | tuple[int, ...]
 ALL = slice(None)
-_AT_ONCE = 1 << 18
+_AT_ONCE = 1 << 16
+_FEW_COLUMNS = 256
+_ENOUGH = 96
 
 
 def in_parts(count: int, cells: int) -> list[slice]:
@@ -25,12 +27,25 @@ def gaps(*shape: int) -> Floats:
 
 
 def filled(values: Floats, fill: float | Floats = 0.0) -> Floats:
-    return np.where(np.isnan(values), fill, values)
+    return replaced(values, np.isnan(values), fill)
+
+
+def replaced(values: Floats, where: Mask, fill: float | Floats = np.nan) -> Floats:
+    """Twice as fast as `numpy.where`, since gaps come in runs."""
+    values = np.array(values)
+    np.copyto(values, fill, where=where)
+    return values
+
+
+def within(values: Floats, reach: Floats) -> Floats:
+    """Three times as fast as `clip`, whose loop for arrays of limits is not vectorised."""
+    values = np.minimum(values, reach)
+    return np.maximum(values, -reach, out=values)
 
 
 def ratio(top: Floats | Ints, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
     is_defined = bottom > 0
-    if is_defined.all():
+    if np.count_nonzero(is_defined) == is_defined.size:
         return np.asarray(top / bottom, np.float32)
     out = np.full(np.broadcast(top, bottom).shape, otherwise, np.float32)
     np.divide(top, bottom, out=out, where=is_defined)
@@ -39,8 +54,8 @@ def ratio(top: Floats | Ints, bottom: Floats | Ints, otherwise: float = np.nan) 
 
 def totals(values: Floats, axis: Axis = 0) -> tuple[Floats, Floats]:
     """The sum and the count of what is there."""
-    seen = ~np.isnan(values)
-    return np.where(seen, values, 0).sum(axis), seen.sum(axis, dtype=np.float32)
+    is_gap = np.isnan(values)
+    return replaced(values, is_gap, 0).sum(axis), (~is_gap).sum(axis, dtype=np.float32)
 
 
 def mean(values: Floats, axis: Axis = 0) -> Floats:
@@ -49,11 +64,23 @@ def mean(values: Floats, axis: Axis = 0) -> Floats:
 
 def median(values: Floats, axis: int = 0) -> Floats:
     """Many times faster than `numpy.nanmedian`, which leaves its vectorised path at the first gap."""
-    ordered = np.moveaxis(values, axis, -1).copy()
+    size = values.shape[axis]
+    ordered = values.transpose(*(each for each in range(values.ndim) if each != axis), axis).copy()
     ordered.sort()
-    count = values.shape[axis] - np.isnan(values).sum(axis, np.int32)[..., None]
-    middle = np.take_along_axis(ordered, np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], -1), -1)
-    return middle[..., 0] / 2 + middle[..., 1] / 2
+    count = size - np.isnan(values).sum(axis, np.int32)
+    firsts = np.arange(0, ordered.size, size).reshape(count.shape)
+    middle: Floats = ordered.take(firsts + np.maximum(count - 1, 0) // 2) / 2 + ordered.take(firsts + count // 2) / 2
+    return middle
+
+
+def typical(values: Floats) -> Floats:
+    """The median over devices, which are the second axis. Every so many will do, where enough have a value."""
+    step = max(values.shape[1] // _ENOUGH, 1) | 1
+    middle = median(some := values[:, ::step], 1)
+    if step > 1:
+        rows, metrics = ((~np.isnan(some)).sum(1) < _ENOUGH / 4).nonzero()
+        middle[rows, metrics] = median(values[rows, :, metrics], 1)
+    return middle
 
 
 def quantile(values: Floats, share: float) -> Floats:
@@ -63,21 +90,37 @@ def quantile(values: Floats, share: float) -> Floats:
     return np.take_along_axis(ordered, (count * share).astype(np.int64), -1)[..., 0]
 
 
-def accumulate(values: Floats) -> None:
-    """A running sum along the first axis, in place. Numpy's own walks down one column at a time, which is slow."""
-    for before, row in pairwise(values):
-        row += before
+def grouped(values: NDArray[Any], firsts: Ints, fill: float = np.nan) -> NDArray[Any]:
+    """Cut the first axis at `firsts`. The result is by place in a group, then by group; the shorter ones are padded."""
+    ends = np.append(firsts[1:], len(values))
+    places = firsts + np.arange((ends - firsts).max())[:, None]
+    groups = values.take(places, 0, mode="clip")
+    groups[places >= ends] = fill
+    return groups
+
+
+def accumulate(values: Floats | Ints) -> None:
+    """A running sum along the first axis, in place. Numpy's own takes one column at a time, which suits only a few."""
+    if values[0].size < _FEW_COLUMNS:
+        values.cumsum(0, out=values)
+    else:
+        for before, row in pairwise(values):
+            row += before
 
 
 def runs(holds: Mask, before: Ints) -> Ints:
-    """Along the first axis: how many in a row hold, carrying on from `before`."""
-    count = holds.cumsum(0) + before
-    lengths: Ints = count - np.maximum.accumulate(count * ~holds)
+    """Down each column: how many in a row hold, carrying on from `before`."""
+    lengths = np.zeros(holds.shape, np.int64)
+    if len(some := np.flatnonzero(holds.any(0))):
+        count = holds[:, some].cumsum(0) + before[some]
+        lengths[:, some] = count - np.maximum.accumulate(count * ~holds[:, some])
     return lengths
 
 
 def widen(values: NDArray[Any], devices: int, axis: int, fill: float = np.nan) -> NDArray[Any]:
     """Make room for new devices at the end of an axis."""
+    if values.shape[axis] == devices:
+        return values
     room = [(0, 0)] * values.ndim
     room[axis] = (0, devices - values.shape[axis])
     return np.pad(values, room, constant_values=fill)
@@ -86,25 +129,19 @@ def widen(values: NDArray[Any], devices: int, axis: int, fill: float = np.nan) -
 class Recent:
     """The latest few figures of many series, newest first. A series without a new figure keeps its old ones."""
 
-    def __init__(self, depth: int, *shape: int, kind: type[np.floating[Any]] = np.float32) -> None:
-        self.figures = np.full((depth, *shape), np.nan, kind)
+    def __init__(self, depth: int, *shape: int) -> None:
+        self.figures = gaps(depth, *shape)
 
-    def push(self, figures: Floats, at: Ints | slice = ALL) -> None:
+    def push(self, figures: Floats, at: slice = ALL) -> None:
         """`at` is on the last axis, here and below."""
         old = self.figures[..., at]
-        self.figures[..., at] = np.where(np.isnan(figures), old, np.concatenate([figures[None], old[:-1]]))
+        np.copyto(old, np.concatenate([figures[None], old[:-1]]), where=~np.isnan(figures))
 
-    def median(self, at: Ints | slice = ALL) -> Floats:
-        figures = self.figures[..., at].astype(np.float32, copy=False)
-        if len(figures) != 3:
-            return median(figures)
-        first, second, third = figures  # The rota's arrays are large, and this is ten times faster than a sort.
-        low, high = np.fmin(first, second), np.fmax(first, second)
-        middle: Floats = np.where(np.isnan(third), low / 2 + high / 2, np.maximum(low, np.minimum(high, third)))
-        return middle
+    def median(self, at: slice = ALL) -> Floats:
+        return median(self.figures[..., at])
 
-    def count(self, at: Ints | slice = ALL) -> Floats:
-        count: Floats = (~np.isnan(self.figures[..., at])).sum(0, np.float32)
+    def count(self) -> Floats:
+        count: Floats = (~np.isnan(self.figures)).sum(0, np.float32)
         return count
 
     def grow(self, devices: int) -> None:

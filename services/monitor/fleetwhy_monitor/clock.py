@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, ratio
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, grouped, mean
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -33,10 +33,13 @@ class Clock:
         return max(round(seconds / self.window), 1)
 
     def slots(self, times: Ints) -> Ints:
-        # No zone changes its offset at a finer step than a quarter of an hour.
-        quarters, which = np.unique(times // 900 * 900, return_inverse=True)
-        offsets = np.array([self._offset(quarter) for quarter in quarters.tolist()], np.int64)
-        local: Ints = times + offsets[which] + _EPOCH_WEEKDAY * DAY
+        """Of rising times."""
+        first, last = (int(times[0]), int(times[-1])) if len(times) else (0, 0)
+        offsets: int | list[int] = self._offset(first)
+        # No zone changes its offset and changes it back within a week.
+        if last - first > 7 * DAY or self._offset(last) != offsets:
+            offsets = [self._offset(time) for time in times.tolist()]
+        local: Ints = times + offsets + _EPOCH_WEEKDAY * DAY
         return local * self.slots_a_day // DAY
 
     def blocks(self, times: Ints) -> Ints:
@@ -63,11 +66,8 @@ class Clock:
 
 def by_slot(slots: Ints, values: Floats) -> tuple[Ints, Floats]:
     """The distinct slots, and the mean of the windows in each."""
+    if len(set(slots.tolist())) == len(slots):
+        return slots, values
     order = np.argsort(slots, kind="stable")
     distinct, firsts = np.unique(slots[order], return_index=True)
-    values = values[order]
-    if len(distinct) == len(slots):
-        return distinct, values
-    seen = ~np.isnan(values)
-    sums = np.add.reduceat(np.where(seen, values, 0), firsts)
-    return distinct, ratio(sums, np.add.reduceat(seen, firsts, dtype=np.float32))
+    return distinct, mean(grouped(values[order], firsts))

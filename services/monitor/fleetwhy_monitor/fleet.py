@@ -1,23 +1,23 @@
 """The devices as they are now: their attributes, recent changes and planned stops."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import takewhile
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Ints, Mask, widen
-from fleetwhy_monitor.clock import DAY
+from fleetwhy_monitor.arrays import Ints, widen
+from fleetwhy_monitor.changelog import ChangeLog
+from fleetwhy_monitor.stops import Stops
 from fleetwhy_schemas.fleet import Change, Device
 
-UNSET = -1
-_CHANGES_KEPT = 4 * DAY
+UNSET = 0
 
 
 class Fleet:
     """Devices are numbered as they first report, so that a later one cannot alter an earlier result.
 
     Each attribute, and each other component that has changed, is a row of `codes`: devices with one code form a group.
+    No two rows have a code in common, except `UNSET`.
     """
 
     def __init__(self) -> None:
@@ -27,13 +27,13 @@ class Fleet:
         self.names: list[str] = []
         self.number: dict[str, int] = {}
         self.codes: Ints = np.zeros((0, 0), np.int64)
-        self.texts: list[str] = []
-        self._code_of: dict[str, int] = {}
-        self.changes: deque[Change] = deque()
-        self._undo: deque[tuple[float, int, int, int]] = deque()
-        """For each recent change of a code: the time, row and device, and the code before."""
-        self._stops: dict[tuple[str, str], tuple[float, float]] = {}
-        """By device and planned span: when it starts, and when it really ends."""
+        self.texts = [""]
+        """By code."""
+        self._code_of: dict[tuple[str, str], int] = {}
+        self.changes = ChangeLog()
+        self._changed_at = np.zeros(0)
+        """By device: the time of its latest change of a code."""
+        self.stops = Stops()
         self.version = 0
         """Rises whenever the groups do."""
 
@@ -42,6 +42,13 @@ class Fleet:
 
     def setting(self, device: str, component: str) -> str:
         return self._settings[device].get(component, "")
+
+    def numbers_of(self, names: Iterable[str]) -> Ints:
+        """-1 for a device that has not reported yet."""
+        return np.array([self.number.get(name, -1) for name in names], np.int64)
+
+    def names_of(self, devices: Ints) -> list[str]:
+        return [self.names[device] for device in devices.tolist()]
 
     def register(self, device: Device) -> None:
         """Attributes are those at the start, so they never replace a value that the device already has."""
@@ -52,6 +59,7 @@ class Fleet:
     def admit(self, names: Iterable[str]) -> None:
         new = sorted(names)
         self.codes = widen(self.codes, len(self) + len(new), 1, UNSET)
+        self._changed_at = widen(self._changed_at, len(self) + len(new), 0, -np.inf)
         for name in new:
             self.number[name] = len(self.names)
             self.names.append(name)
@@ -60,58 +68,37 @@ class Fleet:
         self.version += 1
 
     def apply(self, change: Change) -> None:
-        if change.ends_a_stop or self._is_withdrawn(change):  # nothing was done to the device
+        if self.stops.is_void(change):
             return
-        while self.changes and (change.time - self.changes[0].time).total_seconds() > _CHANGES_KEPT:
-            self.changes.popleft()
-        self.changes.append(change)
-        time = change.time.timestamp()
-        while self._undo and time - self._undo[0][0] > _CHANGES_KEPT:
-            self._undo.popleft()
+        time, replaced = change.time.timestamp(), None
         if not change.is_planned_stop:
             self._settings[change.device][change.component] = change.new
             if replaced := self._set(change.device, change.component, change.new):
-                self._undo.append((time, *replaced))
+                self._changed_at[self.number[change.device]] = time
+        self.changes.add(change, time, replaced)
 
-    def codes_at(self, time: int) -> Ints:
-        """The groups as they were at a time in the last few days."""
-        codes = self.codes.copy()
-        for _, row, device, code in takewhile(lambda undo: undo[0] >= time, reversed(self._undo)):
-            codes[row, device] = code
+    def codes_at(self, time: int, devices: Ints) -> Ints:
+        """The groups of some devices as they were at a time in the last few days."""
+        codes = self.codes.take(devices, 1)
+        if not len(changed := (self._changed_at[devices] >= time).nonzero()[0]):
+            return codes
+        place = dict(zip(self.names_of(devices[changed]), changed.tolist(), strict=True))
+        for entry in reversed(self.changes.on(place, time)):
+            if entry.replaced:
+                row, codes[row, place[entry.change.device]] = entry.replaced
         return codes
 
-    def plan(self, change: Change) -> None:
-        """Stops are noted ahead of `apply`, because a whole batch of windows is judged against them at once."""
-        if change.ends_a_stop:
-            if stop := self._stops.get(key := (change.device, change.old)):
-                self._stops[key] = stop[0], min(stop[1], change.time.timestamp())
-        elif change.is_planned_stop and change.until:
-            self._stops.setdefault((change.device, change.span), (change.time.timestamp(), change.until.timestamp()))
-
-    def stopped(self, times: Ints, window: int) -> Mask:
-        """By window and device: whether a planned stop touches it."""
-        self._stops = {key: stop for key, stop in self._stops.items() if stop[1] >= times[0]}
-        stopped = np.zeros((len(times), len(self)), bool)
-        for (device, _), (start, end) in self._stops.items():
-            if device in self.number and start < min(end, times[-1] + window):
-                stopped[(times + window > start) & (times < end), self.number[device]] = True
-        return stopped
-
-    def _is_withdrawn(self, change: Change) -> bool:
-        stop = self._stops.get((change.device, change.span)) if change.is_planned_stop else None
-        return stop is not None and stop[0] >= stop[1]
-
-    def _set(self, device: str, component: str, value: str) -> tuple[int, int, int] | None:
-        """Returns the row, the device and the code that was there."""
+    def _set(self, device: str, component: str, value: str) -> tuple[int, int] | None:
+        """Returns the row, and the code that was there."""
         if device not in self.number:
             return None
         if component not in self.components:
             self.components.append(component)
             self.codes = widen(self.codes, len(self.components), 0, UNSET)
-        if value not in self._code_of:
-            self._code_of[value] = len(self.texts)
+        if value and (component, value) not in self._code_of:
+            self._code_of[component, value] = len(self.texts)
             self.texts.append(value)
         cell = self.components.index(component), self.number[device]
-        before, self.codes[cell] = int(self.codes[cell]), self._code_of[value] if value else UNSET
+        before, self.codes[cell] = self.codes.item(cell), self._code_of.get((component, value), UNSET)
         self.version += 1
-        return *cell, before
+        return cell[0], before

@@ -8,7 +8,7 @@ import numpy as np
 
 from fleetwhy_monitor.alarms.bursts import Bursts
 from fleetwhy_monitor.alarms.records import Records
-from fleetwhy_monitor.arrays import Floats, Ints, Mask
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, within
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.changeovers import Changeovers
@@ -27,21 +27,24 @@ _WILD = 1e6
 class Judged(NamedTuple):
     """By window and device."""
 
+    shifts: Floats
+    """By metric too."""
     overdue: Ints
     """For how many windows it has been silent, if that is too many."""
-    bursts: Floats
+    bursts: Mask
     records: Mask
 
 
 class Judge:
-    def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist, healthy_until: int) -> None:
+    def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist, healthy_until: int, strictness: float) -> None:
         self._trail, self._fleet, self._watchlist, self._healthy_until = trail, fleet, watchlist, healthy_until
         clock = trail.clock
         first_day = max(clock.windows(DAY), FEWEST)
         self.settled_at = min(healthy_until if healthy_until >= FEWEST else first_day, first_day, clock.lesson)
         """Before this window, only a missed objective counts."""
         self.lesson, self.normal = Lesson(trail, watchlist), Normal(clock, watchlist)
-        self._spikes, self._bursts, self._records = Spikes(len(watchlist)), Bursts(clock, watchlist), Records(watchlist)
+        self._spikes, self._records = Spikes(len(watchlist)), Records(watchlist)
+        self._bursts = Bursts(clock, watchlist, strictness)
         self._rota, self._changeovers = Rota(clock), Changeovers(trail, fleet)
 
     def grow(self, devices: int) -> None:
@@ -50,7 +53,7 @@ class Judge:
             part.grow(devices)
 
     def note(self, change: Change) -> None:
-        self._fleet.plan(change)
+        self._fleet.stops.note(change)
         self._changeovers.note(change)
 
     def next_lesson(self, latest: int) -> int:
@@ -63,20 +66,20 @@ class Judge:
     def judge(self, start: int, end: int, patterns: Floats) -> Judged:
         """Add the shifts of windows that are stored in the trail. `patterns` is what they account for."""
         trail, rows, slots = self._trail, self._trail.rows(start, end), self._trail.slots(start, end)
-        stopped = self._fleet.stopped(trail.times(start, end), trail.clock.window)
+        stopped = self._fleet.stops.during(trail.times(start, end), trail.clock.window, self._fleet.number)
         trail.values[rows][stopped] = trail.reported[rows][stopped] = np.nan
-        trail.offsets[rows] = self._changeovers.offsets(start, end)
+        self._changeovers.follow(start, end)
         trail.sick[rows] |= patterns > 0
         shifts = self._shifts(rows, slots, patterns, is_settled=start >= self.settled_at)
-        bursts, records = self._bursts.scores(start, shifts), self._records.broken(shifts)
-        trail.add(self._spikes.cut(shifts, self.normal.is_sparse))
+        bursts, records = self._bursts.found(start, shifts), self._records.broken(shifts)
+        trail.add(shifts := self._spikes.cut(start, shifts, self.normal.is_sparse))
 
         reported, quiet = trail.reported[rows], trail.quiet[rows]
         due = self._rota.due(slots, reported)
         quiet[: max(self._healthy_until - start, 0)] = CODES["reference_period"]
         quiet[reported == 0] = np.where(due, CODES["short_gap"], CODES["idle_hours"])[reported == 0]
         quiet[stopped] = CODES["planned_stop"]
-        return Judged(self._rota.overdue(due & (reported == 0)), bursts, records)
+        return Judged(shifts, self._rota.overdue(due & (reported == 0)), bursts, records)
 
     def study(self, start: int, end: int) -> None:
         """Take in windows whose incidents are known, ahead of `learn`."""
@@ -91,8 +94,15 @@ class Judge:
     def healthy(self, start: int, end: int) -> Floats:
         """The shifts that show the noise. Each span is to be asked for once."""
         trail, rows = self._trail, self._trail.rows(start, end)
-        self._bursts.note(shifts := trail.shifts[rows] * self.normal.doubt(trail.slots(start, end)))
-        return np.where(trail.sick[rows] | (trail.expected[rows] == self._watchlist.bound), np.nan, shifts)
+        shifts = trail.shifts(start, end)
+        shifts *= self.normal.doubt(trail.slots(start, end))
+        self._bursts.note(shifts)
+        np.copyto(shifts, np.nan, where=trail.sick[rows])
+        for metric in self._watchlist.bounded:
+            np.copyto(
+                shifts[..., metric], np.nan, where=trail.expected[rows, :, metric] == self._watchlist.bound[metric]
+            )
+        return shifts
 
     def in_hindsight(self, now: int) -> Iterator[Floats]:
         """The same for the first lesson. Little or nothing has been judged yet, so the fit stands in for a forecast."""
@@ -124,19 +134,16 @@ class Judge:
     def _shifts(self, rows: slice, slots: Ints, patterns: Floats, is_settled: bool) -> Floats:
         trail, normal, watchlist = self._trail, self.normal, self._watchlist
         # There is nothing but the objectives to go by before the normal is settled.
-        trail.expected[rows] = (
-            watchlist.held(normal.expected(slots) + trail.offsets[rows]) if is_settled else watchlist.bound
-        )
-        expected = trail.expected[rows]
-        spread = normal.spread * normal.doubt(slots)
-        net = (trail.values[rows] - expected).clip(-_WILD * spread, _WILD * spread) / spread
+        offsets, spread = trail.offsets[rows], normal.spread * normal.doubt(slots)
+        trail.expected[rows] = watchlist.held(normal.expected(slots) + offsets) if is_settled else watchlist.bound
+        net = within(trail.values[rows] - trail.expected[rows], _WILD * spread)
+        net /= spread
         if not is_settled:  # Being well within an objective is no credit against what comes later.
             net = np.maximum(net * watchlist.sign, -0.5) * watchlist.sign
         shifts: Floats = net.copy()
         shifts[..., watchlist.sampled] *= normal.weights(trail.samples_of(rows))
         known = np.abs(shifts) < patterns
-        trail.quiet[rows] = far_off(watchlist, net + trail.offsets[rows] / spread, net, shifts, known)
-        is_new = np.isnan(normal.level).all(1) | (not is_settled)
-        trail.quiet[rows][:, is_new] = CODES["learning"]
+        trail.quiet[rows] = far_off(watchlist, net + offsets / spread, net, shifts, known)
+        trail.quiet[rows, normal.is_new | (not is_settled)] = CODES["learning"]
         shifts[known] = np.nan
         return shifts

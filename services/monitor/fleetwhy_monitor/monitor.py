@@ -1,23 +1,22 @@
 """The monitor stage: windows and changes in, incidents out."""
 
 import math
-from collections import deque
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fleetwhy_monitor.alarms import bursts, records
 from fleetwhy_monitor.alarms.objectives import missed_objectives
-from fleetwhy_monitor.alarms.scan import Alarm, AlarmKind, Scan
-from fleetwhy_monitor.arrays import Ints, Mask, filled
+from fleetwhy_monitor.alarms.scan import Scan
+from fleetwhy_monitor.arrays import Ints, Mask
 from fleetwhy_monitor.clock import Clock
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.deviations import Deviations
 from fleetwhy_monitor.incidents.problem import Problem
 from fleetwhy_monitor.incidents.silences import Silences
-from fleetwhy_monitor.judge import Judge, Judged
+from fleetwhy_monitor.judge import Judge
 from fleetwhy_monitor.normal.noise import Noise
+from fleetwhy_monitor.paging import Paging
 from fleetwhy_monitor.patterns.patterns import Patterns
 from fleetwhy_monitor.quiet import QuietLog
 from fleetwhy_monitor.trail import Trail
@@ -30,8 +29,8 @@ from fleetwhy_schemas.quiet import Quiet
 
 _LONGEST_GAP = 8
 """After this many lessons without any data, the rest of the gap is skipped."""
-_SCAN_CELLS = 6000
-"""The most watched values that are scanned ahead in one go; what follows an alarm is scanned again."""
+_STEP_CELLS = 1 << 18
+"""The most values that are judged in one go, so that the arrays stay in the processor's cache."""
 
 
 class Monitor:
@@ -49,15 +48,15 @@ class Monitor:
         self._trail = trail = Trail(clock, watchlist, origin)
         self._fleet, self._noise = fleet, noise = Fleet(), Noise(watchlist)
         self._healthy_until = trail.window_of(project.reference.until.timestamp()) if project.reference else 0
-        self._judge = Judge(trail, fleet, watchlist, self._healthy_until)
         strictness = -math.log(project.false_pages_per_1000_device_days)
-        self._scan, self._burst_threshold = Scan(watchlist, fleet, noise, strictness), bursts.threshold(strictness)
+        self._judge = Judge(trail, fleet, watchlist, self._healthy_until, strictness)
+        self._scan = Scan(watchlist, fleet, noise, strictness)
         self._describer = describer = Describer(trail, fleet, watchlist)
         self._deviations = Deviations(trail, fleet, noise, self._scan, watchlist, describer)
         self._silences = Silences(trail, fleet, describer)
         self._patterns = Patterns(trail, self._judge.lesson, fleet, noise, watchlist, describer)
         self._quiet = QuietLog(trail, fleet)
-        self._changes: deque[Change] = deque()
+        self._paging = Paging(trail, fleet, watchlist, self._scan, self._deviations, self._silences)
         self._learnt_at = self._studied = self._last_data = 0
 
     def register(self, devices: Iterable[Device]) -> None:
@@ -72,19 +71,20 @@ class Monitor:
             raise ValueError("windows must be fed in order of time")
         for change in changes:
             self._judge.note(change)
-            self._changes.append(change)
-        arrivals = self._arrivals(windows, numbers)
+            self._paging.note(change)
+        devices = self._fleet.numbers_of(windows.devices)
+        arrivals = _arrivals(windows, numbers, devices)
         while len(numbers) and trail.end <= numbers[-1]:
             if trail.end == self._learnt_at and trail.end - self._last_data > _LONGEST_GAP * trail.clock.lesson:
                 self._skip_to(int(numbers[np.searchsorted(numbers, trail.end)]))
             if trail.end in arrivals:
                 self._admit(arrivals.pop(trail.end))
+                devices = self._fleet.numbers_of(windows.devices)
             lesson = self._judge.next_lesson(self._learnt_at)
             stretch = trail.stretch_end(trail.end, lesson)
-            start, end = trail.end, min(stretch, int(numbers[-1]) + 1, *arrivals)
-            events += self._decide(
-                start, self._take_in(windows.between(trail.time(start), trail.time(end)), start, end)
-            )
+            most = max(_STEP_CELLS // max(len(self._fleet) * len(self._watchlist), 1), 1)
+            start, end = trail.end, min(stretch, trail.end + most, int(numbers[-1]) + 1, *arrivals)
+            events += self._take_in(windows.between(trail.time(start), trail.time(end)), devices, start, end)
             if end == lesson and self._fleet:
                 events += self._learn(end)
             elif end == lesson:
@@ -95,7 +95,7 @@ class Monitor:
 
     def snapshot(self) -> list[Incident]:
         """The open incidents as they stand now."""
-        return self._describe(self._open(), self._trail.end)
+        return self._describe((problem, self._trail.end) for problem in self._open())
 
     def quiet(self) -> tuple[Quiet, ...]:
         """Why the windows that looked wrong and did not page stayed quiet, the commonest reason first."""
@@ -111,13 +111,6 @@ class Monitor:
             paged[self._trail.rows(problem.start, self._trail.end), problem.members] = True
         return paged
 
-    def _arrivals(self, windows: Windows, numbers: Ints) -> dict[int, list[str]]:
-        arrivals: dict[int, list[str]] = {}
-        for name, present in zip(windows.devices, windows.present.T, strict=True):
-            if name not in self._fleet.number and present.any():
-                arrivals.setdefault(int(numbers[present.argmax()]), []).append(name)
-        return arrivals
-
     def _admit(self, names: list[str]) -> None:
         self._fleet.admit(names)
         for part in (self._trail, self._judge, self._noise, self._scan, self._patterns):
@@ -128,61 +121,18 @@ class Monitor:
         self._deviations.resume(window)
         self._learnt_at = self._studied = window
 
-    def _take_in(self, windows: Windows, start: int, end: int) -> Judged:
+    def _take_in(self, windows: Windows, devices: Ints, start: int, end: int) -> list[Incident]:
         trail = self._trail
         self._describer.note(windows.remarks)
-        trail.store(windows, self._fleet.number, start, end)
+        trail.store(windows, devices, start, end)
         if windows.present.any():
             self._last_data = trail.window_of(int(windows.times[windows.present.any(1)][-1]))
         judged = self._judge.judge(start, end, self._patterns.due(trail.slots(start, end)))
-        self._scan.add(start, trail.shifts[trail.rows(start, end)])
-        return judged
-
-    def _decide(self, start: int, judged: Judged) -> list[Incident]:
-        """Per fleet: go through the judged windows, stopping wherever something happens."""
-        events, now, end = list[Incident](), start, start + len(judged.overdue)
-        stride = max(_SCAN_CELLS // max(len(self._fleet) * len(self._watchlist.watched), 1), 1)
-        bursting = judged.bursts > self._burst_threshold
-        sudden = (start + 1 + np.flatnonzero((bursting | judged.records).any(1))).tolist()
-        while now < end:
-            stop = min(end, now + stride, self._apply_changes(now, end))
-            if now < self._healthy_until or not self._fleet:
-                now = min(stop, self._healthy_until) if self._fleet else stop
-                self._scan.forget(np.arange(len(self._fleet)), now)
-                continue
-            stop = self._deviations.next_moment(min(stop, next((at for at in sudden if at > now), stop)))
-            stop = self._silences.next_moment(now, judged.overdue[now - start : stop - start])
-            alarm = self._scan.first_alarm(now, stop, self._deviations.explained())
-            now = alarm.now if alarm else stop
-            news = [*self._deviations.review(now), *self._silences.update(now, judged.overdue[now - 1 - start])]
-            events += self._describe(news, now)
-            self._deviations.retire(now)
-            events += self._take_each("burst", now, bursting[now - 1 - start], 1)
-            while alarm and (alarm := self._scan.first_alarm(now - 1, now, self._deviations.explained())):
-                if alarm.kind == "faint" and not self._deviations.is_borne_out(alarm):
-                    break
-                events += self._take(alarm)
-            events += self._take_each("record", now, judged.records[now - 1 - start], records.LASTS)
-        return events
-
-    def _take_each(self, kind: AlarmKind, now: int, devices: Mask, horizon: int) -> list[Incident]:
-        events = []
-        for device in np.flatnonzero(devices):
-            shifts = filled(self._trail.shifts[self._trail.rows(now - 1, now)][0, device, self._watchlist.watched])
-            events += self._take(Alarm(kind, now, np.array([device]), horizon, shifts))
-        return events
-
-    def _take(self, alarm: Alarm) -> list[Incident]:
-        return self._describe(self._deviations.take(alarm), alarm.now)
-
-    def _apply_changes(self, now: int, end: int) -> int:
-        """Apply the changes up to the end of window `now`, and return the window of the next one."""
-        while self._changes:
-            window = self._trail.window_of(self._changes[0].time.timestamp())
-            if window > now:
-                return window
-            self._fleet.apply(self._changes.popleft())
-        return end
+        self._scan.add(start, judged.shifts)
+        watched_from = min(max(start, self._healthy_until), end) if self._fleet else end
+        if watched_from > start:
+            self._paging.pass_over(watched_from)
+        return self._describe(self._paging.go_through(watched_from, end, judged))
 
     def _make_room(self, now: int) -> None:
         while self._studied < now - self._trail.kept:
@@ -215,23 +165,32 @@ class Monitor:
         if now > max(lesson, self._healthy_until):
             events += self._patterns.review(now, normal)
             for alarm in missed_objectives(
-                trail, self._noise, self._watchlist, normal.level, self._deviations.claimed()
+                trail, self._noise, self._watchlist, normal.level, self._deviations.claims.devices()
             ):
-                events += self._take(alarm)
+                events += self._describe(self._paging.take(alarm))
         self._deviations.excuse(self._judge.learn(max(now - lesson, 0), now))
         if now >= self._judge.settled_at:
             for shifts in self._judge.in_hindsight(now) if now <= lesson else ():
                 self._noise.note(shifts, self._scan.scopes)
-            self._noise.end_day(self._scan.end_day())
+            self._scan.end_day()
             self._judge.end_lesson(now)
         self._make_room(now)
         self._learnt_at = now
         return events
 
-    def _describe(self, problems: Iterable[Problem], now: int) -> list[Incident]:
+    def _describe(self, news: Iterable[tuple[Problem, int]]) -> list[Incident]:
         incidents = []
-        for problem in problems:
+        for problem, now in news:
             incidents.append(self._describer.incident(problem, now, self._judge.normal.spread))
             if problem.end is not None:
                 self._trail.paged[self._trail.rows(problem.start, problem.end), problem.members] = True
         return incidents
+
+
+def _arrivals(windows: Windows, numbers: Ints, devices: Ints) -> dict[int, list[str]]:
+    """By window: the devices that report for the first time."""
+    arrivals: dict[int, list[str]] = {}
+    for at in (devices < 0).nonzero()[0].tolist():
+        if (present := windows.present[:, at]).any():
+            arrivals.setdefault(int(numbers[present.argmax()]), []).append(windows.devices[at])
+    return arrivals

@@ -4,7 +4,7 @@ from typing import get_args
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled
+from fleetwhy_monitor.arrays import Floats, Ints, Mask
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
@@ -13,7 +13,8 @@ from fleetwhy_schemas.quiet import Quiet, QuietReason
 
 _FAR = 4.0
 CODES: dict[QuietReason, int] = {reason: code for code, reason in enumerate(get_args(QuietReason), start=1)}
-OFF_DUTY = [CODES["planned_stop"], CODES["idle_hours"]]
+OFF_DUTY = np.array([reason in ("planned_stop", "idle_hours") for reason in (None, *CODES)])
+"""By code."""
 
 
 def far_off(watchlist: Watchlist, plain: Floats, net: Floats, weighted: Floats, known: Mask) -> Ints:
@@ -22,17 +23,22 @@ def far_off(watchlist: Watchlist, plain: Floats, net: Floats, weighted: Floats, 
     The shifts are `plain`, then `net` of the product in hand, then `weighted` by their samples too.
     """
     codes = np.zeros(plain.shape[:2], np.int8)
-    cells = np.nonzero((np.abs(plain) > _FAR).any(2) | (np.abs(net) > _FAR).any(2))
-    harms = [watchlist.harm(filled(shifts[cells])) for shifts in (plain, net, weighted)]
+    cells = np.flatnonzero(np.maximum(np.abs(plain), np.abs(net)) > _FAR)
+    if not len(cells):
+        return codes
+    series, metrics = np.divmod(cells, len(watchlist))
+    shifts = np.array([plain.take(cells), net.take(cells), weighted.take(cells)])
+    harms = watchlist.harm(shifts, metrics)
     reasons: dict[QuietReason, Mask] = {
-        "too_brief": (harms[2] > _FAR) & ~known[cells],
-        "known_pattern": harms[2] > _FAR,
-        "few_samples": harms[1] > _FAR,
-        "changeover": harms[0] > _FAR,
+        "evidence_only": np.abs(shifts[1]) > _FAR,
         "better_than_usual": harms[1] < -_FAR,
-        "evidence_only": np.abs(net[cells]) > _FAR,
+        "changeover": harms[0] > _FAR,
+        "few_samples": harms[1] > _FAR,
+        "known_pattern": harms[2] > _FAR,
+        "too_brief": (harms[2] > _FAR) & ~known.take(cells),
     }
-    codes[cells] = np.select([holds.any(1) for holds in reasons.values()], [CODES[reason] for reason in reasons])
+    for reason, holds in reasons.items():  # A later one takes precedence.
+        codes.put(series[holds], CODES[reason])
     return codes
 
 

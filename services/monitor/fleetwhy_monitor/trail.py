@@ -1,12 +1,13 @@
 """The latest windows, with what the monitor made of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, accumulate, filled, gaps, widen
+from fleetwhy_monitor import tally
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, accumulate, gaps, widen
 from fleetwhy_monitor.clock import HOUR, Clock
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.batch import Windows
@@ -27,10 +28,7 @@ class Trail:
         self.values: Floats = gaps(rows, 0, metrics)
         self.samples: Floats = gaps(rows, 0, len(watchlist.sample_columns))
         self.expected: Floats = gaps(rows, 0, metrics)
-        self.offsets: Floats = gaps(rows, 0, metrics)
-        """The part of `expected` that is due to the product in hand."""
-        self.shifts: Floats = gaps(rows, 0, metrics)
-        """Value minus expected, in spreads, with lone spikes cut down. NaN where there is nothing to judge."""
+        self._offsets: Floats | None = None
         self.sick: Mask = np.zeros((rows, 0, metrics), bool)
         """Not to be learnt as normal."""
         self.paged: Mask = np.zeros((rows, 0), bool)
@@ -40,7 +38,18 @@ class Trail:
         self.reported: Floats = gaps(rows, 0)
         """1 or 0, and NaN where a silence says nothing about the device's rota."""
         self.label_delay: Floats = gaps(rows, 0)
-        self._running = np.zeros((rows + 1, 2, 0, metrics), np.float32)
+        self._running = np.zeros((rows + 1, 0, metrics), np.int32)
+        """The tally of the shifts before each row."""
+
+    @property
+    def offsets(self) -> Floats:
+        """The part of `expected` that is due to the product in hand. It takes no memory until a product has one."""
+        return np.broadcast_to(np.float32(0), self.values.shape) if self._offsets is None else self._offsets
+
+    def set_offsets(self, rows: slice, offsets: Floats) -> None:
+        if self._offsets is None:
+            self._offsets = np.zeros_like(self.values)
+        self._offsets[rows] = offsets
 
     def rows(self, start: int, end: int) -> slice:
         return slice(max(start - self.first, 0), max(end - self.first, 0))
@@ -77,60 +86,81 @@ class Trail:
         """By sampled metric. Those that one column counts share it in `samples`."""
         return self.samples[rows][..., self._watchlist.column_of]
 
-    def totals(self, start: int, end: int, devices: Ints | slice = ALL) -> Floats:
-        """The sum and the count of the shifts in a span, each by device and metric."""
-        rows = self.rows(start, end)
-        totals: Floats = self._running[rows.stop][:, devices] - self._running[rows.start][:, devices]
-        return totals
+    def shifts(self, start: int, end: int, devices: Ints | None = None) -> Floats:
+        """Value minus expected, in spreads, with lone spikes cut down. NaN where there is nothing to judge."""
+        shifts, counts = self.each(start, end, devices)
+        np.copyto(shifts, np.nan, where=counts == 0)
+        return shifts
 
-    def store(self, windows: Windows, numbers: Mapping[str, int], start: int, end: int) -> None:
-        """Put the windows of a span in their places. A device without a number has not reported yet."""
+    def each(
+        self, start: int, end: int, devices: Ints | None = None, metrics: Ints | slice = ALL
+    ) -> tuple[Floats, Floats]:
+        """The same with 0 for NaN, and a count of 1 or 0 for each."""
+        rows = self.rows(start, end)
+        running = self._running[rows.start : rows.stop + 1]
+        running = (running if devices is None else running.take(devices, 1))[..., metrics]
+        return tally.unpacked(running[1:] - running[:-1])
+
+    def totals(self, start: int | Ints, end: int, devices: Ints) -> tuple[Floats, Floats]:
+        """The sum and the count of the shifts in at most `LOOKBACK` windows, each by device and metric.
+
+        The start may be by device.
+        """
+        upto = self._running[max(end - self.first, 0)].take(devices, 0)
+        if isinstance(start, int):
+            return tally.unpacked(upto - self._running[max(start - self.first, 0)].take(devices, 0))
+        return tally.unpacked(upto - self._running[np.maximum(start - self.first, 0), devices])
+
+    def mean(self, start: int, end: int, devices: Ints) -> Floats:
+        """By metric, over the same and all these devices. 0 without a shift."""
+        sums, counts = self.totals(start, end, devices)
+        mean: Floats = sums.sum(0) / np.maximum(counts.sum(0), 1)
+        return mean
+
+    def store(self, windows: Windows, numbers: Ints, start: int, end: int) -> None:
+        """Put the windows of a span in their places. `numbers` are of their devices; -1 if one has not reported yet."""
         self.reported[self.rows(start, end)] = 0
-        known = [at for at, name in enumerate(windows.devices) if name in numbers]
-        rows = (windows.times - self.origin) // self.clock.window - self.first
-        cells = np.ix_(rows, np.array([numbers[windows.devices[at]] for at in known], np.int64))
-        values = windows.values[:, known]
-        self.values[cells] = _columns(values, windows.columns, [metric.name for metric in self._watchlist.metrics])
+        known = (numbers >= 0).nonzero()[0]
+        cells = ((windows.times - self.origin) // self.clock.window - self.first)[:, None], numbers[known]
+        values = windows.values.take(known, 1)
+        self.values[cells] = _columns(values, windows.columns, self._watchlist.names)
         self.samples[cells] = _columns(values, windows.columns, self._watchlist.sample_columns)
-        self.reported[cells] = windows.present[:, known]
+        self.reported[cells] = windows.present.take(known, 1)
         if windows.label_delay is not None:
-            self.label_delay[cells] = windows.label_delay[:, known]
+            self.label_delay[cells] = windows.label_delay.take(known, 1)
 
     def add(self, shifts: Floats) -> None:
-        start, self.end = self.end, self.end + len(shifts)
-        self.shifts[self.rows(start, self.end)] = shifts
-        self._add_up(start, ALL)
+        running = self._running[self.end - self.first :][: len(shifts) + 1]
+        running[1:] = tally.packed(shifts)
+        accumulate(running)
+        self.end += len(shifts)
 
     def erase(self, devices: Ints, start: int, end: int) -> None:
         """Drop the shifts of an incident that is over, so that the next is not measured against them."""
-        self.shifts[self.rows(start, end), devices] = np.nan
-        self._add_up(start, devices)
-
-    def _add_up(self, start: int, devices: Ints | slice) -> None:
-        rows = self.rows(start, self.end)
-        shifts = self.shifts[rows, devices]
-        running = self._running[rows.start : rows.stop + 1, :, devices]
-        running[1:, 0], running[1:, 1] = filled(shifts), ~np.isnan(shifts)
-        accumulate(running)
-        self._running[rows.start : rows.stop + 1, :, devices] = running
+        rows, running = self.rows(start, end), self._running[: self.end - self.first + 1]
+        running[rows.stop + 1 :, devices] += running[rows.start, devices] - running[rows.stop, devices]
+        running[rows.start : rows.stop + 1, devices] = running[rows.start, devices]
 
     def grow(self, devices: int) -> None:
-        for name, blank in _BUFFERS.items():
+        for name, blank in self._buffers():
             setattr(self, name, widen(getattr(self, name), devices, 1, blank))
-        self._running = widen(self._running, devices, 2, 0)
+        self._running = widen(self._running, devices, 1, 0)
 
     def roll(self, to: int) -> None:
         """Make room for a stretch or a lesson from `to` on. Those that are skipped stay empty."""
         kept = self.rows(to - self.kept, self.end)
-        for name, blank in _BUFFERS.items():
+        for name, blank in self._buffers():
             buffer = getattr(self, name)
             count = len(buffer[kept])
             _move_up(buffer, kept)
             buffer[count:] = blank
-        self._running -= self._running[kept.stop].copy()
+        latest = self._running[kept.stop if count else 0].copy()
         _move_up(self._running, kept)
-        self._running[count:] = 0
+        self._running[count : self.kept + 1] = latest
         self.first, self.end = to - self.kept, to
+
+    def _buffers(self) -> list[tuple[str, float]]:
+        return [(name, blank) for name, blank in _BUFFERS.items() if getattr(self, name) is not None]
 
 
 def _move_up(buffer: NDArray[Any], rows: slice) -> None:
@@ -142,11 +172,13 @@ def _move_up(buffer: NDArray[Any], rows: slice) -> None:
 
 def _columns(values: Floats, have: tuple[str, ...], wanted: list[str]) -> Floats:
     """A column that a batch lacks is undefined."""
+    if have[: len(wanted)] == tuple(wanted):
+        return values[..., : len(wanted)]
     index = {name: at for at, name in enumerate(have)}
-    if all(name in index for name in wanted):
-        return values[..., [index[name] for name in wanted]]
-    return widen(values, len(have) + 1, 2)[..., [index.get(name, -1) for name in wanted]]
+    found = values.take([index.get(name, 0) for name in wanted], 2) if have else gaps(*values.shape[:2], len(wanted))
+    found[..., [name not in index for name in wanted]] = np.nan
+    return found
 
 
-_BUFFERS = dict.fromkeys(["values", "samples", "expected", "offsets", "shifts", "reported", "label_delay"], np.nan)
-_BUFFERS |= dict.fromkeys(["sick", "paged", "quiet"], 0)
+_BUFFERS = dict.fromkeys(["values", "samples", "expected", "reported", "label_delay"], np.nan)
+_BUFFERS |= dict.fromkeys(["sick", "paged", "quiet", "_offsets"], 0)

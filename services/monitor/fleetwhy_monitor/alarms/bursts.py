@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, filled, gaps, in_parts, median, quantile, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, gaps, in_parts, median, quantile, widen
 from fleetwhy_monitor.clock import HOUR, Clock
 from fleetwhy_monitor.watchlist import Watchlist
 
@@ -28,11 +28,6 @@ _LARGEST, _TAME = 200, 8
 _RIDGE = 0.1
 
 
-def threshold(strictness: float) -> float:
-    """The tail of the scores falls off like a power."""
-    return _THRESHOLD * math.exp(strictness / 6)
-
-
 def covered(watchlist: Watchlist) -> Ints:
     """The metrics that are watched for bursts."""
     return watchlist.undirected if len(watchlist.undirected) in _METRICS else watchlist.undirected[:0]
@@ -48,7 +43,8 @@ class Bursts:
     Inputs are rounded to binary fractions, which makes every sum exact and so the same in any batch.
     """
 
-    def __init__(self, clock: Clock, watchlist: Watchlist) -> None:
+    def __init__(self, clock: Clock, watchlist: Watchlist, strictness: float) -> None:
+        self._threshold = _THRESHOLD * math.exp(strictness / 6)  # The tail of the scores falls off like a power.
         self._metrics = covered(watchlist)
         count = len(self._metrics)
         self._block = max(clock.windows(HOUR), 12)
@@ -70,11 +66,11 @@ class Bursts:
         self._products, self._residual = widen(self._products, devices, 0, 0), widen(self._residual, devices, 0, 0)
         self._today = widen(self._today, devices, 0, 0)
 
-    def scores(self, start: int, shifts: Floats) -> Floats:
+    def found(self, start: int, shifts: Floats) -> Mask:
         """By window and device, from uncut shifts."""
         scores = np.zeros(shifts.shape[:2], np.float32)
         if not len(self._metrics):
-            return scores
+            return scores > 0
         ways = self._ways(shifts[..., self._metrics])
         surprise = (ways / self._usual[:, None]).sum(0) / 3
         for block in range(start // self._block, (start + len(shifts) - 1) // self._block + 1):
@@ -86,9 +82,11 @@ class Bursts:
             scores[rows] = top.prod(2) ** (1 / _TOGETHER)
             peaks = np.fmax.reduce(np.concatenate([ways[:, rows], surprise[None, rows]]), axis=1)
             self._keep(block, peaks, scores[rows].max(0))
-        return scores / self._scale
+        return scores / self._scale > self._threshold
 
     def note(self, shifts: Floats) -> None:
+        if not len(self._metrics):
+            return
         tame = filled(shifts[..., self._metrics]).clip(-6, 6).swapaxes(0, 1)
         self._today += tame.swapaxes(1, 2) @ tame
         self._windows += len(shifts)

@@ -16,7 +16,7 @@ def missed_objectives(
 ) -> list[Alarm]:
     """One alarm for each objective that some devices without an incident keep missing."""
     now = trail.end
-    sums, counts = trail.totals(now - LOOKBACK, now)
+    sums, counts = trail.totals(now - LOOKBACK, now, np.arange(len(levels)))
     is_clear = sums * watchlist.sign > _STANDARD_ERRORS * np.sqrt(counts * noise.over(LOOKBACK))
     missed = watchlist.beyond(levels) & is_clear
     missed[claimed] = False

@@ -28,13 +28,11 @@ class Records:
 
     def broken(self, shifts: Floats) -> Mask:
         """By window and device, from uncut shifts: whether a metric has just been beyond its limit for long enough."""
-        sizes = np.abs(shifts[..., self._metrics])
-        self._today = np.fmax(self._today, np.fmax.reduce(sizes))
-        beyond = sizes > self._limit
-        if not beyond.any():
-            self._run[:] = 0
+        if not len(self._metrics):
             return np.zeros(shifts.shape[:2], bool)
-        lengths = runs(beyond, self._run)
+        sizes = np.abs(shifts.take(self._metrics, 2))
+        self._today = np.fmax(self._today, np.fmax.reduce(sizes))
+        lengths = runs((sizes > self._limit).reshape(len(sizes), -1), self._run.ravel()).reshape(sizes.shape)
         self._run = lengths[-1].copy()
         broken: Mask = (lengths == LASTS).any(2)
         return broken

@@ -1,18 +1,21 @@
 """Finds the scope and the horizon in which the watched metrics are most clearly worse."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fleetwhy_monitor.alarms import bursts
+from fleetwhy_monitor.alarms.ranking import Ranking
 from fleetwhy_monitor.alarms.scopes import Scopes
 from fleetwhy_monitor.alarms.unrest import Unrest
-from fleetwhy_monitor.arrays import ALL, Floats, Ints, accumulate, filled, gaps, widen
+from fleetwhy_monitor.arrays import Floats, Ints, accumulate, replaced, widen, within
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.noise import HORIZONS, Noise
 from fleetwhy_monitor.watchlist import Watchlist
 
-_REACH = int(HORIZONS[-1])
+_REACH = HORIZONS[-1]
+_BACK = np.array(HORIZONS)[:, None]
 _THRESHOLD = 12.0
 """A log-likelihood ratio; one metric reaches it at 5.3 standard errors."""
 _PER_STRICTNESS = 1.5
@@ -26,6 +29,7 @@ _RESTLESS = 4.0
 _YIELDS = 3
 """Where bursts are watched, that multiple is at least the square of that score over this."""
 _SMALLEST_SHIFT = 0.75
+_ROUNDING = 0.999
 _MOST_MEMORY = 0.4
 """The largest share of the span before that is taken off a sum as no news."""
 
@@ -45,118 +49,162 @@ class Alarm(NamedTuple):
 
 
 class Scan:
-    """Keeps running totals of the shifts, so that every horizon of every window costs one subtraction."""
+    """Keeps running totals of the shifts, so that every horizon of every window costs one subtraction.
+
+    Arrays end in the watched metric and the device or scope, because numpy is many times faster with a long last axis.
+    A metric with a direction is turned so that higher is worse.
+    """
 
     def __init__(self, watchlist: Watchlist, fleet: Fleet, noise: Noise, strictness: float) -> None:
         self._threshold = _THRESHOLD + _PER_STRICTNESS * strictness
         self._watched, self._fleet, self._noise = watchlist.watched, fleet, noise
-        self._sign = watchlist.sign[watchlist.watched, None]
-        self._has_undirected = not self._sign.all()
+        sign = watchlist.sign[watchlist.watched, None]
+        self._turn, self._least_direction = sign + (sign == 0), 2 * np.abs(sign) - 1
+        self._has_undirected = not sign.all()
         self._has_bursts = len(bursts.covered(watchlist)) > 0
         self._totals = np.zeros((2, _REACH + 1, len(self._watched), 0), np.float32)
-        """By sum or count, window, watched metric and device. Numpy is many times faster with a long last axis."""
+        """By sum or count, window, watched metric and device."""
         self._unrest = Unrest(len(self._watched))
         self._end = 0
         self._scopes: Scopes | None = None
-        self._peaks = gaps(0)
+        self._forgotten: set[int] = set()
+        self.ranking = Ranking()
 
     def grow(self, devices: int) -> None:
         self._totals = widen(self._totals, devices, 3, 0)
         self._unrest.grow(devices)
-        self._peaks = widen(self._peaks, devices, 0)
+        self.ranking.grow(devices)
+        self.calibrate()
 
-    @property
-    def scopes(self) -> Scopes:
-        if self._scopes is None or self._scopes.version != self._fleet.version:
-            self._scopes = Scopes(self._fleet)
-            self._calibrate(self._scopes)
-        return self._scopes
-
-    def _calibrate(self, scopes: Scopes) -> None:
-        self._correlation = np.zeros((len(HORIZONS), 1, len(self._watched), len(scopes)), np.float32)
-        for kind, groups in scopes.kinds.items():
-            self._correlation[..., len(self._fleet) :][..., groups] = self._noise.correlation(kind)[:, None, :, None]
+    def calibrate(self) -> None:
+        """Take over what has been learnt about the noise."""
         self._variance = self._noise.variance[..., self._watched].swapaxes(1, 2)[:, None].copy()
         self._independence = self._noise.independence()[:, None]
         self._memory = (self._variance[1:] / self._variance[:-1] - 1).clip(0, _MOST_MEMORY)
         self._fresh = 1 - self._memory**2
         # Where undirected metrics are restless, no threshold on sums is sound, and bursts take over.
         peak = self._noise.usual_peak
-        restless = np.maximum(peak * np.maximum(peak * peak / _YIELDS * self._has_bursts, _RESTLESS) / _THRESHOLD, 1)
-        self._restless = scopes.add_up(restless) / scopes.add_up(np.ones_like(restless))
+        self._restless = np.maximum(
+            peak * np.maximum(peak * peak / _YIELDS * self._has_bursts, _RESTLESS) / _THRESHOLD, 1
+        )
+        self._scopes = None
+
+    @property
+    def scopes(self) -> Scopes:
+        if self._scopes is None or self._scopes.version != self._fleet.version:
+            self._scopes = Scopes(self._fleet)
+        return self._scopes
 
     def add(self, start: int, shifts: Floats) -> None:
         """Take in the shifts of all metrics, by window, from window `start` on."""
-        shifts = shifts[..., self._watched].swapaxes(1, 2).copy()
+        shifts = np.multiply(shifts.swapaxes(1, 2)[:, self._watched], self._turn, order="C")
         self._inflation = self._unrest.inflation(shifts)
-        kept = self._totals[:, -_REACH - 1 :] * (start == self._end)
-        self._totals = np.concatenate([kept, np.stack([filled(shifts), ~np.isnan(shifts)])], axis=1)
+        kept, is_gap = self._totals[:, -_REACH - 1 :], np.isnan(shifts)
+        self._totals = np.empty((2, _REACH + 1 + len(shifts), *shifts.shape[1:]), np.float32)
+        self._totals[:, : _REACH + 1] = kept if start == self._end else 0
+        self._totals[0, _REACH + 1 :], self._totals[1, _REACH + 1 :] = replaced(shifts, is_gap, 0), ~is_gap
         accumulate(self._totals[:, _REACH:].swapaxes(0, 1))
         self._end = start + len(shifts)
 
     def forget(self, devices: Ints, before: int) -> None:
         """What an incident has explained must not raise a second alarm."""
-        row = self._row(before)
-        self._totals[:, :row, :, devices] = self._totals[:, row : row + 1, :, devices]
+        totals = self._totals[:, self._row(before) - _REACH : self._row(before) + 1]
+        totals[..., devices] = totals[:, -1:].take(devices, 3)
+        self._forgotten.update(devices.tolist())
 
-    def end_day(self) -> Floats:
-        """Each device's highest score since the last call."""
-        self._totals = self._totals - self._totals[:, -1:]
+    def end_day(self) -> None:
+        self._totals = self._totals[:, -_REACH - 1 :] - self._totals[:, -1:]
         self._unrest.end_day()
-        self._scopes = None
-        peaks, self._peaks = self._peaks, gaps(len(self._peaks))
-        return peaks
+        self._noise.end_day(self.ranking.end_day())
+        self.calibrate()
 
-    def first_alarm(self, start: int, end: int, explained: Floats) -> Alarm | None:
-        """`explained` is, by device and watched metric, the size of shift that open incidents account for."""
-        scopes, devices = self.scopes, len(explained)
-        parts = self._parts(start, end, explained)
-        sums, counts, news, apart, as_one = scopes.add_up(parts)
-        direction = np.where(self._sign == 0, np.sign(sums), self._sign) if self._has_undirected else self._sign
-        news = np.maximum(news * direction, 0)
-        ratios = news * news / (2 * (apart + self._correlation * (as_one * as_one - apart)) + 1e-6) - _PER_METRIC
-        ratios *= (ratios > 0) & (sums * direction > _SMALLEST_SHIFT * counts)
+    def alarms(self, start: int, end: int, explained: Floats) -> Iterator[Alarm]:
+        """Window by window: the loudest alarm, and then the other clear ones whose devices are not forgotten by then.
+
+        It stops after a window in which any were forgotten. The scan has to be taken up again with that window.
+        `explained` is, by watched metric and device, the size of shift that open incidents account for.
+        """
+        scopes, devices, noted = self.scopes, explained.shape[1], 0
+        parts, restless = self._parts(start, end, explained), self._restless
+        if len(groups := self._promising(parts)):
+            parts, restless = self._with_groups(parts, groups)
+        sums, counts, news, variance = parts
+        worse = sums
+        if self._has_undirected:
+            direction = np.maximum(np.sign(sums), self._least_direction)
+            news, worse = news * direction, sums * direction
+        ratios = _ratios(news * np.abs(news), variance)
+        ratios *= worse > _SMALLEST_SHIFT * counts
         own = ratios * self._independence
-        scores = own.sum(2) + (ratios - own).max(2, initial=0)
-        peaks = np.where(counts[0, ..., :devices].any(1), scores[..., :devices].max(0), np.nan)
-        scores /= self._restless
-        loud = np.flatnonzero(scores.max((0, 2)) > self._threshold * _FAINT)
-        self._peaks = np.fmax(self._peaks, np.fmax.reduce(peaks[: loud[0] + 1 if len(loud) else None]))
-        if not len(loud):
-            return None
-        at = int(loud[0])
-        scope, level = divmod(int(scores[:, at].T.argmax()), len(HORIZONS))
-        best = level, at, ALL, scope
-        shifts, members = sums[best] / np.maximum(counts[best], 1) * (ratios[best] > 0), scopes.devices(scope)
-        kind: AlarmKind = "clear" if scores[level, at, scope] > self._threshold else "faint"
-        return Alarm(kind, start + at + 1, members[np.isfinite(explained[members, 0])], int(HORIZONS[level]), shifts)
+        by_horizon = own.sum(2) + (ratios - own).max(2, initial=0)
+        scores = by_horizon.max(0)
+        alone = replaced(scores[:, :devices], ~counts[0, ..., :devices].any(1))
+        scores /= restless
+        self._forgotten.clear()
+        for at in (scores.max(1) > self._threshold * _FAINT).nonzero()[0].tolist():
+            self.ranking.note(alone[noted : (noted := at + 1)])
+            clear = (scores[at] > self._threshold).nonzero()[0]
+            for scope in sorted(clear.tolist(), key=lambda scope: -scores[at, scope]) or [int(scores[at].argmax())]:
+                members = np.array([scope]) if scope < devices else scopes.members(groups[scope - devices])
+                if self._forgotten.isdisjoint(members.tolist()):
+                    level = by_horizon[:, at, scope].argmax()
+                    best = level, at, slice(None), scope
+                    shifts = sums[best] / np.maximum(counts[best], 1) * (ratios[best] > 0) * self._turn[:, 0]
+                    free = members[np.isfinite(explained[0, members])]
+                    yield Alarm("clear" if len(clear) else "faint", start + at + 1, free, HORIZONS[level], shifts)
+            if self._forgotten:
+                return
+        self.ranking.note(alone[noted:])
+
+    def _promising(self, parts: Floats) -> Ints:
+        """The few groups that would be loud if their devices, and the metrics, were independent."""
+        news, variance = np.ascontiguousarray(self.scopes.by_group(parts[2:]))
+        either = news * np.abs(news) if not self._has_undirected else news * news
+        most = _ratios(either, variance).sum(2).max((0, 1))
+        return np.flatnonzero(most > self._threshold * _FAINT * _ROUNDING)
+
+    def _with_groups(self, parts: Floats, groups: Ints) -> tuple[Floats, Floats]:
+        """The parts and the restlessness of these groups, after those of the devices."""
+        scopes = self.scopes
+        members, firsts = scopes.members_of(groups)
+        theirs = parts.take(members, -1)
+        sums, as_one = np.add.reduceat(theirs, firsts, -1), np.add.reduceat(np.sqrt(theirs[3]), firsts, -1) ** 2
+        sums[3] += self._noise.correlation(scopes.kinds[groups])[:, None] * (as_one - sums[3])
+        restless = np.add.reduceat(self._restless[members], firsts) / scopes.sizes[groups].astype(np.float32)
+        return np.concatenate([parts, sums], axis=-1), np.concatenate([self._restless, restless])
 
     def _parts(self, start: int, end: int, explained: Floats) -> Floats:
         """What adds up over a scope: by part, horizon, window, watched metric and device."""
         first, last = self._row(start) + 1, self._row(end) + 1
-        parts = np.empty((5, len(HORIZONS), end - start, *self._totals.shape[2:]), np.float32)
-        sums, counts, news, variance, deviation = parts
-        for level, horizon in enumerate(HORIZONS.tolist()):
-            np.subtract(
-                self._totals[:, first:last], self._totals[:, first - horizon : last - horizon], parts[:2, level]
-            )
-        variance[:] = counts
-        if explained.any():
-            is_free = np.isfinite(explained.T, order="C")
-            allowed = np.ascontiguousarray(np.where(is_free, explained.T, 0)) * counts
-            sums -= np.minimum(np.maximum(sums, -allowed), allowed)
+        parts = np.empty((4, len(HORIZONS), end - start, *self._totals.shape[2:]), np.float32)
+        sums, counts, news, variance = parts
+        self._totals.take(np.arange(first, last) - _BACK, 1, parts[:2], mode="clip")
+        np.subtract(self._totals[:, None, first:last], parts[:2], parts[:2])
+        if np.count_nonzero(explained):
+            is_free = np.isfinite(explained)
             parts[:2] *= is_free.astype(np.float32)
+            allowed = replaced(explained, ~is_free, 0) * counts
+            sums -= within(sums, allowed)
             # A metric that has moved far is usually noisier there, as a share is when it leaves 0 or 1.
-            variance[:] = counts + allowed / 2
+            np.add(counts, allowed / 2, variance)
+        else:
+            variance[:] = counts
         # Noise that wanders was already off in the span before, and that much of the sum is no news.
         reach = 2 * (counts[1:] - counts[:-1])
-        news[:] = sums
-        news[:-1] -= self._memory * np.minimum(np.maximum(sums[1:] - sums[:-1], -reach), reach)
-        variance[:-1] *= np.maximum(self._fresh, reach <= counts[:-1])
-        variance *= self._variance * self._inflation[first - _REACH - 1 : last - _REACH - 1]
-        np.sqrt(variance, out=deviation)
+        news[-1] = sums[-1]
+        np.subtract(sums[:-1], self._memory * within(sums[1:] - sums[:-1], reach), news[:-1])
+        variance[:-1] *= np.maximum(self._fresh, (reach <= counts[:-1]).astype(np.float32))
+        variance *= self._variance
+        variance *= self._inflation[first - _REACH - 1 : last - _REACH - 1]
         return parts
 
     def _row(self, window: int) -> int:
         """The row that holds the total of all windows before this one."""
         return int(self._totals.shape[1]) - 1 - (self._end - window)
+
+
+def _ratios(squares: Floats, variance: Floats) -> Floats:
+    """Log-likelihood ratios, less what each metric pays. The squares are used up."""
+    squares /= 2 * variance + 1e-6
+    squares -= _PER_METRIC
+    return squares.clip(0, np.inf, out=squares)

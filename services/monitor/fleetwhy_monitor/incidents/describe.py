@@ -1,34 +1,28 @@
 """From the monitor's working state to the event that other stages read."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
-from typing import Literal
+from datetime import datetime
+from typing import Any
 
 import numpy as np
 
-from fleetwhy_monitor.alarms.scan import AlarmKind
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean
-from fleetwhy_monitor.clock import DAY
+from fleetwhy_monitor.arrays import Floats, Ints, filled, mean
 from fleetwhy_monitor.fleet import Fleet
-from fleetwhy_monitor.incidents.groups import shared_values
 from fleetwhy_monitor.incidents.problem import Deviation, Problem
 from fleetwhy_monitor.incidents.remarks import Remarks
+from fleetwhy_monitor.incidents.symptoms import figure, reason, signature, symptoms
 from fleetwhy_monitor.quiet import OFF_DUTY
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.base import content_id, utc
-from fleetwhy_schemas.batch import Metric, Remark
-from fleetwhy_schemas.fleet import Change
-from fleetwhy_schemas.incident import Incident, Onset, RecentChange, Symptom
-from fleetwhy_schemas.wording import count, number
+from fleetwhy_schemas.batch import Remark
+from fleetwhy_schemas.incident import Incident, Onset
 
 _SPAN = 96
-_RECENT = 6
 _NOTABLE = 1.0
 """The least shift that makes a symptom of a metric that is not the one that paged."""
-_MOST_CHANGES = 20
+_PEER_WINDOWS, _PEERS = 6, 64
+"""What the other devices do is told by this many of the latest windows, on at least this many of them."""
 
 
 class Describer:
@@ -40,194 +34,103 @@ class Describer:
         self._remarks.note(remarks, kept_from=self._trail.time(self._trail.first))
 
     def id(self, now: int, devices: Ints, kind: str) -> str:
-        return content_id(kind, self._trail.time(now), *sorted(self._fleet.names[device] for device in devices))
+        return content_id(kind, self._trail.time(now), *sorted(self._fleet.names_of(devices)))
 
     def joined_at(self, joined: Mapping[int, int]) -> dict[str, datetime]:
         """From device numbers and windows to names and times, sorted by name."""
-        return dict(sorted((self._fleet.names[device], utc(self._trail.time(at))) for device, at in joined.items()))
-
-    def codes_after(self, start: int) -> Ints:
-        """The groups just after a start, which is seldom exact; a rollout takes a while too."""
-        return self._fleet.codes_at(self._trail.time(start + _RECENT))
-
-    def add_context(self, problem: Problem, now: int) -> None:
-        """Attributes move on and old changes are forgotten, so the context is noted as the devices join."""
-        problem.shared = shared_values(
-            problem.members,
-            problem.with_members(self.codes_after(problem.start)),
-            self._fleet,
-            self._trail.time(problem.start - _RECENT),
-        )
-        found = {(change.component, change.new): change for change in self._recent_changes(problem, now)}
-        earlier = {(change.component, change.new): change for change in problem.changes}
-        if (now - problem.start) * self._trail.clock.window > 2 * DAY:
-            found |= earlier
-        problem.changes = tuple(sorted(found.values(), key=lambda change: change.time, reverse=True))[:_MOST_CHANGES]
+        times = {at: utc(self._trail.time(at)) for at in set(joined.values())}
+        return dict(sorted((self._fleet.names[device], times[at]) for device, at in joined.items()))
 
     def incident(self, problem: Problem, now: int, spread: Floats) -> Incident:
-        trail = self._trail
+        trail, joined = self._trail, self.joined_at(problem.joined)
         end = now if problem.end is None else problem.end
-        joined = self.joined_at(problem.joined)
-        incident = Incident(
+        fields, start_delay, end_delay = {"shape": "silence"}, 0, 0
+        if isinstance(problem, Deviation):
+            fields, start_delay, end_delay = self._deviation(problem, end, spread)
+        return Incident(
             id=problem.id,
             as_of=utc(trail.time(now)),
             opened_at=utc(trail.time(problem.opened)),
-            started_at=utc(trail.time(problem.start)),
-            ended_at=None if problem.end is None else utc(trail.time(problem.end)),
+            started_at=utc(trail.time(problem.start) - start_delay),
+            ended_at=None if problem.end is None else utc(trail.time(problem.end) - end_delay),
             devices=tuple(joined),
             joined_at=joined,
             shared=problem.shared,
             fleet_size=len(self._fleet),
-            shape="silence",
             reason=problem.reason,
             changes=problem.changes,
             active_hours=max(end - problem.start - self.off_duty(problem, end), 1) * trail.clock.window / 3600,
+            **fields,
         )
-        return self._with_symptoms(incident, problem, end, spread) if isinstance(problem, Deviation) else incident
 
     def off_duty(self, problem: Problem, end: int) -> int:
         """In how many of an incident's windows none of its devices was meant to work."""
         quiet = self._trail.quiet[self._trail.rows(max(problem.start, problem.counted), end), problem.members]
-        return problem.off_duty + int(((quiet == OFF_DUTY[0]) | (quiet == OFF_DUTY[1])).all(1).sum())
+        return problem.off_duty + int(np.count_nonzero(OFF_DUTY.take(quiet).all(1)))
 
-    def symptoms(self, members: Ints, observed: Floats, expected: Floats, spread: Floats, shown: Mask) -> list[Symptom]:
-        """By their effect on the objectives: cost, then priority, then shift. The arrays are by metric."""
-        shifts = (observed - expected) / spread
-        worse = self._watchlist.harm(filled(shifts)) > 0
-        order = sorted(np.flatnonzero(shown & ~np.isnan(shifts)), key=lambda at: -abs(shifts[at]))
-        metrics = self._watchlist.metrics
-        found = [
-            (
-                _symptom(metrics[at], observed[at], expected[at], spread[at], bool(worse[at]), len(members)),
-                metrics[at].priority,
-            )
-            for at in order
-        ]
-        found.sort(key=lambda pair: (not pair[0].worse, -(pair[0].cost_per_hour or 0), pair[1] or math.inf))
-        return [symptom for symptom, _ in found]
-
-    def signature(self, shifts: Floats) -> dict[str, float]:
-        named = zip(self._watchlist.metrics, shifts.tolist(), strict=True)
-        return {metric.name: round(shift, 2) for metric, shift in named if shift == shift}
-
-    def _with_symptoms(self, incident: Incident, problem: Deviation, end: int, spread: Floats) -> Incident:
-        trail, members, finding = self._trail, problem.members, problem.finding
-        since = max(problem.start, end - _SPAN)
+    def _deviation(self, problem: Deviation, end: int, spread: Floats) -> tuple[dict[str, Any], int, int]:
+        """Its own fields, and by how many seconds its start and its end came before they showed."""
+        trail, watchlist, members, finding = self._trail, self._watchlist, problem.members, problem.finding
+        since, window = max(problem.start, end - _SPAN), trail.clock.window
         rows = trail.rows(since, end)
-        values, expected = trail.values[rows, members], trail.expected[rows, members]
-        observed, expected = mean(values + 0 * expected, (0, 1)), mean(expected + 0 * values, (0, 1))
-        spread = mean(spread[members])
-        shifts = filled((observed - expected) / spread)
-        harm = self._watchlist.harm(shifts)
+        figures = np.array([*self._means(rows, members), mean(spread.take(members, 0))])
+        shifts = filled((figures[0] - figures[1]) / figures[2])
+        harm = watchlist.harm(shifts)
         shown = (np.abs(shifts) >= _NOTABLE) & ((np.abs(finding.clear) >= _NOTABLE) | (harm > 0))
-        shown[harm.argmax()] |= harm.max() > 0
-        symptoms = self.symptoms(members, observed, expected, spread, shown)
-        symptoms = [self._with_peers(each, members, end) if each.worse else each for each in symptoms]
-        symptoms = self._remarks.added_to(symptoms, incident.devices, trail.time(since), trail.time(end))
-        lead = next((symptom for symptom in symptoms if symptom.worse), None)
-        if end == problem.opened and not problem.reason:
-            problem.reason = _reason(lead, problem.kind, end - since, len(members))
+        lead = int(harm.argmax())
+        shown[lead] |= harm[lead] > 0
         # Labels tell of the past. The start rests on all the symptoms, and the end on the objective.
-        late = [self._watchlist.metrics[at].from_labels for at in np.flatnonzero(shown)]
-        window = trail.clock.window
-        age = round(float(filled(mean(trail.label_delay[rows, members], (0, 1)))) / window) * window
-        delay = age if late and all(late) else 0
-        lead_delay = age if self._watchlist.metrics[int(harm.argmax())].from_labels else 0
-        lead_delay = min(lead_delay, delay + (end - problem.start - 1) * window)
-        onsets = self._onsets(problem, age)
-        return incident.model_copy(
-            update={
-                "started_at": incident.started_at - timedelta(seconds=delay),
-                "ended_at": incident.ended_at and incident.ended_at - timedelta(seconds=lead_delay),
-                "shape": "ramp" if finding.is_ramp else "step",
-                "reason": problem.reason,
-                "symptoms": tuple(each.model_copy(update={"onset": onsets.get(each.metric)}) for each in symptoms),
-                "signature": self.signature(finding.signature),
-            }
-        )
+        ages = {at: self._label_age(at, rows, members) for at in shown.nonzero()[0].tolist()}
+        start_delay = min(ages.values(), default=0)
+        end_delay = min(ages.get(lead, 0), start_delay + (end - problem.start - 1) * window)
 
-    def _with_peers(self, symptom: Symptom, members: Ints, end: int) -> Symptom:
-        """The median, since some of the others may be in trouble too."""
-        rows, at = self._trail.rows(end - _RECENT, end), [m.name for m in self._watchlist.metrics].index(symptom.metric)
-        others = np.delete(self._trail.values[rows, :, at] - self._trail.expected[rows, :, at], members, axis=1)
-        if not len(gaps := others[~np.isnan(others)]):
-            return symptom
-        return symptom.model_copy(update={"peers": _figure(symptom.expected + float(np.median(gaps)))})
-
-    def _onsets(self, problem: Deviation, label_age: int) -> dict[str, Onset]:
-        trail, metrics = self._trail, self._watchlist.metrics
-        return {
-            metrics[at].name: Onset(
-                time=utc(trail.time(window) - label_age * metrics[at].from_labels),
-                # Labels are not all of one age.
-                error_minutes=round((error * trail.clock.window + label_age * metrics[at].from_labels / 2) / 60, 1),
-            )
-            for at, (window, error) in problem.onsets.items()
+        remarks = self._remarks.by_metric(self._fleet.names_of(members), trail.time(since), trail.time(end))
+        more = {
+            at: {"onset": self._onset(problem, at, age), **remarks.get(watchlist.names[at], {})}
+            for at, age in ages.items()
         }
+        for at in ages:
+            if harm[at] > 0 and (gap := self._peers(members, end, at)) is not None:
+                more[at]["peers"] = figure(figures.item(1, at) + gap)
+        found = symptoms(watchlist, figures, shown, len(members), more)
+        if end == problem.opened and not problem.reason:
+            problem.reason = reason(found, problem.kind, end - since, len(members))
+        shape = "ramp" if finding.is_ramp else "step"
+        fields = {"shape": shape, "symptoms": found, "signature": signature(watchlist, finding.signature)}
+        return fields, start_delay, end_delay
 
-    def _recent_changes(self, problem: Problem, now: int) -> list[RecentChange]:
-        """What reached a member between a day before the start and the moment at which it was counted in."""
-        trail = self._trail
-        earliest = utc(trail.time(problem.start) - max(DAY, 4 * trail.clock.window))
-        joined = self.joined_at(problem.joined)
-        hit: dict[tuple[str, str], list[Change]] = defaultdict(list)
-        spared: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for change in self._fleet.changes:
-            if change.time >= earliest:
-                if change.device not in joined:
-                    spared[change.component, change.new].add(change.device)
-                elif change.time < joined[change.device]:
-                    hit[change.component, change.new].append(change)
-        return [
-            RecentChange(
-                **changes[0].model_dump(include={"time", "domain", "component", "old", "new"}),
-                devices=tuple(sorted({change.device for change in changes})),
-                healthy_devices=len(spared[key]),
-            )
-            for key, changes in hit.items()
-        ]
+    def _means(self, rows: slice, members: Ints) -> Floats:
+        """Of the values and of what was expected, where there are both."""
+        both = np.array([self._trail.values[rows].take(members, 1), self._trail.expected[rows].take(members, 1)])
+        is_gap = np.isnan(both[0] - both[1])
+        np.copyto(both, 0, where=is_gap)
+        counts = np.einsum("tdm->m", ~is_gap, dtype=np.float32)
+        counts[counts == 0] = np.nan
+        means: Floats = np.einsum("ktdm->km", both) / counts
+        return means
 
+    def _label_age(self, metric: int, rows: slice, members: Ints) -> int:
+        """In seconds, rounded to whole windows."""
+        if not self._watchlist.metrics[metric].from_labels:
+            return 0
+        window = self._trail.clock.window
+        return round(float(filled(mean(self._trail.label_delay[rows, members].ravel()))) / window) * window
 
-def _symptom(metric: Metric, observed: float, expected: float, spread: float, worse: bool, devices: int) -> Symptom:
-    price = metric.cost_per_hour if worse else None
-    against: Literal["normal", "objective", "floor", "limit"] = "normal"
-    if metric.bound is not None and math.isclose(expected, metric.bound, rel_tol=1e-4):
-        expected, against = metric.bound, "objective"
-        if metric.objective is None:
-            against = "floor" if metric.pages_when == "lower" else "limit"
-    return Symptom(
-        against=against,
-        metric=metric.name,
-        domain=metric.domain,
-        observed=_figure(observed),
-        expected=_figure(expected),
-        low=_figure(expected - 2 * spread),
-        high=_figure(expected + 2 * spread),
-        shift=round(float((observed - expected) / spread), 2),
-        worse=worse,
-        objective=metric.objective,
-        cost_per_hour=None if price is None else _figure(price * abs(observed - expected) * devices),
-    )
+    def _peers(self, members: Ints, end: int, metric: int) -> float | None:
+        """How far the other devices are from their normal. The median, since some of them may be in trouble too."""
+        trail, rows = self._trail, self._trail.rows(end - _PEER_WINDOWS, end)
+        # Every so many will do, unless most of those have no value.
+        for step in (max(len(self._fleet) // _PEERS, 1), 1):
+            gaps = trail.values[rows, ::step, metric] - trail.expected[rows, ::step, metric]
+            gaps[:, members[members % step == 0] // step] = np.nan
+            if len(found := np.sort(gaps[gaps == gaps])) >= _PEERS:
+                break
+        return (found.item((len(found) - 1) // 2) + found.item(len(found) // 2)) / 2 if len(found) else None
 
-
-def _figure(value: float) -> float:
-    return float(f"{value:.6g}")
-
-
-_WHY: dict[AlarmKind, str] = {
-    "clear": "Noise does not reach that far.",
-    "faint": "That alone could be noise, but other metrics took a clear step with it.",
-    "burst": "Several metrics moved at once, far beyond their usual peaks.",
-    "record": "One metric has stayed far beyond anything in its last two weeks.",
-    "objective": "It has stayed beyond the objective.",
-}
-
-
-def _reason(lead: Symptom | None, kind: AlarmKind, windows: int, devices: int) -> str:
-    if lead is None:
-        return _WHY[kind]
-    span = f"{count(windows, 'window')} on {count(devices, 'device')}"
-    against = f"its normal is {number(lead.expected)} ({number(lead.low)} to {number(lead.high)})"
-    if lead.against != "normal":
-        against = f"its {lead.against} is {number(lead.expected)}"
-    return f"{lead.metric} averaged {number(lead.observed)} over {span}, where {against}. {_WHY[kind]}"
+    def _onset(self, problem: Deviation, metric: int, label_age: int) -> Onset | None:
+        if metric not in problem.onsets:
+            return None
+        window, error = problem.onsets[metric]
+        # Labels are not all of one age.
+        error_minutes = round((error * self._trail.clock.window + label_age / 2) / 60, 1)
+        return Onset(time=utc(self._trail.time(window) - label_age), error_minutes=error_minutes)

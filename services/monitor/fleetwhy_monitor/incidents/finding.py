@@ -1,11 +1,13 @@
 """From an alarm to a finding: since when, on which devices, and with what signature."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, filled, ratio
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, replaced
 from fleetwhy_monitor.incidents.groups import likeliest_members
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.spikes import uncut
@@ -25,28 +27,31 @@ _MISFIT = 6
 """Beyond this excess of squared errors against the signature, a device may have another fault."""
 
 
-@dataclass(frozen=True)
-class Finding:
-    members: Ints
+class Finding(NamedTuple):
     start: int
     is_ramp: bool
     signature: Floats
     """By metric: the members' mean shift since the start, against the hours before it."""
     clear: Floats
     """The same, with 0 for what could be noise."""
-    certainty: Floats
-    """The same, in standard errors."""
+    error: Floats
+    """Its standard error."""
+    harmed: Mask
+    """Whether it is clearly worse."""
 
     @property
     def size(self) -> float:
-        return float(np.linalg.norm(self.clear))
+        return math.sqrt(self.clear @ self.clear)
+
+    @property
+    def harms(self) -> bool:
+        return bool(np.count_nonzero(self.harmed))
 
     def likeness(self, other: "Finding") -> float:
         """The cosine between two signatures, over the metrics that are clear in either."""
-        either = (self.clear != 0) | (other.clear != 0)
-        mine, theirs = filled(self.signature[either]), filled(other.signature[either])
-        size = np.linalg.norm(mine) * np.linalg.norm(theirs)
-        return float(mine @ theirs / size) if size else 1.0
+        both = filled(np.array([self.signature, other.signature])) * np.logical_or(self.clear, other.clear)
+        (mine, common), (_, theirs) = (both @ both.T).tolist()
+        return float(common / math.sqrt(mine * theirs)) if mine * theirs else 1.0
 
 
 @dataclass
@@ -60,90 +65,107 @@ class Finder:
     noise: Noise
     watchlist: Watchlist
     now: int
-    codes: Ints
-    others: Sequence[Finding]
-    """The other open incidents."""
+    devices: Ints
+    """Those that are looked at, sorted. Arrays are by these, and a place is a position among them."""
+    codes: Callable[[], Ints]
+    """Their groups, which are often not needed."""
+    hosts: Mapping[int, Finding]
+    """By device: another incident that is open on it."""
 
-    def find(self, members: Ints, start: int, rounds: int) -> Finding:
+    def __post_init__(self) -> None:
+        self._start: int | None = None
+        self._hosted = self.devices.searchsorted(list(self.hosts))
+        self._doubt = np.full((len(self.devices), 1), 0.05, np.float32)
+        self._doubt[self._hosted] = 0.4
+
+    def find(self, members: Ints, start: int, rounds: int) -> tuple[Ints, Finding]:
         """Improve on a guess at the members and the start."""
         self._look_from(start := max(start, 0))
-        finding = self._measure(members, start)
+        finding = self._measure(places := self.devices.searchsorted(members), start)
         for _ in range(rounds):
-            onset, is_ramp = self._onset(finding)
-            if onset != start:
+            onset, is_ramp = self._onset(finding, places)
+            if has_moved := onset != start:
                 self._look_from(start := onset)
-                finding = self._measure(members, start)
-            found = np.flatnonzero(likeliest_members(self._evidence(finding), self.codes))
-            if np.isin(found, members).any():
-                members = found
-            finding = self._measure(members, start, is_ramp)
-        return finding
+                finding = self._measure(places, start)
+            is_hit = likeliest_members(self._evidence(finding), self.codes())
+            if (kept := np.count_nonzero(is_hit[places])) and not kept == len(places) == np.count_nonzero(is_hit):
+                finding, has_moved = self._measure(places := is_hit.nonzero()[0], start), True
+            finding = finding._replace(is_ramp=is_ramp)
+            if not has_moved:
+                break
+        return self.devices[places], finding
 
-    def reached(self, finding: Finding) -> Ints:
+    def reached(self, members: Ints, finding: Finding) -> Ints:
         """The devices that show an incident's signature in the last few windows, though they did not at its start."""
         self._look_from(finding.start, span=_LATELY)
-        evidence = self._evidence(finding)
-        evidence[finding.members] = 0
+        evidence, places = self._evidence(finding), self.devices.searchsorted(members)
+        evidence[places] = 0
         if evidence.max() <= _LATE:
-            return finding.members
-        evidence[finding.members] = 20
-        return np.flatnonzero(likeliest_members(evidence - _LATE, self.codes) & (evidence > _LATE))
+            return members
+        evidence[places] = 20
+        return self.devices[likeliest_members(evidence - _LATE, self.codes()) & (evidence > _LATE)]
 
     def _look_from(self, start: int, span: int = _SPAN) -> None:
-        """By device and metric: the baseline, the mean shift above it, and its variance, infinite without data."""
-        sums, counts = self.trail.totals(start - _GAP - _BASELINE, start - _GAP)
-        self._baseline = sums / (counts + 6)
-        doubt = np.full((len(sums), 1), 0.05, np.float32)
-        for other in self.others:
-            if start - other.start >= _GAP:
-                sums, counts = self.trail.totals(max(other.start, start - 3 * _GAP), start, other.members)
-                self._baseline[other.members] = filled(ratio(sums, counts), self._baseline[other.members])
-            else:
-                self._baseline[other.members] += other.clear
-            doubt[other.members] = 0.4
+        """By place and metric: the mean shift above the baseline, and 1 over its variance, which is 0 without data."""
+        if start != self._start:
+            self._start, self._baseline = start, self._before(start)
         since = max(start, self.now - span)
-        sums, counts = self.trail.totals(since, self.now)
-        self._shifts = filled(ratio(sums, counts) - self._baseline)
-        self._variance = ratio(self.noise.over(self.now - since), counts, np.inf) + doubt
+        sums, counts = self.trail.totals(since, self.now, self.devices)
+        self._shifts = sums / np.maximum(counts, 1) - self._baseline
+        self._weights = counts / (self.noise.over(self.now - since).take(self.devices, 0) + self._doubt * counts)
 
-    def _measure(self, members: Ints, start: int, is_ramp: bool = False) -> Finding:
-        weights = 1 / self._variance[members]
+    def _before(self, start: int) -> Floats:
+        sums, counts = self.trail.totals(start - _GAP - _BASELINE, start - _GAP, self.devices)
+        baseline = sums / (counts + 6)
+        if self.hosts:
+            starts = np.array([host.start for host in self.hosts.values()])
+            sums, counts = self.trail.totals(np.maximum(starts, start - 3 * _GAP), start, self.devices[self._hosted])
+            is_older = (starts <= start - _GAP)[:, None]
+            hosted = baseline[self._hosted] + np.array([host.clear for host in self.hosts.values()]) * ~is_older
+            np.divide(sums, counts, out=hosted, where=is_older & (counts > 0))
+            baseline[self._hosted] = hosted
+        return baseline
+
+    def _measure(self, places: Ints, start: int) -> Finding:
+        weights = self._weights.take(places, 0)
         weight = weights.sum(0)
-        signature = ratio((self._shifts[members] * weights).sum(0), weight)
-        error = np.sqrt(ratio(np.ones_like(weight), weight) + 0.04)
-        clear = np.abs(signature) > np.where(self.watchlist.harm(signature) > 0, 2, 2.5) * error
-        return Finding(members, start, is_ramp, signature, np.where(clear, signature, 0), filled(signature / error))
+        weight[weight == 0] = np.nan
+        signature, error = (self._shifts.take(places, 0) * weights).sum(0) / weight, np.sqrt(1 / weight + 0.04)
+        harmed = self.watchlist.harm(signature) > 2 * error
+        clear = replaced(signature, ~(harmed | (np.abs(signature) > 2.5 * error)), 0)
+        return Finding(start, False, signature, clear, error, harmed)
 
     def _evidence(self, finding: Finding) -> Floats:
-        """By device: the log-likelihood ratio for having the signature."""
-        moved = np.flatnonzero(finding.clear)
-        size = finding.clear[moved]
+        """By place: the log-likelihood ratio for having the signature."""
+        moved = finding.clear.nonzero()[0]
+        size, weights = finding.clear[moved, None], self._weights.T[moved]
         # Beyond the signature, more of the same is no further evidence: it may well be another fault.
-        shifts = np.minimum(self._shifts[:, moved] * np.sign(size), 1.2 * np.abs(size))
-        ratios = np.abs(size) * (shifts - np.abs(size) / 2) / (self._variance[:, moved] + (_SEVERITY * size) ** 2)
+        shares = np.minimum(self._shifts.T[moved] / size, 1.2)
+        weights *= size * size
+        ratios = (shares - 0.5) * weights / (1 + _SEVERITY**2 * weights)
         # A change can move evidence on devices that it does no harm to.
-        harmed = ratios[:, self.watchlist.harm(finding.clear)[moved] > 0].sum(1)
-        evidence: Floats = np.minimum(ratios.sum(1), 2 * harmed + 5)
+        evidence: Floats = np.minimum(ratios.sum(0), 2 * ratios[finding.harmed[moved]].sum(0) + 5)
         # A device that moves in other ways too may have a fault of its own: only its group can bring it in.
-        likely, signature = np.flatnonzero(evidence > 3), filled(finding.signature)
-        leeway = self._variance[likely] + 0.1 + (1.5 * _SEVERITY * signature) ** 2
-        misfit = np.maximum((self._shifts[likely] - signature) ** 2 / leeway - 4, 0).sum(1)
+        likely, signature = (evidence > 3).nonzero()[0], filled(finding.signature)
+        weights = self._weights.take(likely, 0)
+        weights /= 1 + weights * (0.1 + (1.5 * _SEVERITY * signature) ** 2)
+        misfit = np.maximum((self._shifts.take(likely, 0) - signature) ** 2 * weights - 4, 0).sum(1)
         evidence[likely[misfit > _MISFIT]] = 3
         return evidence
 
-    def _onset(self, finding: Finding) -> tuple[int, bool]:
+    def _onset(self, finding: Finding, places: Ints) -> tuple[int, bool]:
         """Fit a step and a ramp that end now, for each possible start, and keep the best."""
-        moved = np.flatnonzero(finding.clear)
+        moved = finding.clear.nonzero()[0]
         if not len(moved):
             return finding.start, finding.is_ramp
+        shifts, counts = self.trail.each(self.now - _ONSETS, self.now, self.devices[places], moved)
+        shifts = (uncut(shifts) - self._baseline[places[:, None], moved]) * counts
         size = finding.clear[moved]
-        shifts = self.trail.shifts[self.trail.rows(self.now - _ONSETS, self.now), finding.members][..., moved]
-        shifts = (uncut(shifts) - self._baseline[finding.members][:, moved])[::-1]
-        along = (filled(shifts) * size).sum((1, 2), np.float64)
-        power = (~np.isnan(shifts) * size**2).sum((1, 2), np.float64)
-        step = along.cumsum() / np.sqrt(power.cumsum() + 1e-9)
-        twice = power.cumsum().cumsum()
-        ramp = along.cumsum().cumsum() / np.sqrt(2 * twice.cumsum() - twice + 1e-9)
+        along = np.einsum("tdm,m->t", shifts, size)[::-1].cumsum(dtype=np.float64)
+        power = np.einsum("tdm,m->t", counts, size * size)[::-1].cumsum(dtype=np.float64)
+        step, twice = along / np.sqrt(power + 1e-9), power.cumsum()
+        ramp = along.cumsum() / np.sqrt(2 * twice.cumsum() - twice + 1e-9)
         ramp[:5] = 0
-        is_ramp = bool(ramp.max() > step.max() * 1.01)
-        return max(self.now - 1 - int((ramp if is_ramp else step).argmax()), 0), is_ramp
+        as_step, as_ramp = int(step.argmax()), int(ramp.argmax())
+        is_ramp = bool(ramp[as_ramp] > step[as_step] * 1.01)
+        return max(self.now - 1 - (as_ramp if is_ramp else as_step), 0), is_ramp

@@ -1,5 +1,8 @@
 """Which devices a problem has hit, and what they share."""
 
+import math
+from itertools import combinations
+
 import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, Mask
@@ -12,45 +15,51 @@ _STRAY = 0.002
 _ONE_VALUE, _TWO_VALUES = 2.0, 5.0
 """What naming a group costs, in log-likelihood: there are many more pairs of values to choose from."""
 _COVERAGE = 0.6
+_IF_HIT, _IF_NOT = np.log([[[1 - _SPARED], [_STRAY]], [[_SPARED], [1 - _STRAY]]], dtype=np.float32)
+"""The log chances inside the group and outside it."""
 
 
 def likeliest_members(evidence: Floats, codes: Ints) -> Mask:
     """`evidence` is each device's log-likelihood ratio for being hit. Weak evidence is settled by the best group."""
-    inside = np.logaddexp(evidence + np.log1p(-_SPARED), np.log(_SPARED))
-    outside = np.logaddexp(evidence + np.log(_STRAY), np.log1p(-_STRAY))
-    gain = (inside - outside).astype(np.float32)
+    inside, outside = np.logaddexp(evidence + _IF_HIT, _IF_NOT)
+    gain = inside - outside
     best, group = 0.0, np.zeros(len(evidence), bool)
     alike = np.ones((len(codes) + 1, len(evidence)), bool)
-    cost = np.full((len(alike), len(alike)), _TWO_VALUES)
-    cost[0] = _ONE_VALUE
-    for anchor in np.argsort(-gain, kind="stable")[:3]:
+    for anchor in (-gain).argsort(kind="stable")[:3].tolist():
         if gain[anchor] <= 0 or group[anchor]:
             continue
-        np.equal(codes, np.where(codes[:, anchor] == UNSET, UNSET - 1, codes[:, anchor])[:, None], out=alike[1:])
+        alike[1:] = _alike(codes, anchor)
         weights = alike.astype(np.float32)
-        scores = (weights * gain) @ weights.T - cost
+        scores = (weights * gain) @ weights.T
+        scores[0] += _TWO_VALUES - _ONE_VALUE
         first, second = divmod(int(scores.argmax()), len(alike))
-        if scores[first, second] > best:
-            best, group = scores[first, second], alike[first] & alike[second]
-    odds = np.where(group, (1 - _SPARED) / _SPARED, _STRAY)
-    members: Mask = (evidence + np.log(odds) > 0) & (evidence != 0)
+        if (score := scores.item(first, second) - _TWO_VALUES) > best:
+            best, group = score, alike[first] & alike[second]
+    members: Mask = (evidence > np.where(group, -math.log(1 / _SPARED - 1), -math.log(_STRAY))) & (evidence != 0)
     return members
 
 
-def tightest_group(members: Ints, codes: Ints) -> tuple[tuple[int, ...], Mask]:
-    """The smallest group, by one or two rows of `codes`, that holds all the members. Earlier rows win ties."""
-    alike = (codes == codes[:, members[:1]]) & (codes != UNSET)
-    common = np.flatnonzero(alike[:, members].all(1)).tolist()
-    choices = [(), *((a,) for a in common)]
+def _alike(codes: Ints, device: int) -> Mask:
+    own = codes[:, device, None]
+    alike: Mask = codes == own - (own == UNSET)
+    return alike
+
+
+def tightest_group(members: Ints, codes: Ints) -> tuple[tuple[int, ...], float]:
+    """The smallest group that holds all the members: one or two rows of `codes`, and the share of it that they are.
+
+    Earlier rows win ties.
+    """
+    common = np.flatnonzero(_alike(codes.take(members, 1), 0).all(1))
+    alike = _alike(codes[common], members[0]).astype(np.float32)
+    both, rows = (alike @ alike.T).tolist(), list(enumerate(common.tolist()))
+    sizes: dict[tuple[int, ...], float] = {(): codes.shape[1]}
+    sizes |= {(row,): both[at][at] for at, row in rows}
     if len(members) > 1:
-        choices += [(a, b) for a in common for b in common if a < b]
+        sizes |= {(one, other): both[a][b] for (a, one), (b, other) in combinations(rows, 2)}
     # A second value has to earn its place: it nearly always rules out one spared device by chance.
-    rows = min(choices, key=lambda rows: _misfit(int(alike[list(rows)].all(0).sum()), len(members), len(rows)))
-    return rows, alike[list(rows)].all(0)
-
-
-def _misfit(size: int, members: int, values: int) -> float:
-    return size - members + values * 0.01 + (0.9 if values == 2 else 0)
+    best = min(sizes, key=lambda rows: sizes[rows] + (0, 0.01, 0.92)[len(rows)])
+    return best, len(members) / sizes[best]
 
 
 def shared_values(members: Ints, codes: Ints, fleet: Fleet, since: int) -> dict[str, str]:
@@ -58,15 +67,11 @@ def shared_values(members: Ints, codes: Ints, fleet: Fleet, since: int) -> dict[
 
     Of equals, one that has changed `since` is named, or else one that stays put.
     """
-    names = {fleet.names[member] for member in members}
-    changed = {
-        change.component: -1 if change.time.timestamp() >= since else 1
-        for change in fleet.changes
-        if change.device in names
-    }
+    changes = fleet.changes.on(fleet.names_of(members))
+    changed = {entry.change.component: -1 if entry.time >= since else 1 for entry in changes}
     attributes = [(changed.get(name, 0), name, row) for row, name in enumerate(fleet.components)]
     order = [row for _, name, row in sorted(attributes) if name in fleet.attributes]
-    rows, group = tightest_group(members, codes[order])
-    if len(members) < _COVERAGE * group.sum():
+    rows, share = tightest_group(members, codes[order])
+    if share < _COVERAGE:
         return {}
     return {fleet.components[order[row]]: fleet.texts[codes[order[row], members[0]]] for row in rows}

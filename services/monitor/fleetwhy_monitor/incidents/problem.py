@@ -1,5 +1,6 @@
 """An incident while the monitor is working on it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,6 +26,8 @@ class Problem:
     reason: str = ""
     joined: dict[int, int] = field(default_factory=dict)
     """When each device was counted in."""
+    members: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The same devices, sorted."""
     shared: dict[str, str] = field(default_factory=dict)
     changes: tuple[RecentChange, ...] = ()
     off_duty: int = 0
@@ -32,26 +35,26 @@ class Problem:
     counted: int = 0
     _codes: dict[int, Ints] = field(default_factory=dict)
 
-    @property
-    def members(self) -> Ints:
-        return np.array(sorted(self.joined))
-
     def count_in(self, devices: Ints, now: int, codes: Ints) -> None:
-        """`codes` are the groups as they were when these devices were hit."""
-        for device in devices.tolist():
+        """`codes` are the groups of these devices as they were when they were hit."""
+        for device, column in zip(devices.tolist(), codes.T, strict=True):
             self.joined.setdefault(device, now)
-            self._codes.setdefault(device, codes[:, device].copy())
+            self._codes.setdefault(device, column)
+        self.members = np.array(sorted(self.joined))
 
-    def count_only(self, devices: Ints, now: int, codes: Ints) -> None:
-        self.count_in(devices, now, codes)
-        self.joined = {device: self.joined[device] for device in devices.tolist()}
-        self._codes = {device: self._codes[device] for device in self.joined}
+    def count_out(self, devices: Iterable[int]) -> None:
+        for device in devices:
+            del self.joined[device], self._codes[device]
+        self.members = np.array(sorted(self.joined))
 
-    def with_members(self, codes: Ints) -> Ints:
-        """Some groups, with the members as they were when they were hit: a rollback must not hide the cause."""
-        codes = codes.copy()
-        for device, then in self._codes.items():
-            codes[:, device] = then if len(then) == len(codes) else widen(then, len(codes), 0, UNSET)
+    def with_members(self, codes: Ints, devices: Ints | None = None) -> Ints:
+        """The groups of the fleet or of some sorted devices, with the members as they were when they were hit.
+
+        A rollback must not hide the cause.
+        """
+        codes, places = codes.copy(), self.members if devices is None else devices.searchsorted(self.members)
+        for device, place in zip(self.members.tolist(), places.tolist(), strict=True):
+            codes[:, place] = widen(self._codes[device], len(codes), 0, UNSET)
         return codes
 
 
@@ -67,6 +70,12 @@ class Deviation(Problem):
     finding: Finding
     paged: Floats
     """By watched metric: the shift that it paged for, and 0 for the others."""
+    suspects: Ints | None = None
+    """The devices that are looked at, until the members change."""
+    rank: int = 0
+    """Rises with each incident that opens or reopens."""
+    main: tuple[Finding, Ints, Floats] | None = None
+    """The metrics that its recovery goes by and their faulty shifts, with the finding that they were taken from."""
     onsets: dict[int, tuple[int, float]] = field(default_factory=dict)
     """By metric: the window in which it began to move, and the standard error of that."""
     is_harmless: bool = False

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import filled, mean, ratio, totals
+from fleetwhy_monitor.arrays import Floats, Ints, ratio
 from fleetwhy_monitor.clock import HOUR
 from fleetwhy_monitor.incidents.problem import Deviation
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.spikes import FAR
-from fleetwhy_monitor.trail import Trail
+from fleetwhy_monitor.trail import LOOKBACK, Trail
 from fleetwhy_monitor.watchlist import Watchlist
 
 _RECOVERED = 8.0
@@ -28,40 +28,48 @@ class Recovery:
         """The window from which all has been normal, if that is clear by now."""
         if now - max(problem.opened, problem.last_burst or 0) < self.calm:
             return None
-        if problem.last_burst:
-            sums, counts = self._trail.totals(now - self.calm, now, problem.members).sum(1)
-            if (np.abs(ratio(sums, counts, 0)) > _STILL_WILD).sum() < 3:
-                return max(problem.last_burst, self._trail.first + _FEWEST_WINDOWS)  # its symptoms need windows
-        end = self._back_to_normal(problem, now)
+        lately = self._trail.mean(now - min(self.calm, LOOKBACK), now, problem.members)
+        if problem.last_burst and np.count_nonzero(np.abs(lately) > _STILL_WILD) < 3:
+            return max(problem.last_burst, self._trail.first + _FEWEST_WINDOWS)  # its symptoms need windows
+        if not problem.main or problem.main[0] is not problem.finding:
+            problem.main = problem.finding, *self._main(problem)
+        _, metrics, size = problem.main
+        if size @ (lately[metrics] - size / 2) > 0:
+            return None
+        end = self._back_to_normal(problem, now, metrics, size)
         if end is None or (flicker := self._last_flicker(problem, now)) is None:
             return end
         return max(end, flicker + 1) if now - flicker > _FLICKER_CALM else None
 
+    def _main(self, problem: Deviation) -> tuple[Ints, Floats]:
+        """The metrics that were harmed most, and the shift of each that counts as faulty."""
+        finding, watched = problem.finding, self._watchlist.watched
+        shifts = (finding.clear * finding.harmed)[watched] if finding.harms else problem.paged
+        sizes = np.abs(shifts)
+        main = (sizes >= sizes.max() / 2).nonzero()[0]
+        return watched[main], np.copysign(sizes[main].clip(1, 3), shifts[main])
+
     def _last_flicker(self, problem: Deviation, now: int) -> int | None:
         """The latest window that was far off, if the fault has come and gone before."""
         since = max(problem.start, now - 96)
-        shifts = mean(self._trail.shifts[self._trail.rows(since, now), problem.members], 1)
-        harm = (filled(shifts) * self._watchlist.sign).max(1)
+        shifts, counts = self._trail.each(since, now, problem.members)
+        harm = (shifts.sum(1) / np.maximum(counts.sum(1), 1) * self._watchlist.sign).max(1)
         far = np.flatnonzero(harm >= FAR)
         if not len(far):
             return None
         # Between the far windows of a flicker, the metric is nearly normal.
         return since + int(far[-1]) if (harm[: far[-1] + 1] < FAR / 4).mean() > 0.3 else None
 
-    def _back_to_normal(self, problem: Deviation, now: int) -> int | None:
-        """Weighs, from now backwards, whether the metrics that were harmed most are nearer normal or faulty."""
+    def _back_to_normal(self, problem: Deviation, now: int, metrics: Ints, size: Floats) -> int | None:
+        """Weighs, from now backwards, whether the main metrics are nearer normal or faulty."""
         trail, watchlist, members = self._trail, self._watchlist, problem.members
-        harmed = problem.finding.clear * (watchlist.harm(problem.finding.clear) > 0)
-        size = harmed[watchlist.watched] if harmed.any() else problem.paged
-        is_main = np.abs(size) >= np.abs(size).max() / 2
-        metrics, size = watchlist.watched[is_main], np.copysign(np.abs(size).clip(1, 3), size)[is_main]
-
         since = max(problem.opened, now - max(64, 2 * self.calm), trail.first)
-        cells = np.ix_(np.arange(now, since, -1) - 1 - trail.first, members, metrics)
+        cells = trail.rows(since, now), members[:, None], metrics
         # Where the normal itself misses the objective, halfway back is not enough.
         at_bound = trail.expected[cells] == watchlist.bound[metrics]
-        sums, counts = totals(trail.shifts[cells] + at_bound * size / 2, axis=1)
-        weight = np.minimum(counts, 3) / self._noise.over(8)[members][:, metrics].mean(0)
+        shifts, counts = trail.each(since, now, members, metrics)
+        sums, counts = (shifts + at_bound * counts * (size / 2)).sum(1)[::-1], counts.sum(1)[::-1]
+        weight = np.minimum(counts, 3) / (self._noise.over(8)[cells[1:]].sum(0) / len(members))
         # Labels that come once a day cannot be waited for window after window.
         needed = 1 if trail.totals(now - 32, now, members)[1][:, metrics].max() < _FEWEST_WINDOWS else _FEWEST_WINDOWS
         ratios = (

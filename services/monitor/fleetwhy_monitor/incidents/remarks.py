@@ -3,9 +3,10 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
+from typing import Any
 
 from fleetwhy_schemas.batch import Remark
-from fleetwhy_schemas.incident import MovedInput, Symptom
+from fleetwhy_schemas.incident import MovedInput
 
 _MOST = 3
 _MOVED = re.compile(r"""input ['"](?P<name>.*)['"] is about \S+ (?P<side>below|above) its usual \S+""")
@@ -15,24 +16,25 @@ _MOVED = re.compile(r"""input ['"](?P<name>.*)['"] is about \S+ (?P<side>below|a
 class Remarks:
     def __init__(self) -> None:
         self._remarks: deque[Remark] = deque()
+        self._by_device: dict[str, list[Remark]] = defaultdict(list)
 
     def note(self, remarks: Iterable[Remark], kept_from: int) -> None:
-        self._remarks.extend(remarks)
+        for remark in remarks:
+            self._remarks.append(remark)
+            self._by_device[remark.device].append(remark)
         while self._remarks and self._remarks[0].time < kept_from:
-            self._remarks.popleft()
+            del self._by_device[self._remarks.popleft().device][0]
 
-    def added_to(self, symptoms: list[Symptom], devices: Iterable[str], start: int, end: int) -> list[Symptom]:
+    def by_metric(self, devices: Iterable[str], start: int, end: int) -> dict[str, dict[str, Any]]:
+        """The fields that they give to each metric's symptom."""
         counts: dict[str, Counter[str]] = defaultdict(Counter)
-        members = set(devices)
-        for remark in self._remarks:
-            if start <= remark.time < end and remark.device in members:
+        for remark in sorted(each for name in devices for each in self._by_device.get(name, ())):
+            if start <= remark.time < end:
                 counts[remark.metric][remark.text] += 1
-        return [_remarked(each, counts[each.metric]) if each.metric in counts else each for each in symptoms]
-
-
-def _remarked(symptom: Symptom, texts: Counter[str]) -> Symptom:
-    remarks = tuple(text for text, _ in texts.most_common(_MOST))
-    return symptom.model_copy(update={"remarks": remarks, "inputs": _moved_inputs(texts)})
+        return {
+            metric: {"remarks": tuple(text for text, _ in texts.most_common(_MOST)), "inputs": _moved_inputs(texts)}
+            for metric, texts in counts.items()
+        }
 
 
 def _moved_inputs(texts: Counter[str]) -> tuple[MovedInput, ...]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from fleetwhy_monitor.arrays import Ints
 from fleetwhy_monitor.fleet import Fleet
+from fleetwhy_monitor.incidents.context import add_context
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.problem import Silence
 from fleetwhy_monitor.trail import Trail
@@ -17,26 +18,27 @@ class Silences:
         self._trail, self._fleet, self._describer = trail, fleet, describer
         self.open: list[Silence] = []
 
-    def next_moment(self, start: int, overdue: Ints) -> int:
-        """The end of the first window from `start` on that needs `update`, or of the last one in `overdue`."""
-        waiting = self._waiting()
-        back = self._trail.reported[self._trail.rows(start, start + len(overdue)), waiting] == 1
-        news = np.flatnonzero(np.delete(overdue, waiting, axis=1).any(1) | back.any(1))
-        settling = [silence.opened + SETTLE_WINDOWS for silence in self.open]
-        return min([start + len(overdue), *(start + news[:1] + 1).tolist(), *(at for at in settling if at > start)])
+    def next_window(self, start: int, overdue: Ints) -> int:
+        """The first from `start` on that needs `update`, or else the one after the last in `overdue`."""
+        if not len(overdue) or not (self.open or np.count_nonzero(overdue)):
+            return start + len(overdue)
+        waiting, is_news = self._waiting(), overdue > 0
+        is_news[:, waiting] = self._trail.reported[self._trail.rows(start, start + len(overdue)), waiting] == 1
+        settling = [silence.opened + SETTLE_WINDOWS - 1 for silence in self.open]
+        news = (start + np.flatnonzero(is_news.any(1))[:1]).tolist()
+        return min([start + len(overdue), *news, *(at for at in settling if at >= start)])
 
     def update(self, now: int, overdue: Ints) -> list[Silence]:
         """Take in the window that has just ended, and return the silences that have something new to say."""
         news = [silence for silence in self.open if now == silence.opened + SETTLE_WINDOWS]
-        if self.open:
-            back = set(np.flatnonzero(self._trail.reported[self._trail.rows(now - 1, now)][0] == 1).tolist())
-            for silence in self.open:
-                silence.waiting -= back
-                if not silence.waiting:
-                    silence.end = now - 1
-                    news.append(silence)
-            self.open = [silence for silence in self.open if silence.waiting]
-        if overdue.any():
+        for silence in self.open:
+            reported = self._trail.reported[now - 1 - self._trail.first]
+            silence.waiting = {device for device in silence.waiting if reported.item(device) != 1}
+            if not silence.waiting:
+                silence.end = now - 1
+                news.append(silence)
+        self.open = [silence for silence in self.open if silence.waiting]
+        if np.count_nonzero(overdue):
             overdue = overdue.copy()
             overdue[self._waiting()] = 0
             while longest := int(overdue.max()):
@@ -54,7 +56,7 @@ class Silences:
             reason = f"No data for {now - start} windows in which data usually arrives, and no stop was planned."
             silence = Silence(id=self._describer.id(now, devices, "silence"), opened=now, start=start, reason=reason)
             self.open.append(silence)
-        silence.count_in(devices, now, self._fleet.codes)
+        silence.count_in(devices, now, self._fleet.codes[:, devices])
         silence.waiting.update(devices.tolist())
-        self._describer.add_context(silence, now)
+        add_context(self._trail, self._fleet, silence, now)
         return silence

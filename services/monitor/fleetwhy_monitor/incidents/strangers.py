@@ -13,12 +13,10 @@ _WHOLE, _LINKED = 0.85, 0.5
 
 def are_strangers(problem: Problem, devices: Ints, codes: Ints) -> bool:
     """Whether an incident's devices, or those that would join it, are a whole group, and no group accounts for both."""
-    members, codes = problem.members, problem.with_members(codes)
-    newcomers = np.setdiff1d(devices, members)
-    if not len(newcomers) or _filled(np.union1d(members, newcomers), codes) >= _LINKED:
+    members, newcomers = problem.members, np.array([each for each in devices.tolist() if each not in problem.joined])
+    if not len(newcomers) or max(len(members), len(newcomers)) < _FEWEST:
         return False
-    return any(len(side) >= _FEWEST and _filled(side, codes) >= _WHOLE for side in (members, newcomers))
-
-
-def _filled(devices: Ints, codes: Ints) -> float:
-    return len(devices) / int(tightest_group(devices, codes)[1].sum())
+    codes = problem.with_members(codes)
+    if tightest_group(np.concatenate([members, newcomers]), codes)[1] >= _LINKED:
+        return False
+    return any(len(side) >= _FEWEST and tightest_group(side, codes)[1] >= _WHOLE for side in (members, newcomers))

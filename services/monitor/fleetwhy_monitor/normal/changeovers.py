@@ -26,10 +26,11 @@ class Changeovers:
     def __init__(self, trail: Trail, fleet: Fleet) -> None:
         self._trail, self._fleet = trail, fleet
         self._queue: deque[Change] = deque()
-        self._unmeasured: list[tuple[int, Change]] = []
+        self._unmeasured: dict[tuple[int, str, str, str], list[str]] = defaultdict(list)
+        """By window, component, old value and new value: the devices that made the switch."""
         self._measured: set[str] = set()
         """The components with a jump that has not been learnt from."""
-        self._left: dict[tuple[str, str], deque[str]] = defaultdict(deque)
+        self._left: dict[tuple[str, str], list[str]] = defaultdict(list)
         """By device and component: the values that it has had."""
         self._revisited: set[tuple[str, str]] = set()
         self._jumps: dict[str, deque[tuple[str, str, Floats]]] = defaultdict(deque)
@@ -44,22 +45,19 @@ class Changeovers:
         if change.domain in ("application", None) and not change.is_planned_stop:
             self._queue.append(change)
 
-    def offsets(self, start: int, end: int) -> Floats:
-        """By window, device and metric: what the product in hand adds. NaN in the window of a switch."""
+    def follow(self, start: int, end: int) -> None:
+        """Put in the trail what the product in hand adds to each window. NaN in the window of a switch."""
         trail = self._trail
-        offsets = np.repeat(self._offsets[None], end - start, axis=0)
+        if any(self._effects.values()):
+            trail.set_offsets(trail.rows(start, end), self._offsets)
         while self._queue and (time := self._queue[0].time.timestamp()) < trail.time(end):
             change, window = self._queue.popleft(), max(trail.window_at(time), start)
-            key = change.device, change.component
-            change = change.model_copy(update={"old": self._held.get(key, change.old)})
             self._remember(change, window)
             device, effects = self._fleet.number.get(change.device), self._effects.get(change.component, {})
             if device is not None and change.new in effects:
-                self._offsets[device] = self._offset_of(change.device)
-                offsets[window - start :, device] = self._offsets[device]
+                self._offsets[device] = trail.offsets[trail.rows(window, end), device] = self._offset_of(change.device)
                 if window > start and time < trail.time(window):
-                    offsets[window - start - 1, device] = np.nan
-        return offsets
+                    trail.offsets[trail.rows(window - 1, window), device] = np.nan
 
     def learn(self, now: int, normal: Normal) -> Ints:
         """Returns the devices whose levels were learnt without an effect that is now known, and so are wrong."""
@@ -81,19 +79,17 @@ class Changeovers:
 
     def measure(self, now: int, normal: Normal) -> None:
         """Note the jump at each switch that is old enough."""
-        ripe: dict[tuple[int, str, str, str], list[int]] = defaultdict(list)
-        for window, change in self._unmeasured:
-            if window + _SIDE <= now and change.device in self._fleet.number:
-                ripe[window, change.component, change.old, change.new].append(self._fleet.number[change.device])
-        self._unmeasured = [(window, change) for window, change in self._unmeasured if window + _SIDE > now]
-        for (window, component, old, new), devices in ripe.items():
+        for switch in [switch for switch in self._unmeasured if switch[0] + _SIDE <= now]:
+            (window, component, old, new), number = switch, self._fleet.number
+            if not (devices := [number[name] for name in self._unmeasured.pop(switch) if name in number]):
+                continue
+            self._measured.add(component)
             start, end = max(window - _SIDE - 1, self._trail.first), window + _SIDE
             moves = self._trail.values[self._trail.rows(start, end), devices]
-            moves = moves - normal.expected(self._trail.slots(start, end), devices)
+            moves = moves - normal.expected(self._trail.slots(start, end), np.array(devices))
             if totals(moves[: -_SIDE - 1])[1].max(initial=0) >= 3:
                 jump = median(median(moves[-_SIDE:]) - median(moves[: -_SIDE - 1]))
                 self._jumps[component] = deque([*self._jumps[component], (old, new, jump)], maxlen=_KEPT)
-        self._measured.update(component for _, component, _, _ in ripe)
 
     def _values(self, device: str, component: str) -> list[str]:
         """Those that a device has had, latest first."""
@@ -102,11 +98,11 @@ class Changeovers:
 
     def _remember(self, change: Change, window: int) -> None:
         key = change.device, change.component
-        if change.new != change.old:
+        if change.new != (old := self._held.get(key, change.old)):
             if change.new in self._left[key]:
                 self._revisited.add((change.component, change.new))
-            self._left[key] = deque([*self._left[key], change.old], maxlen=_KEPT)
-            self._unmeasured.append((window, change))
+            self._left[key] = [*self._left[key], old][-_KEPT:]
+            self._unmeasured[window, change.component, old, change.new].append(change.device)
         self._held[key] = change.new
 
     def _offset_of(self, device: str) -> Floats:

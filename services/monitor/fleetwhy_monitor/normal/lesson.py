@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, filled, mean, median, ratio, widen
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, filled, grouped, mean, median, ratio, widen, within
 from fleetwhy_monitor.clock import HOUR
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Band, Watchlist
@@ -68,24 +68,23 @@ class Lesson:
             while sum(whole.values.size for _, whole in self._first) > _FIRST_VALUES:
                 self._first.popleft()
         firsts = np.unique(trail.clock.blocks(trail.times(start, end)), return_index=True)[1]
-        ends = np.append(firsts[1:], end - start)
-        places = firsts + np.arange((ends - firsts).max())[:, None]
-        is_padding, places = places >= ends, np.minimum(places, ends - 1)
-        values, samples = (trail.values[rows] - trail.offsets[rows])[places], trail.samples[rows][places]
-        values[is_padding] = samples[is_padding] = np.nan
+        values, samples = (
+            grouped(trail.values[rows] - trail.offsets[rows], firsts),
+            grouped(trail.samples[rows], firsts),
+        )
         # A block is sick if it has no healthy window. Otherwise it goes by those alone.
-        skipped = self._sick(start, end, self._watchlist.whole)[places]
+        skipped = grouped(self._sick(start, end, self._watchlist.whole), firsts, False)
         sick = skipped.any(0) & (skipped | np.isnan(values)).all(0)
         values[skipped & ~sick] = np.nan
-        weights = weights[places] * ~np.isnan(values)
+        weights = grouped(weights, firsts, 0) * ~np.isnan(values)
 
         middle = median(values)
-        pulls = (filled(values - middle) * weights).clip(-reach, reach)
+        pulls = within(filled(values - middle) * weights, reach)
         middle += ratio((pulls * weights).sum(0), (weights * weights).sum(0), 0)
         # On the first day a series may never be well, and must still get a spread.
         weights *= ~sick | (end <= trail.clock.lesson)
         errors = filled(values - middle) * weights
-        self._squares += np.square(errors.clip(-reach, reach), dtype=np.float64).sum((0, 1)), (weights > 0).sum((0, 1))
+        self._squares += np.square(within(errors, reach), dtype=np.float64).sum((0, 1)), (weights > 0).sum((0, 1))
         lowest, highest = errors.min(0), errors.max(0)
         lean = filled(middle - (trail.expected[rows] - trail.offsets[rows])[firsts])
         farthest = np.where(lean + highest > -(lean + lowest), highest, lowest)
@@ -98,7 +97,7 @@ class Lesson:
         cells, columns = (ALL, devices, band.metrics), self._watchlist.column_of[band.sampled]
         if start >= trail.first or not self._stretches:
             values = trail.values[rows][cells] - trail.offsets[rows][cells]
-            samples, sick = trail.samples[rows, devices][..., columns], self._sick(start, end, band)[:, devices]
+            samples, sick = trail.samples[rows, devices][..., columns], self._sick(start, end, band)[:, devices].copy()
             blocks = Blocks(trail.slots(max(start, trail.first), end), values, samples, sick)
         else:
             stretches = [each for each in self._stretches if each.end > start]
@@ -134,5 +133,5 @@ class Lesson:
         trail, rows = self._trail, self._trail.rows(start, end)
         sick = trail.sick[rows, :, band.metrics]
         if end <= trail.clock.lesson:  # a fault may be just starting
-            sick = sick | (self._watchlist.harm(filled(trail.shifts[rows, :, band.metrics]), band.metrics) >= 3)
+            sick = sick | (self._watchlist.harm(trail.each(start, end, metrics=band.metrics)[0], band.metrics) >= 3)
         return sick

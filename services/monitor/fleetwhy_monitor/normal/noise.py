@@ -1,12 +1,15 @@
 """How far sums of healthy shifts really wander, over windows and over devices."""
 
+from bisect import bisect_left
+from itertools import pairwise
+
 import numpy as np
 
 from fleetwhy_monitor.alarms.scopes import Scopes
-from fleetwhy_monitor.arrays import Floats, Recent, filled, median, ratio, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Recent, filled, median, ratio, replaced, widen
 from fleetwhy_monitor.watchlist import Watchlist
 
-HORIZONS = np.array([1, 2, 4, 8, 16, 32])
+HORIZONS = (1, 2, 4, 8, 16, 32)
 _MEMORY = 0.95
 _PRIOR_BLOCKS = 12
 _OWN_BLOCKS = 40
@@ -24,7 +27,7 @@ class Noise:
         self._watched = watchlist.watched
         # Each has two sums: that of the days before, and today's.
         self._power = np.zeros((2, 2, len(HORIZONS), 0, len(watchlist)), np.float32)
-        self._together: dict[str, Floats] = {}
+        self._together = np.zeros((2, 2, len(HORIZONS), len(self._watched), 0), np.float32)
         self._products = np.zeros((2, len(self._watched), len(self._watched)))
         self._peaks = Recent(14, 0)
         self._settle()
@@ -36,7 +39,7 @@ class Noise:
 
     def over(self, windows: int) -> Floats:
         """By device and metric: the variance of a sum of this many shifts, divided by their number."""
-        variance: Floats = self.variance[min(int(np.searchsorted(HORIZONS, windows)), len(HORIZONS) - 1)]
+        variance: Floats = self.variance[bisect_left(HORIZONS, min(windows, HORIZONS[-1]))]
         return variance
 
     def independence(self) -> Floats:
@@ -47,50 +50,49 @@ class Noise:
         independence: Floats = 1 - alike.max(1, initial=0)
         return independence
 
-    def correlation(self, kind: str) -> Floats:
-        """By horizon and watched metric: between two devices of one scope of this kind."""
-        products, pairs = self._of_kind(kind)[0]
-        correlation: Floats = ((products + 20 * _PRIOR_CORRELATION) / (pairs + 20)).clip(0, 1)
-        return correlation
+    def correlation(self, kinds: Ints) -> Floats:
+        """By horizon, watched metric and group: between two devices of a group of that kind."""
+        return self._correlation.take(kinds, 2, mode="clip")
 
     def note(self, shifts: Floats, scopes: Scopes) -> None:
         """Take in some of the day's healthy shifts."""
-        sums, counts = filled(shifts), (~np.isnan(shifts)).astype(np.float32)
+        is_gap, watched = np.isnan(shifts), self._watched
+        sums, counts = replaced(shifts, is_gap, 0), (~is_gap).view(np.uint8)
         for level, horizon in enumerate(HORIZONS):
             if level:
                 even = len(sums) // 2 * 2
                 sums, counts = sums[0:even:2] + sums[1:even:2], counts[0:even:2] + counts[1:even:2]
             if not len(sums):
                 break
-            full = counts > horizon / 2
-            spread = np.sqrt(self.variance[level])
-            scores = (sums / (np.sqrt(np.maximum(counts, 1)) * spread)).clip(-4, 4) * full
-            self._power[1, :, level] += np.stack([(scores * scores).sum(0) * spread**2, full.sum(0)])
+            full, variance = (counts > horizon // 2).astype(np.float32), self.variance[level]
+            scores = sums / np.sqrt(counts.clip(1, horizon) * variance if level else variance)
+            scores.clip(-4, 4, out=scores)
+            scores *= full
+            self._power[1, 0, level] += np.einsum("tdm,tdm->dm", scores, scores) * variance
+            self._power[1, 1, level] += full.sum(0)
+            scores, full = scores.swapaxes(0, 1)[..., watched], full.swapaxes(0, 1)[..., watched]
             if level == 1:
-                flat = scores[..., self._watched].reshape(len(scores) * scores.shape[1], -1)
+                flat = scores.reshape(scores.shape[0] * scores.shape[1], -1)
                 self._products[1] += flat.T @ flat
-            self._learn_together(level, scores[..., self._watched], full[..., self._watched], scopes)
+            self._learn_together(level, scores, full, scopes)
 
     def end_day(self, peaks: Floats) -> None:
         """`peaks` are each device's highest score that day, healthy or not."""
-        pairs: list[Floats] = [self._power, self._products, *self._together.values()]
+        pairs: list[Floats] = [self._power, self._products, self._together]
         for sums in pairs:
             sums[0], sums[1] = sums[0] * _MEMORY + sums[1], 0
         self._peaks.push(peaks)
         self._settle()
 
-    def _of_kind(self, kind: str) -> Floats:
-        return self._together.setdefault(kind, np.zeros((2, 2, len(HORIZONS), len(self._watched)), np.float32))
-
     def _learn_together(self, level: int, scores: Floats, full: Floats, scopes: Scopes) -> None:
-        sums, squares, sizes = (
-            scopes.by_group(part.swapaxes(1, 2)) for part in (scores, scores**2, full * np.float32(1))
-        )
+        """The arrays are by device, block and watched metric."""
+        sums, squares, sizes = (scopes.by_group(part.T) for part in (scores, scores**2, full))
         # One fault that nobody noticed must not pass for a fleet that always moves as one.
-        products = np.minimum(sums**2 - squares, sizes * (sizes - 1) * 2).sum(0)
-        pairs = (sizes * (sizes - 1)).sum(0)
-        for kind, rows in scopes.kinds.items():
-            self._of_kind(kind)[1, :, level] += np.stack([products[:, rows].sum(1), pairs[:, rows].sum(1)])
+        products = np.minimum(sums**2 - squares, sizes * (sizes - 1) * 2).sum(1)
+        pairs = (sizes * (sizes - 1)).sum(1)
+        kinds = max(self._together.shape[-1], scopes.kinds.max() + 1)
+        self._together = widen(self._together, kinds, 4, 0)
+        self._together[1, :, level] += np.stack([products, pairs]) @ np.eye(kinds, dtype=np.float32)[scopes.kinds]
 
     def _settle(self) -> None:
         squares, blocks = self._power[0]
@@ -99,8 +101,13 @@ class Noise:
         fleet = (pooled[0] + _PRIOR_BLOCKS * _implied(*pooled)) / (pooled[1] + _PRIOR_BLOCKS)
         own = (squares + _OWN_BLOCKS * fleet) / (blocks + _OWN_BLOCKS)
         own *= 1 + _DOUBT / (pooled[1] + _PRIOR_BLOCKS) * (1 - 1 / np.maximum(own, 1))
-        self.variance: Floats = np.maximum.accumulate(np.maximum(own, 1))
+        for shorter, longer in pairwise(own := np.maximum(own, 1)):
+            np.maximum(shorter, longer, out=longer)
+        self.variance: Floats = own
         """By horizon, device and metric."""
+        # The last is for any kind that has not been seen.
+        products, pairs = widen(self._together[0], self._together.shape[-1] + 1, 3, 0)
+        self._correlation: Floats = ((products + 20 * _PRIOR_CORRELATION) / (pairs + 20)).clip(0, 1)
         own_peak = self._peaks.median()
         self.usual_peak: Floats = filled(own_peak, filled(median(own_peak))) if len(own_peak) else own_peak
 

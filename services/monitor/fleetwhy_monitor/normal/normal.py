@@ -4,19 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, gaps, mean, median, ratio, totals, widen
-from fleetwhy_monitor.clock import Clock, by_slot
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, median, ratio, replaced, within
+from fleetwhy_monitor.clock import Clock
 from fleetwhy_monitor.normal.lesson import Blocks
+from fleetwhy_monitor.normal.profiles import Profiles
 from fleetwhy_monitor.normal.week import Week
 from fleetwhy_monitor.trail import LOOKBACK
 from fleetwhy_monitor.watchlist import Band, Watchlist
 
-Devices = list[int] | Ints | slice
+Devices = Ints | slice
 _LEVEL_DAYS = 5
 _ANCHOR_DAYS = 45
 _CREEP = 2.5
 _SPREAD_DAYS = 14
-_PROFILE_DAYS = 10
 _SPARSE = 4
 """A series with fewer values than this in a day, such as labels from a nightly batch."""
 _OUTLIER = 3.5
@@ -25,27 +25,6 @@ _PEAK_SHARE = 0.3
 _ROUNDING = 1e-6
 _PRECISION = 1e-3
 """A constant has this relative spread, so that a real move shows and a rounding error does not."""
-
-
-class Trust:
-    """How much of a learnt profile comes true on the next day: a running regression slope for each series."""
-
-    def __init__(self, metrics: int, most: float, is_shared: bool) -> None:
-        self._most, self._is_shared = most, is_shared
-        self._sums = np.zeros((2, 0, metrics))
-        self.slope: Floats = np.zeros((0, metrics), np.float32)
-
-    def grow(self, devices: int) -> None:
-        """A new device starts with the trust that its peers have."""
-        known = len(self.slope)
-        self._sums, self.slope = widen(self._sums, devices, 1, 0), widen(self.slope, devices, 0, 0)
-        if known and self._is_shared:
-            self.slope[known:] = median(self.slope[:known])
-
-    def learn(self, profile: Floats, actual: Floats, seen: Mask, metrics: slice) -> None:
-        predicted, sums = (profile * seen).astype(np.float64), self._sums[..., metrics]
-        sums[:] = sums * 0.9 + np.stack([(predicted * actual).sum(0), (predicted * predicted).sum(0)])
-        self.slope[:, metrics] = ratio(sums[0], sums[1], 0).clip(0, self._most)
 
 
 class Normal:
@@ -57,48 +36,33 @@ class Normal:
 
     def __init__(self, clock: Clock, watchlist: Watchlist) -> None:
         self._clock, self._watchlist = clock, watchlist
-        metrics, slots = len(watchlist), clock.slots_a_day
+        metrics = len(watchlist)
         self._levels = Recent(_LEVEL_DAYS, 0, metrics)
-        self._past_levels = Recent(_ANCHOR_DAYS, 0, metrics)
+        self._directed = np.flatnonzero(watchlist.sign)
+        self._past_levels = Recent(_ANCHOR_DAYS, 0, len(self._directed))
         self._spreads = Recent(_SPREAD_DAYS, 0, metrics)
         self._peaks = Recent(_SPREAD_DAYS, 0, metrics)
         self._reports = Recent(_LEVEL_DAYS, 0, metrics)
         self._samples = Recent(_LEVEL_DAYS, 0, len(watchlist.sampled))
-        self._fleet_days = Recent(7, slots, metrics)
-        self._week = Week(clock, watchlist.sign)
-        self._own = np.zeros((slots, 0, metrics), np.float32)
-        self._own_days = np.zeros((slots, 0, metrics), np.uint8)
-        self._fleet_trust, self._own_trust = Trust(metrics, 3, is_shared=True), Trust(metrics, 1, is_shared=False)
+        self._week, self.profiles = Week(clock, watchlist.sign), Profiles(clock, metrics)
         self._settle()
 
     def grow(self, devices: int) -> None:
-        for part in (
-            self._levels,
-            self._past_levels,
-            self._spreads,
-            self._peaks,
-            self._reports,
-            self._samples,
-            self._fleet_trust,
-            self._own_trust,
-        ):
-            part.grow(devices)
-        self._own, self._own_days = widen(self._own, devices, 1, 0), widen(self._own_days, devices, 1, 0)
+        for recent in (self._levels, self._past_levels, self._spreads, self._peaks, self._reports, self._samples):
+            recent.grow(devices)
+        self.profiles.grow(devices)
         self._settle()
 
     def expected(self, slots: Ints, devices: Devices = ALL) -> Floats:
-        profile = self._fleet_profile(slots, devices) + self.own_profile(slots, devices)
-        return self.level[devices] + self._week.effect(slots) + profile
-
-    def own_profile(self, slots: Ints, devices: Devices = ALL, metrics: slice = ALL) -> Floats:
-        """How the series differs from the fleet through the day."""
-        return self._own[:, devices, metrics][slots % self._clock.slots_a_day] * self._own_trust.slope[devices, metrics]
+        expected = self.profiles.both(slots, devices)
+        expected += self._week.effect(slots)
+        expected += self.level[devices]
+        return expected
 
     def doubt(self, slots: Ints) -> Floats:
         """How much to widen the spread where little has been seen: in a series' first days, and the first weekend."""
-        young: Floats = np.sqrt(1 + 4 / np.maximum(self.days, 1) ** 2)
         is_new = self._week.is_new(slots)
-        return np.where(is_new, np.maximum(young, 1.5), young) if is_new.any() else young
+        return np.where(is_new, np.maximum(self._young, 1.5), self._young) if is_new.any() else self._young
 
     def weights(self, samples: Floats, sampled: slice = ALL) -> Floats:
         """Scales a deviation down when its window has fewer samples than usual. By sampled metric."""
@@ -110,81 +74,60 @@ class Normal:
         return filled(_OUTLIER * self.spread[:, metrics], np.inf)
 
     def learn(self, lesson: Callable[[Band], Blocks]) -> None:
-        for band in self._watchlist.bands(max(self._clock.slots_a_day, LOOKBACK) * len(self.level)):
-            self._learn_band(lesson(band), band)
+        bands = self._watchlist.bands(max(self._clock.slots_a_day, LOOKBACK) * len(self.level))
+        days = [self._learn_band(lesson(band), band) for band in bands]
+        level, spread, peak = np.concatenate(days, axis=2)
+        self._levels.push(level)
+        self._past_levels.push(level[:, self._directed])
+        self._spreads.push(spread)
+        self._peaks.push(replaced(peak, peak <= _ROUNDING * filled(np.abs(self.level))))
         self._week.settle()
         self._settle()
 
     def forget_levels(self, devices: Ints) -> None:
         self._levels.figures[:, devices] = self._past_levels.figures[:, devices] = self.level[devices] = np.nan
+        self.is_new[devices] = True
 
-    def _fleet_profile(self, slots: Ints, devices: Devices = ALL, metrics: slice = ALL) -> Floats:
-        return self._fleet[slots % self._clock.slots_a_day, None, metrics] * self._fleet_trust.slope[devices, metrics]
-
-    def _learn_band(self, blocks: Blocks, band: Band) -> None:
+    def _learn_band(self, blocks: Blocks, band: Band) -> Floats:
+        """Returns the day's level, spread and largest error."""
         slots, values, samples, sick, farthest, scatter = blocks
-        metrics, sampled, within = band
-        before, weekly = self.level[:, metrics], self._week.effect(slots, metrics)
-        profile = self._fleet_profile(slots, ALL, metrics) + self.own_profile(slots, ALL, metrics)
-        self._week.note(slots, values - before - profile, sick, metrics)
-        reports = totals(values)[1]
-        self._reports.push(np.where(reports > 0, reports, np.nan), metrics)
-        values = np.where(sick, np.nan, values - weekly)
-        self._samples.push(median(np.where((samples > 0) & ~np.isnan(values[..., within]), samples, np.nan)), sampled)
-        self._usual_samples[:, sampled] = self._samples.median(sampled)
-        weights = np.ones_like(values)
-        weights[..., within] = self.weights(samples, sampled)
-        level = _centre(values - profile, weights)
-        seen = totals(values)[1]
+        metrics, sampled, places = band
+        before, today = self.level[:, metrics].copy(), self.profiles.open(slots, metrics)
+        self._week.note(slots, values - before - today.expected, sick, metrics)
+        reports = (~np.isnan(values)).sum(0, np.float32)
+        self._reports.push(replaced(reports, reports == 0), metrics)
+        values = values - self._week.effect(slots, metrics)
+        np.copyto(values, np.nan, where=sick)
+        is_gap = np.isnan(values)
+        weights = (~is_gap).astype(np.float32)
+        seen = weights.sum(0)
+        if len(places):
+            self._samples.push(median(replaced(samples, (samples <= 0) | is_gap[..., places])), sampled)
+            self._usual_samples[:, sampled] = self._samples.median(sampled)
+            weights[..., places] *= self.weights(samples, sampled)
+        level = _centre(values - today.expected, weights * weights, is_gap, seen)
         level[seen < self._reports.median(metrics) / 5] = np.nan
         # A value or two say nothing about their own scatter, so they are held against the days before.
         is_few = (seen < 3) & (self.days[:, metrics] > 0) | (seen < 2)
-        errors = self._learn_shape(slots, values - np.where(is_few, before + 0 * level, level), metrics) * weights
+        values -= np.where(is_few, before + 0 * level, level)
+        errors = self.profiles.learn(today, values, self.reach(metrics))
+        errors *= weights
         peak = np.fmax.reduce(np.abs(errors + farthest))
         errors = np.abs(errors) if scatter is None else np.hypot(errors, scatter)
-        self._learn_spread(filled(errors), (~np.isnan(errors)).sum(0) - ~is_few, peak, metrics)
-        self._levels.push(level, metrics)
-        self._past_levels.push(level, metrics)
-
-    def _learn_shape(self, slots: Ints, moves: Floats, metrics: slice) -> Floats:
-        """Today's moves test the profiles before they enter them, so the errors are those of a true forecast."""
-        of_day, seen = slots % self._clock.slots_a_day, ~np.isnan(moves)
-        profile, days, known = self._own[..., metrics], self._own_days[..., metrics], filled(moves)
-        self._fleet_trust.learn(self._fleet[of_day, None, metrics], known, seen, metrics)
-        own, usual, reach = known - self._fleet_profile(slots, ALL, metrics), profile[of_day], self.reach(metrics)
-        tame = usual + (own - usual).clip(-reach, reach)
-        self._own_trust.learn(usual, tame, seen, metrics)
-        errors = np.where(seen, own - usual * self._own_trust.slope[:, metrics], np.nan)
-
-        fleet = gaps(len(profile), profile.shape[2])
-        where, today = by_slot(of_day, median(moves, axis=1))
-        fleet[where] = today
-        self._fleet_days.push(fleet, metrics)
-        where, today = by_slot(of_day, np.where(seen, tame, np.nan))
-        days[where] = counted = np.minimum(days[where] + ~np.isnan(today), _PROFILE_DAYS)
-        profile[where] += filled(today - profile[where]) / np.maximum(counted, 1)
-        # Profiles average to 0. Otherwise they and the level could drift apart without end.
-        profile -= (days > 0) * ratio(profile.sum(0), (days > 0).sum(0), 0)
-        return errors
-
-    def _learn_spread(self, errors: Floats, count: Ints, peak: Floats, metrics: slice) -> None:
-        reach = _OUTLIER * 1.25 * ratio(errors.sum(0), count)
-        tame = np.minimum(ratio(errors, reach, 0), 1)
-        self._spreads.push(reach * np.sqrt(ratio((tame * tame).sum(0), count)), metrics)
-        self._peaks.push(np.where(peak > _ROUNDING * filled(np.abs(self.level[:, metrics])), peak, np.nan), metrics)
+        return np.array([level, _spread(errors, fitted=~is_few), peak])
 
     def _settle(self) -> None:
-        self.level = self._levels.median()
-        self.days = self._spreads.count()
-        self.is_sparse: Mask = self._reports.median() < min(_SPARSE, self._clock.lesson / 4)
+        self.level, self.days, reports = self._levels.median(), self._spreads.count(), self._reports.median()
+        self.is_new: Mask = np.asarray(np.isnan(self.level).all(1))
+        self._young: Floats = np.sqrt(1 + 4 / np.maximum(self.days, 1) ** 2)
+        self.is_sparse: Mask = reports < min(_SPARSE, self._clock.lesson / 4)
         self._usual_samples = self._samples.median()
-        fleet = self._fleet_days.median()
-        self._fleet = filled(fleet - mean(fleet))
+        self.profiles.settle()
         spread = np.fmax(self._spreads.median(), _PEAK_SHARE * self._peaks.median())
         size = np.abs(self.level)
         spread = np.where(spread > _ROUNDING * size, spread, np.where(size > 0, _PRECISION * size, 1e-9))
         # A spread from a handful of values may be far too small.
-        few = 1 + 8 / np.maximum(filled(self._reports.median() * self.days, 2) - 1, 1) ** 1.5
+        few = 1 + 8 / np.maximum(filled(reports * self.days, 2) - 1, 1) ** 1.5
         # A share of n samples moves in steps of 1/n, however flawless it has been so far.
         sampled = self._watchlist.sampled
         is_share = (self.level[:, sampled] >= 0) & (self.level[:, sampled] <= 1)
@@ -193,23 +136,33 @@ class Normal:
         spread *= few
         spread[:, sampled] = np.fmin(shares * few[:, sampled], widest)
         # A new device has not shown its whole day yet, so it is given its peers' spread if that is wider.
-        if len(spread):
+        if (self.days < 3).any():
             spread = np.where(self.days < 3, np.fmax(spread, median(np.where(self.days >= 3, spread, np.nan))), spread)
         self.spread: Floats = np.where(self.days > 0, spread, np.nan)
         self._undo_creep()
 
     def _undo_creep(self) -> None:
         """The level follows a slow ramp. Once an objective's is clearly worse than weeks ago, the old one holds."""
-        past = self._past_levels.figures
+        past, directed = self._past_levels.figures, self._directed
         anchor, scatter = median(past[2 * _LEVEL_DAYS :]), median(np.abs(np.diff(past, axis=0)))
-        has_crept = (self.level - anchor) * self._watchlist.sign > np.maximum(_CREEP * self.spread, 5 * scatter)
-        self.level = np.where(has_crept, anchor, self.level)
+        level, least = self.level[:, directed], np.maximum(_CREEP * self.spread[:, directed], 5 * scatter)
+        self.level[:, directed] = np.where((level - anchor) * self._watchlist.sign[directed] > least, anchor, level)
 
 
-def _centre(values: Floats, weights: Floats) -> Floats:
+def _centre(values: Floats, shares: Floats, is_gap: Mask, count: Floats) -> Floats:
     """A weighted mean that outliers cannot drag. A median would jump between the levels of two shifts."""
     middle = median(values)
     offsets = values - middle
-    reach = 2 * _OUTLIER * mean(np.abs(offsets))
-    shares = weights * weights * ~np.isnan(values)
-    return middle + ratio((filled(offsets.clip(-reach, reach)) * shares).sum(0), shares.sum(0))
+    np.copyto(offsets, 0, where=is_gap)
+    reach = 2 * _OUTLIER * ratio(np.abs(offsets).sum(0), count)
+    return middle + ratio((within(offsets, reach) * shares).sum(0), shares.sum(0))
+
+
+def _spread(errors: Floats, fitted: Mask) -> Floats:
+    """A root mean square that outliers cannot drag. A level that was `fitted` to the errors uses one of them up."""
+    errors = replaced(errors, is_gap := np.isnan(errors), 0)
+    count = (~is_gap).sum(0, np.float32) - fitted
+    reach = _OUTLIER * 1.25 * ratio(errors.sum(0), count)
+    tame = (errors / replaced(reach, reach == 0, 1)).clip(0, 1)
+    spread: Floats = reach * np.sqrt(ratio((tame * tame).sum(0), count))
+    return spread

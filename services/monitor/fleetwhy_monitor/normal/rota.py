@@ -8,13 +8,39 @@ from fleetwhy_monitor.clock import Clock, by_slot
 _SURPRISE = 14.0
 """A silence counts once chance would give it less often than exp(-this)."""
 _SHORTEST = 600
+_UNKNOWN = 255
+
+
+class _Attendance:
+    """By slot and device: the per cent of its windows with a report, on the last three occasions, newest first."""
+
+    def __init__(self, slots: int) -> None:
+        self._shares = np.zeros((3, slots, 0), np.uint8)
+
+    def grow(self, devices: int) -> None:
+        self._shares = widen(self._shares, devices, 2, _UNKNOWN)
+
+    def note(self, slots: Ints, reported: Floats) -> None:
+        where, shares = by_slot(slots % self._shares.shape[1], reported)
+        old, new = self._shares[:, where], np.rint(filled(shares * 100, _UNKNOWN)).astype(np.uint8)
+        np.copyto(old, np.concatenate([new[None], old[:-1]]), where=new != _UNKNOWN)
+        self._shares[:, where] = old
+
+    def usual(self, slots: Ints, occasions: int) -> Ints:
+        """The median, or -1 on fewer occasions than these."""
+        shares = self._shares[:, slots % self._shares.shape[1]]
+        first, second, third = shares.astype(np.int16)
+        np.copyto(second, first, where=second == _UNKNOWN)
+        np.copyto(third, (first + second) // 2, where=third == _UNKNOWN)
+        middle: Ints = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+        middle[shares[occasions - 1] == _UNKNOWN] = -1
+        return middle
 
 
 class Rota:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._weeks = Recent(3, 0, 7 * clock.slots_a_day, kind=np.float16)
-        self._days = Recent(3, 0, clock.slots_a_day, kind=np.float16)
+        self._weeks, self._days = _Attendance(7 * clock.slots_a_day), _Attendance(clock.slots_a_day)
         self._missed, self._longest = Recent(7, 0), Recent(7, 0)
         self._run = np.zeros(0, np.int64)
         self._steady = gaps(0)
@@ -47,9 +73,8 @@ class Rota:
         self._today[:4] += np.stack([reported == 1, is_known, missed, due]).sum(1)
         lengths = runs(missed, self._today[5])
         self._today[4:] = np.maximum(self._today[4], lengths.max(0)), lengths[-1]
-        for recent in (self._weeks, self._days):
-            where, shares = by_slot(slots % recent.figures.shape[2], reported)
-            recent.push(shares.T, where)
+        self._weeks.note(slots, reported)
+        self._days.note(slots, reported)
 
     def end_day(self) -> None:
         reports, windows, lost, due, longest, _ = self._today
@@ -61,16 +86,15 @@ class Rota:
 
     def due(self, slots: Ints, reported: Floats) -> Mask:
         """The last weeks decide. Where they cannot, the last days do, provided that most of the fleet is at work."""
-        of_week, of_day = slots % (7 * self._clock.slots_a_day), slots % self._clock.slots_a_day
-        weekly = self._weeks.median(of_week).T
-        daily = np.where(self._days.count(of_day) > 1, self._days.median(of_day), np.nan).T
+        weekly, daily = self._weeks.usual(slots, occasions=1), self._days.usual(slots, occasions=2)
+        is_weekend = self._clock.is_weekend(slots)
         devices = reported.shape[1]
-        quorum = np.where(self._clock.is_weekend(slots), max(min(0.9 * devices, devices - 1.5), 2), devices / 2)
+        quorum = np.where(is_weekend, max(min(0.9 * devices, devices - 1.5), 2), devices / 2)
         at_work = ((reported == 1).sum(1) > quorum)[:, None]
         # A device that has worked round the clock needs no witness, except when plants tend to stop for the week.
-        is_midweek = ~self._clock.is_weekend(slots) & ~self._clock.is_weekend(slots + self._clock.slots_a_day // 2)
-        never_stops = np.isnan(weekly) & (self._steady > 0.9) & is_midweek[:, None]
-        due: Mask = (weekly > 0.6) | (~(weekly < 0.4) & (daily > 0.6) & at_work) | never_stops
+        is_midweek = ~is_weekend & ~self._clock.is_weekend(slots + self._clock.slots_a_day // 2)
+        never_stops = (weekly < 0) & (self._steady > 0.9) & is_midweek[:, None]
+        due: Mask = (weekly > 60) | (((weekly < 0) | (weekly >= 40)) & (daily > 60) & at_work) | never_stops
         return due
 
     def _settle(self) -> None:

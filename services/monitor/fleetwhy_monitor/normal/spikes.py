@@ -2,35 +2,49 @@
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Mask, filled, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, widen
 
 _SPIKE = 3.0
 LARGEST = 12.0
 FAR, _FLICKER_SPAN = 8.0, 16
 """The third spike this far off within this many windows is a flicker, and counts in full."""
+_WINDOW_BITS = 32
 
 
 class Spikes:
     def __init__(self, metrics: int) -> None:
-        self._previous: Floats = np.zeros((_FLICKER_SPAN, 0, metrics), np.float32)
+        self._previous: Floats = np.zeros((1, 0, metrics), np.float32)
+        self._far: Ints = np.zeros(0, np.int64)
+        """The latest far shifts, each as one number: its series, its sign, and then its window."""
 
     def grow(self, devices: int) -> None:
         self._previous = widen(self._previous, devices, 1, 0)
 
-    def cut(self, shifts: Floats, is_sparse: Mask) -> Floats:
+    def cut(self, start: int, shifts: Floats, is_sparse: Mask) -> Floats:
         """A sparse series has no window before to ask, and is taken at its word."""
-        shifts = shifts.clip(-LARGEST, LARGEST)
-        known = np.concatenate([self._previous, filled(shifts)])
-        self._previous, before = known[-_FLICKER_SPAN:].copy(), known[_FLICKER_SPAN - 1 : -1]
-        spike = np.where(is_sparse, LARGEST, _SPIKE).astype(np.float32)
-        cut: Floats = np.minimum(np.maximum(shifts, np.minimum(before, -spike)), np.maximum(before, spike))
-        rows, devices, metrics = cells = np.nonzero(np.abs(shifts) >= FAR)
-        lately = known[rows + np.arange(_FLICKER_SPAN)[:, None], devices, metrics] * np.sign(shifts[cells])
-        cut[cells] = np.where((lately >= FAR).sum(0) >= 2, shifts[cells], cut[cells])
+        known = np.concatenate([self._previous, shifts]).clip(-LARGEST, LARGEST)
+        self._previous, before, shifts = known[-1:].copy(), known[:-1], known[1:]
+        spike = is_sparse * np.float32(LARGEST - _SPIKE) + _SPIKE
+        cut: Floats = np.minimum(np.maximum(shifts, np.fmin(before, -spike)), np.fmax(before, spike))
+        if len(far := np.flatnonzero(np.abs(shifts) >= FAR)):
+            flickers = far[self._is_third(start, far, shifts)]
+            cut.put(flickers, shifts.take(flickers))
         return cut
+
+    def _is_third(self, start: int, cells: Ints, shifts: Floats) -> Mask:
+        rows, series = np.divmod(cells, shifts[0].size)
+        keys = ((2 * series + (shifts.take(cells) > 0)) << _WINDOW_BITS) + start + rows
+        lately = self._far[self._far % (1 << _WINDOW_BITS) >= start - _FLICKER_SPAN]
+        self._far = np.sort(np.concatenate([lately, keys]))
+        is_third: Mask = self._far.searchsorted(keys) - self._far.searchsorted(keys - _FLICKER_SPAN) >= 2
+        return is_third
 
 
 def uncut(shifts: Floats) -> Floats:
-    """With hindsight: the first window of a large step was cut like a spike, but the next one bears it out."""
-    following = np.concatenate([shifts[1:], shifts[-1:]])
-    return np.where((np.abs(shifts) == _SPIKE) & (following * shifts > _SPIKE**2), following, shifts)
+    """With hindsight: the first window of a large step was cut like a spike, but the next one bears it out.
+
+    They are changed in place.
+    """
+    earlier, following = shifts[:-1], shifts[1:]
+    np.copyto(earlier, following, where=(np.abs(earlier) == _SPIKE) & (following * earlier > _SPIKE**2))
+    return shifts

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, gaps, median
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, gaps, median, replaced, typical
 from fleetwhy_monitor.clock import Clock, by_slot
 
 _LONGEST_WEEKEND = 3
@@ -31,15 +31,16 @@ class Week:
 
     def is_new(self, slots: Ints) -> Mask:
         """Whether these are weekend hours that have not been seen yet."""
-        is_new: Mask = self._weekend & np.isnan(self._weeks.figures[0])
-        return is_new[slots % self._slots, None]
+        of_week = slots % self._slots
+        is_new: Mask = self._weekend[of_week] & np.isnan(self._weeks.figures[0, of_week])
+        return is_new[:, None]
 
     def note(self, slots: Ints, surprises: Floats, sick: Mask, metrics: slice) -> None:
-        self._sick_days[metrics] = days = (self._sick_days[metrics] + 1) * (sick.mean((0, 1)) > 0.5)
-        is_local, is_lasting = sick.mean(1, keepdims=True) < 0.5, days > _LONGEST_WEEKEND
-        surprises = np.where(sick & (is_local | is_lasting), np.nan, surprises)
+        shares = sick.sum(1, np.float32, keepdims=True) / sick.shape[1]
+        self._sick_days[metrics] = days = (self._sick_days[metrics] + 1) * (shares.mean((0, 1)) > 0.5)
+        surprises = replaced(surprises, sick & ((shares < 0.5) | (days > _LONGEST_WEEKEND)))
         figures = gaps(self._slots, len(days))
-        where, means = by_slot(slots % self._slots, median(surprises, axis=1))
+        where, means = by_slot(slots % self._slots, typical(surprises))
         figures[where] = means
         self._weeks.push(figures, metrics)
 

@@ -4,16 +4,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, in_parts, mean, median, ratio, totals, widen
+from fleetwhy_monitor.arrays import (
+    ALL,
+    Floats,
+    Ints,
+    Mask,
+    accumulate,
+    filled,
+    in_parts,
+    mean,
+    median,
+    ratio,
+    replaced,
+    totals,
+    widen,
+)
 from fleetwhy_monitor.clock import Clock, by_slot
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.watchlist import Watchlist
 
 _DAYS = 36
 _LARGEST = 6.0
-_STEPS = 127
-_SHIFTS = np.append(np.nan, np.linspace(-_LARGEST, _LARGEST, 2 * _STEPS + 1)).astype(np.float32)
-"""What each byte of the ring stands for."""
+_STEP, _GAP = np.float32(_LARGEST / 127), -128
+"""The ring has a byte for each shift."""
 _SMALLEST = 1.0
 """The least mean shift of a pattern."""
 _SEED = 2.2
@@ -38,36 +51,42 @@ class Schedule:
     weekdays: tuple[int, ...] = ()
     size: float = 0.0
 
+    def is_same(self, other: "Schedule") -> bool:
+        is_same_time = (self.start, self.length, self.days) == (other.start, other.length, other.days)
+        return is_same_time and np.array_equal(self.devices, other.devices)
+
     def covers(self, slots: Ints, slots_a_day: int, margin: int = 0) -> Mask:
         days, offsets = np.divmod(slots - self.start + margin, slots_a_day)
-        return (offsets < self.length + 2 * margin) & np.isin(days % 7, self.weekdays)
+        is_due = np.array([day in self.weekdays for day in range(7)])
+        covered: Mask = (offsets < self.length + 2 * margin) & is_due[days % 7]
+        return covered
 
 
 class Calendar:
-    """A ring by slot, device and watched metric. An occurrence is a span that stands out from the hours on both sides
+    """A ring by slot, watched metric and device. An occurrence is a span that stands out from the hours on both sides
     of it, so a long incident that happens to cover the span counts neither for nor against.
     """
 
     def __init__(self, clock: Clock, noise: Noise, watchlist: Watchlist) -> None:
         self._day, self._signs = clock.slots_a_day, watchlist.sign[watchlist.watched]
         self._noise, self._watched = noise, watchlist.watched
-        self._ring = np.zeros((_DAYS * self._day, 0, len(self._signs)), np.uint8)
+        self._ring = np.zeros((_DAYS * self._day, len(self._signs), 0), np.int8)
         self._end = 0
         self._flank = max(self._day // 12, 1)
 
     def grow(self, devices: int) -> None:
-        self._ring = widen(self._ring, devices, 1, 0)
+        self._ring = widen(self._ring, devices, 2, _GAP)
 
     def add(self, slots: Ints, shifts: Floats) -> None:
         end = int(slots.max()) + 1
-        self._ring[np.arange(max(self._end, end - len(self._ring)), end) % len(self._ring)] = 0
+        self._ring[np.arange(max(self._end, end - len(self._ring)), end) % len(self._ring)] = _GAP
         where, means = by_slot(slots, shifts.clip(-_LARGEST, _LARGEST))
-        self._ring[where % len(self._ring)] = filled(np.rint(means * (_STEPS / _LARGEST)) + _STEPS + 1)
+        self._ring[where % len(self._ring)] = filled(np.rint(means / _STEP), _GAP)
         self._end = end
 
     def seeds(self) -> list[Schedule]:
         """For each series, the best span of the last day that also stood out on the two days, or weeks, before."""
-        parts = in_parts(self._ring.shape[1], self._day * len(self._signs))
+        parts = in_parts(self._ring.shape[2], self._day * len(self._signs))
         found = [each for part in parts for each in self._seeds_among(part)]
         return [seed for _, seed in sorted(found, key=lambda each: -each[0])]
 
@@ -76,14 +95,16 @@ class Calendar:
         for length in sorted({self._day // 24, self._day // 12, self._day // 6} - {0}):
             reach = length + 2 * self._flank
             first = self._end - self._day - reach
-            today = self._stand_out(self._read(np.arange(first, self._end), part), length)
-            at, devices, channels = np.nonzero(np.where(self._signs == 0, np.abs(today), today * self._signs) > _SEED)
-            scores, signs = np.abs(today[at, devices, channels]), np.sign(today[at, devices, channels])
+            today = self._stand_out(self._ring[np.arange(first, self._end) % len(self._ring), :, part], length)
+            signs = self._signs[:, None]
+            cells = np.flatnonzero(today * signs + np.abs(today) * (signs == 0) > _SEED)
+            at, channels, devices = np.unravel_index(cells, today.shape)
+            scores, signs = np.abs(today.take(cells)), np.sign(today.take(cells))
             spans, devices = first + at + np.arange(reach)[:, None], devices + part.start
             for period in (self._day, 7 * self._day):
                 alive, least = np.arange(len(at)), scores
                 for back in (period, 2 * period):
-                    before = self._read(spans[:, alive] - back, devices[alive], channels[alive])
+                    before = self._ring[(spans[:, alive] - back) % len(self._ring), channels[alive], devices[alive]]
                     least = np.minimum(least, self._stand_out(before, length)[0] * signs[alive])
                     alive, least = alive[least > _SEED], least[least > _SEED]
                 for i, score in zip(alive.tolist(), least.tolist(), strict=True):
@@ -97,35 +118,39 @@ class Calendar:
         """Find the days, then the hours, then the devices; None if the repeats could be chance."""
         schedule = self._on_days(guess)
         for _ in range(2):
-            schedule = schedule and self._on_days(self._on_devices(self._in_hours(schedule)))
+            if not (before := schedule):
+                break
+            schedule = self._on_days(self._on_devices(self._in_hours(before)))
+            if schedule and schedule.is_same(before):
+                break
         return schedule if schedule and schedule.length <= self._day // 3 else None
 
-    def misses(self, schedule: Schedule) -> int:
-        """How many times it was due and did not come, since it last did."""
+    def since(self, schedule: Schedule) -> tuple[int, bool]:
+        """Since it last came: how many times it was due and did not, and whether its hours have stood out."""
         days, sizes, _ = self._history(schedule)
-        due = np.isin(days % 7, schedule.weekdays) & (days > schedule.days[-1])
-        return int((sizes[due] < schedule.size / 3).sum()) if days[0] < schedule.days[-1] else _DAYS
+        sizes = replaced(sizes, days <= schedule.days[-1])
+        misses = int((np.isin(days % 7, schedule.weekdays) & (sizes < schedule.size / 3)).sum())
+        return misses if days[0] < schedule.days[-1] else _DAYS, bool((sizes > _SMALLEST * 0.75).any())
 
-    def _read(self, slots: Ints, *series: Ints | slice | int) -> Floats:
-        return _SHIFTS.take(self._ring[(slots % len(self._ring), *series)])
-
-    def _stand_out(self, shifts: Floats, length: int) -> Floats:
+    def _stand_out(self, steps: Ints, length: int) -> Floats:
         """For each span of the first axis: by how many standard errors it is beyond 0 and both its flanks."""
-        flank, count = self._flank, len(shifts) - length - 2 * self._flank + 1
-        sums = np.concatenate([np.zeros_like(shifts[:1]), filled(shifts).cumsum(0)])
+        flank, count = self._flank, len(steps) - length - 2 * self._flank + 1
+        sums = np.zeros((len(steps) + 1, *steps.shape[1:]), np.float32)
+        sums[1:] = steps * (steps != _GAP)
+        accumulate(sums)
         a, b, c, d = (sums[at : at + count] for at in (0, flank, flank + length, 2 * flank + length))
-        before, inside, after = (b - a) / flank, (c - b) / length, (d - c) / flank
-        rise = np.maximum(inside - np.maximum(np.maximum(before, after), 0), 0)
-        fall = np.minimum(inside - np.minimum(np.minimum(before, after), 0), 0)
-        scores: Floats = (rise + fall) * np.float32(np.sqrt(length))
+        before, inside, after = b - a, (c - b) * (flank / length), d - c
+        lowest, highest = np.minimum(before, after).clip(-np.inf, 0), np.maximum(before, after).clip(0, np.inf)
+        scores: Floats = (inside - np.minimum(np.maximum(inside, lowest), highest)) * (_STEP * length**0.5 / flank)
         return scores
 
-    def _around(self, schedule: Schedule, days: Ints, flank: int, devices: Ints) -> Floats:
+    def _around(self, schedule: Schedule, days: Ints, flank: int, devices: Ints | slice) -> Floats:
         """By day, slot and device: the shifts, positive in the pattern's direction."""
         slots = days[:, None] * self._day + schedule.start + np.arange(-flank, schedule.length + flank)
-        shifts = self._read(slots[..., None], devices, schedule.channel)
-        shifts[slots >= self._end] = np.nan
-        return shifts * schedule.sign
+        places = slots % len(self._ring)
+        steps = self._ring[places if isinstance(devices, slice) else places[..., None], schedule.channel, devices]
+        steps[slots >= self._end] = _GAP
+        return replaced(steps * (_STEP * schedule.sign), steps == _GAP)
 
     def _history(self, schedule: Schedule) -> tuple[Ints, Floats, Floats]:
         """By day: how far the span stood out, which is NaN if that cannot be told, and on how many values."""
@@ -187,7 +212,7 @@ class Calendar:
     def _sizes(self, schedule: Schedule, days: Ints) -> Floats:
         """By day and device: how far the span stood out."""
         flank = self._flank
-        shifts = self._around(schedule, days, flank, np.arange(self._ring.shape[1]))
+        shifts = self._around(schedule, days, flank, ALL)
         flanks = mean(np.concatenate([shifts[:, :flank], shifts[:, -flank:]], axis=1), 1)
         sizes: Floats = mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
         return sizes

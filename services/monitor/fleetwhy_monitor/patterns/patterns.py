@@ -5,11 +5,12 @@ from itertools import count
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, filled, mean
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, filled, gaps, mean
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.groups import shared_values
+from fleetwhy_monitor.incidents.symptoms import signature, symptoms
 from fleetwhy_monitor.normal.lesson import Lesson
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.normal import Normal
@@ -58,21 +59,30 @@ class Patterns:
         """By window, device and metric: the largest shift that a known pattern accounts for, or 0."""
         due = np.zeros((len(slots), len(self._fleet), len(self._watchlist)), np.float32)
         for pattern in self._live:
-            moved = np.abs(filled(pattern.shifts)) > 1
-            moved[self._watchlist.watched[pattern.schedule.channel]] = True
-            during = pattern.schedule.covers(slots, self._trail.clock.slots_a_day, margin=1)
-            due[np.ix_(during, pattern.schedule.devices, moved)] = 2 * np.abs(filled(pattern.shifts))[moved] + _LEEWAY
+            during = pattern.schedule.covers(slots, self._trail.clock.slots_a_day, margin=1).nonzero()[0]
+            if len(during):
+                sizes = np.abs(filled(pattern.shifts))
+                moved = sizes > 1
+                moved[self._watchlist.watched[pattern.schedule.channel]] = True
+                due[np.ix_(during, pattern.schedule.devices, moved)] = 2 * sizes[moved] + _LEEWAY
         return due
 
     def remember(self, start: int, now: int, normal: Normal) -> None:
         trail, watchlist = self._trail, self._watchlist
-        rows, slots, watched = trail.rows(start, now), trail.slots(start, now), watchlist.watched
-        # A dip that a device has always had is in its own profile, so an objective is held against the peers.
-        moves = trail.values[rows] - trail.expected[rows] + normal.own_profile(slots) * (watchlist.sign != 0)
-        moves[..., watchlist.sampled] *= normal.weights(trail.samples_of(rows))
-        # A metric without a direction is only worth a pattern where it would otherwise keep paging.
-        moves[~trail.sick[rows] & (watchlist.sign == 0)] *= 0
-        self._calendar.add(slots, (moves / normal.spread)[..., watched])
+        rows, slots = trail.rows(start, now), trail.slots(start, now)
+        samples = normal.weights(trail.samples_of(rows))
+        weights = dict(zip(watchlist.sampled.tolist(), np.moveaxis(samples, 2, 0), strict=True))
+        shifts = gaps(len(slots), len(watchlist.watched), len(self._fleet))
+        for channel, metric in enumerate(watchlist.watched.tolist()):
+            moves = trail.values[rows, :, metric] - trail.expected[rows, :, metric]
+            if watchlist.sign[
+                metric
+            ]:  # A dip that a device has always had is in its own profile, but not in its peers'.
+                moves += normal.profiles.own(slots, ALL, slice(metric, metric + 1))[..., 0]
+            else:  # It is only worth a pattern where it would otherwise keep paging.
+                moves *= trail.sick[rows, :, metric]
+            shifts[:, channel] = moves * weights.get(metric, 1) / normal.spread[:, metric]
+        self._calendar.add(slots, shifts)
 
     def review(self, now: int, normal: Normal) -> list[Incident]:
         news = [self._follow(pattern, now, normal) for pattern in list(self._live)]
@@ -94,14 +104,15 @@ class Patterns:
         )
 
     def _follow(self, pattern: Pattern, now: int, normal: Normal) -> Incident | None:
-        if self._calendar.misses(pattern.schedule) >= _MISSES_TO_END:
+        misses, may_have_come = self._calendar.since(pattern.schedule)
+        if misses >= _MISSES_TO_END:
             self._live.remove(pattern)
             return self._incident(pattern, now, ended=True)
         if self._is_known(pattern.schedule, among=self._live.index(pattern)):
             self._live.remove(pattern)
             folded = {"recurrence": None, "shape": "step", "reason": "It turned out to be part of an earlier pattern."}
             return self._incident(pattern, now, ended=True).model_copy(update=folded)
-        schedule = self._calendar.fit(pattern.schedule)
+        schedule = self._calendar.fit(pattern.schedule) if may_have_come else None
         if schedule and schedule.days[-1] > pattern.days[-1]:
             return self._update(pattern, schedule, now, normal)
         return None
@@ -121,7 +132,7 @@ class Patterns:
         product, slots = filled(mean(trail.offsets[:, members])), blocks.slots[during]
         values = blocks.values[during] + product
         observed, spread = mean(values, (0, 1)), mean(normal.spread[members])
-        like_peers = self._watchlist.held(normal.expected(slots, members) + product) - normal.own_profile(
+        like_peers = self._watchlist.held(normal.expected(slots, members) + product) - normal.profiles.own(
             slots, members
         )
         expected = mean(like_peers + 0 * values, (0, 1))
@@ -131,7 +142,7 @@ class Patterns:
         pattern.shifts = (observed - expected) / spread
         shown = np.abs(filled(pattern.shifts)) > 1 + 3 / np.sqrt(max(len(during), 1) * len(members))
         shown[channel] = True
-        pattern.symptoms = tuple(self._describer.symptoms(members, observed, expected, spread, shown))
+        pattern.symptoms = symptoms(self._watchlist, np.array([observed, expected, spread]), shown, len(members))
         return self._incident(pattern, now, ended=False)
 
     def _incident(self, pattern: Pattern, now: int, ended: bool) -> Incident:
@@ -160,7 +171,7 @@ class Patterns:
             shape="pattern",
             reason=f"{metric} has deviated {pattern.count} times at the same plant time.",
             symptoms=pattern.symptoms,
-            signature=self._describer.signature(pattern.shifts.clip(-LARGEST, LARGEST)),
+            signature=signature(self._watchlist, pattern.shifts.clip(-LARGEST, LARGEST)),
             recurrence=Recurrence.model_validate({"weekdays": [WEEKDAYS[day] for day in schedule.weekdays], **times}),
             occurrences=tuple(utc(clock.time_of(start)) for start in starts[1:]),
             next_occurrence=None if ended else utc(clock.time_of(upcoming)),
