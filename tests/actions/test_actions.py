@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from fleetwhy_actions import Actions
 from fleetwhy_actions.live.plans import Plans
 from fleetwhy_runtime.messages import Revision
+from fleetwhy_schemas.expected_loss import repriced
 from fleetwhy_schemas.fleet import Attempt
 from fleetwhy_schemas.incident import Recurrence
-from fleetwhy_schemas.plan import repriced
 from tests.actions.events import PRICED, cases, diagnosis, failed, fixed, names, plan
 from tests.rootcause.events import PROJECT, at, case
 

@@ -14,8 +14,9 @@ from fleetwhy_actions.tried import after_failures, failed_tries
 from fleetwhy_runtime.shelf import Shelf
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import Diagnosis
+from fleetwhy_schemas.expected_loss import repriced
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
-from fleetwhy_schemas.plan import Action, NoAction, Plan, repriced
+from fleetwhy_schemas.plan import Action, NoAction, Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.simulation import Simulated
 

@@ -5,8 +5,9 @@ from datetime import timedelta
 from fleetwhy_runtime.prices import cost_per_hour
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.diagnosis import Diagnosis
+from fleetwhy_schemas.expected_loss import repriced
 from fleetwhy_schemas.incident import Incident
-from fleetwhy_schemas.plan import Action, NoAction, Plan, repriced, tidy
+from fleetwhy_schemas.plan import Action, NoAction, Plan, tidy
 from fleetwhy_schemas.project import Project
 
 _HORIZON = timedelta(days=7)

@@ -13,7 +13,7 @@ from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.explained import explained_incident
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.store.rollouts import rollouts_of
-from fleetwhy_schemas.plan import repriced
+from fleetwhy_schemas.expected_loss import repriced
 
 router = APIRouter()
 _Price = Annotated[Annotated[float, Field(ge=0, le=1e12)] | None, BeforeValidator(lambda text: text or None), Query()]
