@@ -1,6 +1,7 @@
 """A file that is read in pieces gives the result of one that is read at once. Here the pieces are made small."""
 
 import tempfile
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from fleetwhy.export import inputs
 from fleetwhy_runtime import files
 from fleetwhy_runtime.tables import column_store, csv_body, csv_file, open_data, parquet_file, raw
 from fleetwhy_schemas.errors import InputError
@@ -74,6 +76,26 @@ def test_codes_do_not_overflow_at_any_number_of_names(read, size):
     assert series(export.windows, "accuracy") == np.float32(1 - 1 / size)
     rows = pl.DataFrame({"time": at([0] * size), "device": names, "metric": names[::-1], "value": range(size)})
     np.testing.assert_array_equal(read(metrics=rows).windows.values[0, :, ::-1].diagonal(), range(size))
+
+
+def test_serial_numbers_count_alike_in_a_long_log_and_a_short_one(read, monkeypatch):
+    serials = pl.Series([None if row % 7 == 0 else "NA" if row % 11 == 0 else f"SN-{row}" for row in range(3000)])
+    rows = mixed_log(1).with_columns(part=serials)
+    short = read(inferences=rows).windows
+    monkeypatch.setattr(inputs, "_LONG", 100)
+    monkeypatch.setattr(inputs, "_categories", partial(unless_serials, inputs._categories))
+    assert_same(read(inferences=rows).windows, short)
+
+
+def unless_serials(categories, table, name):
+    assert name != "part"
+    return categories(table, name)
+
+
+def test_too_many_devices_or_metrics_are_refused(refusal):
+    names = pl.int_range(100_001, eager=True).cast(pl.String).to_frame("name").with_columns(time=1773412200, value=1)
+    assert "100,001 devices are more than the limit" in refusal(metrics=names.rename({"name": "device"}))
+    assert "2,001 metrics are more than the limit" in refusal(metrics=names.head(2001).rename({"name": "metric"}))
 
 
 def test_minus_zero_is_the_class_zero(read):

@@ -89,6 +89,10 @@ def test_another_code_page_is_asked_for_and_then_read(read, page, name):
     assert not noted(export, "`code_page`")
 
 
+def test_a_space_that_does_not_break_is_a_space(read):
+    assert read(metrics="time,device,x\n2026-03-13,a 1,1\n2026-03-14,a\xa01,2").windows.devices == ("a 1",)
+
+
 def test_twelve_at_night_is_midnight(read):
     export = read(metrics="time,x\n3/13/2026 12:00 AM,1\n3/13/2026 12:00 PM,1")
     assert starts(export.windows) == ["2026-03-13 00:00:00", "2026-03-13 12:00:00"]

@@ -15,6 +15,10 @@ from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.summary import MOST_CATEGORIES
 from fleetwhy_schemas.typed_names import listing, match, quote
 
+_LONG = 50_000
+_WORDY = r"(?i-u)[a-df-z]|\d[-_:/]\d"
+"""What no number holds."""
+
 
 def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: InputMeasures) -> dict[str, Floats]:
     ranges = {match(name, names): bounds for name, bounds in table.project.ranges.items()}
@@ -23,6 +27,9 @@ def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: Input
     for name in names:
         if (kind := table.dtype(name)).is_nested() or kind.is_temporal() or kind == pl.Binary:
             table.note(f"ignored the input {quote(name)}, which holds {kind.base_type()} values")
+        elif name not in ranges and _holds_serials(table, name):
+            blank = table[name].str.strip_chars().str.contains(f"^$|{NO_CLASS}").fill_null(True)
+            inputs.add_unscored(name, rows, groups.count(blank.to_numpy()))
         elif (array := _numbers(table, name, name in ranges)) is None:
             categories, codes = _categories(table, name)
             empty += [] if codes.max() >= 0 else [name]
@@ -40,6 +47,14 @@ def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: Input
         table.note(f"these inputs are missing in every row: {listing(empty, 50)}")
     share = {"out_of_range_rate": groups.count(outside) / rows} if any(ranges) else {}
     return inputs.metrics() | share
+
+
+def _holds_serials(table: Table, name: str) -> bool:
+    """Words that hardly repeat get no score anyway. In a long log, telling them apart would take most of the time."""
+    if len(table) < _LONG or (cells := table.stored(name)).dtype != pl.String:
+        return False
+    parts = cells.head(_LONG), cells
+    return all((part.filter(part.str.contains(_WORDY)).approx_n_unique() or 0) > 0.8 * part.count() for part in parts)
 
 
 def _categories(table: Table, name: str) -> tuple[tuple[str, ...], Codes]:

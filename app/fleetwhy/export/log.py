@@ -33,12 +33,10 @@ def read_log(table: Table, only_device: str, metric: str | None = None) -> Log:
     if not len(table):
         raise InputError(f"{table.path}: there are no rows below the header")
     if "device" in table:
-        devices, (device,) = encode(table, "device", required=True)
+        devices, (device,) = encode(table, "device", required=True, most=MOST_DEVICES)
     else:
         devices, device = (only_device,), np.zeros(len(table), np.int8)
         table.note(f"has no column 'device', so all rows are of one device, {only_device!r}")
-    if len(devices) > MOST_DEVICES:
-        raise InputError(f"{table.path}: {len(devices):,} devices are more than the limit of {MOST_DEVICES:,}")
     series = device
     if metric:
         names, (code,) = encode(table, metric, required=True)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fleetwhy.export.log import read_log
-from fleetwhy.export.sheet import Sheet
+from fleetwhy.export.sheet import MOST_METRICS, Sheet
 from fleetwhy_edge.summaries import Groups
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct, ratio
 from fleetwhy_runtime.tables import Table, array_of, encode, holds_numbers, parse_numbers
@@ -109,7 +109,7 @@ class MetricsTable:
 
 def _without_bookkeeping(table: Table) -> Table:
     """Siemens panels log their own start, stop and row count as tags, in rows that need not have a time."""
-    names, (code,) = encode(table, "metric")
+    names, (code,) = encode(table, "metric", most=MOST_METRICS)
     if not (own := [name for name in names if name.startswith("$RT_")]):
         return table
     rows = pl.Series(np.isin(code, [names.index(name) for name in own]))

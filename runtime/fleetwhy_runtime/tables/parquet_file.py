@@ -11,6 +11,7 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.typed_names import quote
 
 _WIDE, _CELLS_AT_ONCE = 50, 20_000_000
+_PEEK = 20_000
 _YEAR_10000 = 253_402_300_800
 
 
@@ -33,9 +34,12 @@ def read_parquet(path: Path) -> RawFile:
     def load(index: int) -> pl.Series:
         if index in held:
             return held[index]
-        column = pl.nth(index).cast(pl.Categorical) if dtypes[index] == pl.String else pl.nth(index)
+        column = scan.select(pl.nth(index))
         with _blaming(path):
-            return _checked(path, scan.select(column).collect().to_series())
+            # Text that repeats is stored as codes, and spelling it out would take ten times as long.
+            if dtypes[index] == pl.String and 2 * column.head(_PEEK).collect().n_unique() < min(rows, _PEEK):
+                column = column.cast(pl.Categorical)
+            return _checked(path, column.collect().to_series())
 
     return RawFile(schema.names(), dtypes, load, pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True))
 

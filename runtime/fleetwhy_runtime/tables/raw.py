@@ -34,6 +34,6 @@ def array_of(values: pl.Series, dtype: DTypeLike) -> NDArray[Any]:
 
 def check_size(path: Path, columns: int = 0, rows: int = 0) -> None:
     if columns > MOST_COLUMNS:
-        raise InputError(f"{path}: {columns:,} columns are more than the limit of {MOST_COLUMNS:,}")
+        raise InputError(f"{path}: has more columns than the limit of {MOST_COLUMNS:,}")
     if rows > MOST_ROWS:
         raise InputError(f"{path}: has more rows than the limit of {MOST_ROWS:,}")

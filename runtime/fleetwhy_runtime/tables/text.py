@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fleetwhy_runtime.formulas import ESCAPED_FORMULA
 from fleetwhy_runtime.tables.raw import array_of
 from fleetwhy_runtime.tables.table import Table
+from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.typed_names import listing
 
 Codes = NDArray[np.signedinteger[Any]]
@@ -20,7 +21,7 @@ NO_CLASS = r"(?i)^(#?n/?a|<na>|nan|null|\\N)$"
 
 
 def texts(table: Table, column: str, *, required: bool = False) -> pl.Series:
-    """Without the space around them, and with one spelling of each accent. An empty cell is null."""
+    """Without the space around them, and with one spelling of each accent and of a space. An empty cell is null."""
     cells = per_distinct(_raw(table, column), tidy)
     if required:
         table.refuse(cells.is_null(), column, "is empty")
@@ -33,10 +34,13 @@ def classes(cells: pl.Series) -> pl.Series:
 
 
 def encode(
-    table: Table, *columns: str, required: bool = False, as_classes: bool = False
+    table: Table, *columns: str, required: bool = False, as_classes: bool = False, most: int | None = None
 ) -> tuple[tuple[str, ...], list[Codes]]:
     """The sorted `texts` of all the columns, and each column as indexes into them, with -1 for an empty cell."""
     spellings, indexes = zip(*(spellings_of(table, column) for column in columns), strict=True)
+    for column, each in zip(columns, spellings, strict=True):
+        if most and each.count() > most:
+            raise InputError(f"{table.path}: {each.count():,} {column}s are more than the limit of {most:,}")
     tidied = [classes(tidy(each)) if as_classes else tidy(each) for each in spellings]
     names = pl.concat(tidied).drop_nulls().unique().sort()
     meanings = [_codes(each.extend_constant(None, 1).cast(pl.Enum(names)).to_physical()) for each in tidied]
@@ -95,4 +99,5 @@ def per_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
 
 def tidy(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String).str.replace_all(r"^[\s\x00\x{feff}\x{200b}]+|[\s\x00\x{200b}]+$", "")
-    return text.str.normalize("NFC").str.replace_all(ESCAPED_FORMULA, "${1}${2}").replace("", None)
+    text = text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+    return text.str.replace_all(ESCAPED_FORMULA, "${1}${2}").replace("", None)

@@ -61,6 +61,10 @@ class InputMeasures:
         self._remarks["input_drift"].offer(strength, [f"input {quote(name)} has another mix", *texts], text)
         self._add(name, rows, missing, drift)
 
+    def add_unscored(self, name: str, rows: Floats, missing: Floats) -> None:
+        """An input that can only be missing, such as a serial number."""
+        self._add(name, rows, missing, np.full(len(rows), np.nan))
+
     def add_outside(self, name: str, share: Floats) -> None:
         """Take the share of the rows in which an input left its operating range."""
         self._remarks["out_of_range_rate"].offer(share * (share >= 0.05), [f"input {quote(name)} is out of range"])
