@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from fleetwhy_schemas import wording as w
-from fleetwhy_schemas.plan import Action, Figure, Loss, NoAction, tidy
+from fleetwhy_schemas.plan import Action, Figure, Loss, NoAction, Range, tidy
 
 _LEAST_LATER_CHANCE = 0.5
 """After a failed try people know more, so later tries are taken to work at least this often."""
