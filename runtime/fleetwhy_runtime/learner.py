@@ -14,6 +14,9 @@ from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_schemas.objectives import Objectives
 from fleetwhy_schemas.project import Project
 
+_PASSING = (Figures, Revision)
+"""These come with every window and teach nothing, so they are not kept."""
+
 
 class Stage(Protocol):
     """It is saved as it is, so it holds only what `Checkpoints` can load."""
@@ -65,12 +68,10 @@ class Learner(ABC):
     def _learn(self, connection: Connection, messages: Sequence[Message]) -> list[Message]:
         for message in self._journal.missed(connection):
             self._stage.feed(message)
-        answers: list[Message] = []
-        for message in messages:
-            # These two come with every window and teach nothing, so they are not kept.
-            if isinstance(message, Figures | Revision) or self._journal.add(connection, message):
-                answers += self._stage.feed(message)
-        return answers
+        kept = [each for each in messages if not isinstance(each, _PASSING)]
+        are_new = iter(self._journal.add(connection, kept))
+        news = [each for each in messages if isinstance(each, _PASSING) or next(are_new)]
+        return [answer for each in news for answer in self._stage.feed(each)]
 
 
 def _learnt_by(project: Project) -> str:

@@ -58,10 +58,13 @@ class Journal:
                 self.seen = row.seq
                 yield decode(row.event)
 
-    def add(self, connection: Connection, message: Message) -> bool:
-        """False if it has been handled before."""
-        key, event = wrap(message, _SOURCE)
-        new = database.insert(connection, tables.journal).values(topic=self._topic, id=key, event=event.decode())
-        seq = connection.scalar(new.on_conflict_do_nothing().returning(tables.journal.c.seq))
-        self.seen = seq or self.seen
-        return seq is not None
+    def add(self, connection: Connection, messages: Sequence[Message]) -> list[bool]:
+        """For each, whether it is new."""
+        if not messages:
+            return []
+        c, wrapped = tables.journal.c, [wrap(each, _SOURCE) for each in messages]
+        rows = [{"topic": self._topic, "id": key, "event": event.decode()} for key, event in dict(wrapped).items()]
+        new = database.insert(connection, tables.journal).on_conflict_do_nothing().returning(c.id, c.seq)
+        added: dict[str, int] = dict(connection.execute(new, rows).all())
+        self.seen = max([self.seen, *added.values()])
+        return [added.pop(key, None) is not None for key, _ in wrapped]

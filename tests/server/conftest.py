@@ -1,3 +1,4 @@
+import math
 from contextlib import ExitStack
 
 import httpx
@@ -7,7 +8,7 @@ from fleetwhy.cli import main
 from fleetwhy.export import read_export
 from fleetwhy.pipeline import explain
 from fleetwhy.server import Address, running
-from fleetwhy_runtime.store.checkpoints import Checkpoints
+from fleetwhy_runtime.store import checkpoints
 from fleetwhy_runtime.store.database import open_folder
 from tests.server.support import PROJECT, Shell
 from tests.simulator import simulate
@@ -15,7 +16,7 @@ from tests.simulator import simulate
 
 @pytest.fixture
 def database(tmp_path, monkeypatch):
-    monkeypatch.setattr(Checkpoints, "is_due", False)  # or it would depend on the machine's speed
+    monkeypatch.setattr(checkpoints, "LEAST_WORK", math.inf)  # or a slow machine would save where a fast one does not
     with open_folder(tmp_path / "data") as database:
         yield database
 
@@ -50,9 +51,9 @@ def plant(tmp_path_factory):
 
 
 @pytest.fixture
-def always_saving(database, monkeypatch):
+def always_saving(monkeypatch):
     """Every step ends with a checkpoint."""
-    monkeypatch.setattr(Checkpoints, "is_due", True)
+    monkeypatch.setattr(checkpoints.Checkpoints, "is_due", True)
 
 
 @pytest.fixture

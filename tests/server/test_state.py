@@ -145,6 +145,7 @@ def test_the_database_is_whole_without_its_checkpoint(shell, always_saving, dama
 
 def test_a_checkpoint_is_due_after_many_times_the_work_that_it_takes(database, monkeypatch):
     ticks = itertools.count()
+    monkeypatch.setattr("fleetwhy_runtime.store.checkpoints.LEAST_WORK", 3)
     monkeypatch.setattr("fleetwhy_runtime.store.checkpoints.perf_counter", lambda: next(ticks))
     checkpoints, saved = Checkpoints("test", []), []
     with database.writing() as connection:

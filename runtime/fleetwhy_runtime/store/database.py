@@ -164,8 +164,8 @@ def _from_json(table: Table, fields: tuple[str, ...], replaces: bool) -> Insert:
 def _on_conflict(statement: Insert, fields: tuple[str, ...], replaces: bool) -> Insert:
     if not replaces:
         return statement.on_conflict_do_nothing()
-    key = statement.table.primary_key
-    others = {name: statement.excluded[name] for name in fields if name not in key.columns}
+    key = [each.name for each in statement.table.primary_key]
+    others = {name: statement.excluded[name] for name in fields if name not in key}
     return statement.on_conflict_do_update(index_elements=key, set_=others)
 
 
