@@ -10,7 +10,6 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -19,16 +18,15 @@ from sqlalchemy import text
 from benchmarks import agent_windows
 from fleetwhy.on_kafka import send
 from fleetwhy.replay import connect
-from fleetwhy.stack.kafka import Kafka
-from fleetwhy.stack.postgres import Postgres, scratch_folder
-from fleetwhy.stack.processes import Process, free_port
+from fleetwhy.stack.postgres import scratch_folder
+from fleetwhy.stack.processes import Process
 from fleetwhy_runtime.settings import KafkaSettings
 from fleetwhy_runtime.shell.broker import EVENTS, Outgoing
 from fleetwhy_runtime.shell.consumer import faust_app, new_loop
 from fleetwhy_runtime.store.positions import has_passed
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from tests.kafka.support import PAST, SERVICES, Fleet, until
+from tests.kafka.support import PAST, SERVICES, Fleet, start_servers, until
 
 LEAST_SHARE, MOST_MEGABYTES, MOST_SECONDS = 1 / 3, 1000, 5
 TIMED_WINDOWS = 5
@@ -157,10 +155,7 @@ def main() -> None:
     print(", ".join(f"{value:,} {name}" for name, value in vars(options).items()), flush=True)
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder("fleetwhy-benchmark-"))
-        servers = SimpleNamespace(postgres=Postgres(folder), kafka=Kafka(folder, {"PLAINTEXT": free_port()}))
-        for server in vars(servers).values():
-            stack.callback(server.stop)
-            server.start()
+        servers = start_servers(folder, stack)
         project = folder / "project.yaml"
         project.write_text(f"window: {options.minutes}m\nmetrics: {{m0: {{better: higher, objective: 90}}}}")
         fleet = Fleet(servers, folder, stack, project=project, kafka_session_seconds=15)

@@ -15,7 +15,6 @@ from contextlib import ExitStack, suppress
 from itertools import groupby
 from pathlib import Path
 from threading import Event, Thread
-from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -27,15 +26,13 @@ from fleetwhy.export import read_export
 from fleetwhy.on_kafka import send
 from fleetwhy.pipeline import explain
 from fleetwhy.recording import recording
-from fleetwhy.stack.kafka import Kafka
-from fleetwhy.stack.postgres import Postgres, scratch_folder
-from fleetwhy.stack.processes import free_port
+from fleetwhy.stack.postgres import scratch_folder
 from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import BrokerError
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.fleet import Case, Change
-from tests.kafka.support import SERVICES, Fleet, until
+from tests.kafka.support import SERVICES, Fleet, start_servers, until
 from tests.simulator import simulate
 
 SPARED = 0.4
@@ -146,10 +143,7 @@ def main() -> None:
         folder = stack.enter_context(scratch_folder("fleetwhy-soak-"))
         simulate(folder / "export", options.seed, devices=options.devices, weeks=options.weeks, window_minutes=60)
         export = read_export(folder / "export")
-        servers = SimpleNamespace(postgres=Postgres(folder), kafka=Kafka(folder, {"PLAINTEXT": free_port()}))
-        for server in vars(servers).values():
-            stack.callback(server.stop)
-            server.start()
+        servers = start_servers(folder, stack)
         fleet = Fleet(servers, folder, stack, project=folder / "export/project.yaml", kafka_session_seconds=15)
         fleet.start(*SERVICES, "generator")
         chaos, began = Chaos(fleet, servers, options), time.monotonic()

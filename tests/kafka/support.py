@@ -4,9 +4,12 @@ import json
 import time
 import uuid
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from fleetwhy.stack.kafka import Kafka
+from fleetwhy.stack.postgres import Postgres
 from fleetwhy.stack.processes import free_port
 from fleetwhy.stack.services import Service
 from fleetwhy_runtime.settings import Settings
@@ -25,6 +28,14 @@ def until(condition, seconds=400):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.2)
     return result
+
+
+def start_servers(folder, stack):
+    servers = SimpleNamespace(postgres=Postgres(folder), kafka=Kafka(folder, {"PLAINTEXT": free_port()}))
+    for server in vars(servers).values():
+        stack.callback(server.stop)
+        server.start()
+    return servers
 
 
 class Fleet:

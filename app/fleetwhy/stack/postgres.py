@@ -44,17 +44,7 @@ class Postgres:
             for path in (home, home / "password"):
                 shutil.chown(path, "nobody")
             options |= {"user": "nobody", "group": 65534, "extra_groups": []}
-        initdb = [
-            "-U",
-            "fleetwhy",
-            "-A",
-            "scram-sha-256",
-            "--pwfile=password",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-        ]
+        initdb = ["-U", "fleetwhy", "-A", "scram-sha-256", "--pwfile=password", "-EUTF8", "--no-locale", "--no-sync"]
         run("initdb", [self._binaries / "initdb", "-D", "data", *initdb], **options)
         server = ["-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", ""]
         self.process = Process("PostgreSQL", [self._binaries / "postgres", *server], folder / "postgres.log", **options)

@@ -19,9 +19,8 @@ class Service(Process):
         self.url = f"http://127.0.0.1:{health_port}"
 
     def get(self, path: str) -> httpx.Response:
-        return httpx.get(
-            self.url + path, trust_env=False, verify=False, timeout=30
-        )  # no TLS, so no certificates to load
+        # No TLS, so no certificates to load.
+        return httpx.get(self.url + path, trust_env=False, verify=False, timeout=30)
 
     def is_healthy(self) -> bool:
         try:
