@@ -1,12 +1,16 @@
-"""Signing in with a real browser, which decides for itself what cookies and headers it sends."""
+"""A real browser, which decides for itself what cookies and headers it sends."""
 
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.api.support import NOW
+from tests.api.test_stops import stop
 from tests.explainer.events import plan
 from tests.notify.support import inbox
+from tests.operator.support import roll
+from tests.server.support import DAY, HOUR
 
 
 @pytest.fixture
@@ -40,3 +44,15 @@ def test_a_link_leads_through_signing_in_and_another_sites_form_decides_nothing(
     expect(page.get_by_label("Token")).to_be_visible(timeout=60_000)
     page.goto(link)
     assert "/sign-in" in page.url
+
+
+def test_on_a_devices_page_one_stop_is_ended_and_another_withdrawn(plant, page):
+    roll(plant)
+    for start in (NOW - HOUR, NOW + DAY):
+        plant.post("stops", **stop(["cam-1"], start, start + 2 * HOUR)).raise_for_status()
+    page.goto(f"{plant.url}/devices?name=cam-1")
+    for button, then in (("End it now", "ended early"), ("Withdraw", "withdrawn")):
+        with page.expect_navigation():
+            page.get_by_role("button", name=button).click()
+        expect(page.locator("#changes")).to_contain_text(then, timeout=60_000)
+    assert (plant.get("stops"), page.locator("#changes tr", has_text="Planned stop").count()) == ([], 2)
