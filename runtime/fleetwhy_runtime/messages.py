@@ -4,13 +4,12 @@ from typing import Literal, get_args
 
 from pydantic_core import from_json
 
-from fleetwhy_schemas.base import Event
+from fleetwhy_schemas.base import Event, type_of
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.simulation import Simulated
-from fleetwhy_schemas.wire import type_of
 
 Topic = Literal["fleetwhy.incidents", "fleetwhy.diagnoses", "fleetwhy.plans"]
 

@@ -11,7 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from fleetwhy_runtime.incoming import YEARS
 from fleetwhy_runtime.messages import Figures, Revision
 from fleetwhy_schemas import wire
-from fleetwhy_schemas.base import Event
+from fleetwhy_schemas.base import Event, type_of
 from fleetwhy_schemas.command import COMMANDS_TOPIC, Command, Signed
 from fleetwhy_schemas.diagnosis import Diagnosis
 from fleetwhy_schemas.fleet import Case
@@ -75,7 +75,7 @@ def _definitions(kinds: Kinds, home: str, *others: type[Event]) -> Json:
     envelope = wire.CloudEvent.model_json_schema(schema_generator=_Plain)
     definitions: Json = found["$defs"]
     for kind in kinds:
-        own = {"type": {"type": "string", "const": wire.type_of(kind)}, "data": roots[kind, "validation"]}
+        own = {"type": {"type": "string", "const": type_of(kind)}, "data": roots[kind, "validation"]}
         properties = envelope["properties"] | own
         definitions[f"{kind.__name__}Event"] = {"type": "object", "properties": properties, "required": [*properties]}
     return definitions
@@ -94,8 +94,7 @@ def _json_schema(title: str, description: str, kinds: Kinds) -> Json:
 def _asyncapi() -> Json:
     home, kinds = "#/components/schemas/", tuple(dict.fromkeys(EVENTS + _MESSAGES))
     messages: Json = {
-        kind.__name__: {"name": wire.type_of(kind), "payload": {"$ref": f"{home}{kind.__name__}Event"}}
-        for kind in kinds
+        kind.__name__: {"name": type_of(kind), "payload": {"$ref": f"{home}{kind.__name__}Event"}} for kind in kinds
     }
     messages["Batch"] = {
         "contentType": wire.BATCH_CONTENT_TYPE,

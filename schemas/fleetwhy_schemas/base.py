@@ -16,6 +16,10 @@ class Event(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
+def type_of(kind: type[Event]) -> str:
+    return f"fleetwhy.{kind.__name__.lower()}.v1"
+
+
 def content_id(*parts: str | int) -> str:
     """An id that is the same wherever and however often the same thing is derived."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]

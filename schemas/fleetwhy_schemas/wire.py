@@ -13,7 +13,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, StringConstraints, TypeAdapter
 from pydantic_core import to_json
 
-from fleetwhy_schemas.base import Event, Time
+from fleetwhy_schemas.base import Event, Time, type_of
 from fleetwhy_schemas.fleet import Case, Change, Device
 from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
 
@@ -219,10 +219,6 @@ def wrap(data: Event, source: str, id: str = "") -> tuple[str, bytes]:
     digest = id or hashlib.sha256(kind.encode() + body).hexdigest()[:24]
     head = to_json({"specversion": "1.0", "id": digest, "source": source, "type": kind})
     return digest, b'%s,"data":%s}' % (head[:-1], body)
-
-
-def type_of(kind: type[Event]) -> str:
-    return f"fleetwhy.{kind.__name__.lower()}.v1"
 
 
 def batch(events: Iterable[bytes]) -> bytes:

@@ -11,6 +11,7 @@ from fleetwhy_edge.summaries import Groups, Moments, Tally
 from fleetwhy_edge.summaries.groups import Floats
 from fleetwhy_monitor.measures import InputMeasures
 from fleetwhy_runtime.tables import Codes, Table, array_of, encode, has_digits, parse_numbers
+from fleetwhy_runtime.tables.raw import distinct_share
 from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.summary import MOST_CATEGORIES
 from fleetwhy_schemas.typed_names import listing, match, quote
@@ -53,8 +54,8 @@ def _holds_serials(table: Table, name: str) -> bool:
     """Words that hardly repeat get no score anyway. In a long log, telling them apart would take most of the time."""
     if len(table) < _LONG or (cells := table.stored(name)).dtype != pl.String:
         return False
-    parts = cells.head(_LONG), cells
-    return all((part.filter(part.str.contains(_WORDY)).approx_n_unique() or 0) > 0.8 * part.count() for part in parts)
+    parts = cells.head(_LONG).drop_nulls(), cells.drop_nulls()
+    return all(distinct_share(part.set(~part.str.contains(_WORDY), None)) > 0.8 for part in parts)
 
 
 def _categories(table: Table, name: str) -> tuple[tuple[str, ...], Codes]:

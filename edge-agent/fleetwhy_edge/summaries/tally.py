@@ -25,6 +25,7 @@ class Tally:
     def of(cls, groups: Groups, codes: NDArray[np.integer[Any]], weights: NDArray[Any] | None = None) -> Tally:
         """The code -1 is a missing value. With `weights`, a row counts for that much, and 0 leaves no entry."""
         width = int(codes.max(initial=0)) + 2
+        counts: NDArray[Any]
         if groups.size * width <= 2 * len(codes):  # counting is faster than sorting, while the table is small
             keys, counts = np.arange(groups.size * width), np.zeros(groups.size * width)
             for some in (slice(first, first + ROWS_AT_ONCE) for first in range(0, len(codes), ROWS_AT_ONCE)):

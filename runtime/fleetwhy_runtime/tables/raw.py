@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,11 @@ class RawFile:
 def array_of(values: pl.Series, dtype: DTypeLike) -> NDArray[Any]:
     """A copy for numpy, with NaN for null. Polars would make one to cast, and another to join the column's pieces."""
     return np.concatenate([piece.to_numpy() for piece in values.get_chunks()], dtype=dtype, casting="unsafe")
+
+
+def distinct_share(cells: pl.Series) -> float:
+    """Roughly how many different values there are for each cell."""
+    return cast(int, cells.approx_n_unique()) / max(len(cells), 1)
 
 
 def check_size(path: Path, columns: int = 0, rows: int = 0) -> None:

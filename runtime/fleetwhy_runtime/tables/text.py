@@ -16,6 +16,9 @@ from fleetwhy_schemas.typed_names import listing
 Codes = NDArray[np.signedinteger[Any]]
 """As narrow as their number allows, so they have to be widened before any arithmetic."""
 
+_SMALL = 127
+"""Whole numbers up to this, as classes mostly are, serve as their own codes."""
+
 NO_CLASS = r"(?i)^(#?n/?a|<na>|nan|null|\\N)$"
 """What R and databases write for a missing class. A dash or "none" may well be a class."""
 
@@ -61,16 +64,21 @@ def _note_lookalikes(table: Table, names: pl.Series, columns: tuple[str, ...]) -
 def spellings_of(table: Table, column: str) -> tuple[pl.Series, Codes]:
     """The distinct cells as text, perhaps with nulls between, and each cell as an index into them; -1 if empty."""
     cells = _raw(table, column)
+    if cells.dtype.is_integer() and cells.is_between(0, _SMALL).all():
+        return _used(pl.int_range(_SMALL + 1, eager=True).cast(pl.String), _codes(cells))
     if cells.dtype.is_integer() or cells.dtype.is_float():  # spelling every number would take several times as long
         distinct = cells.unique().drop_nulls().replace(0, 0).sort()  # -0.0 is 0.0
         places = pl.when(pl.first().is_not_null()).then(pl.lit(distinct).search_sorted(pl.first()))
         return distinct.cast(pl.String), _codes(cells.to_frame().select(places).to_series())
-    if cells.dtype != pl.Categorical:
+    if not isinstance(cells.dtype, pl.Categorical):
         cells = cells.cast(pl.String).cast(pl.Categorical)
-    codes = _codes(cells.to_physical())
-    example = np.full(int(codes.max(initial=-1)) + 2, -1, np.int32)
-    example[codes] = np.arange(len(codes), dtype=np.int32)
-    return cells[pl.Series(example[:-1]).replace(-1, None)].cast(pl.String), codes
+    return _used(cast(pl.Categorical, cells.dtype).categories.to_series(), _codes(cells.to_physical()))
+
+
+def _used(spellings: pl.Series, codes: Codes) -> tuple[pl.Series, Codes]:
+    used = np.zeros(len(spellings) + 1, np.bool_)
+    used[codes] = True
+    return spellings.set(pl.Series(~used[:-1]), None), codes
 
 
 def _codes(places: pl.Series) -> Codes:

@@ -8,6 +8,7 @@ import polars as pl
 from fleetwhy_runtime.tables import dates
 from fleetwhy_runtime.tables.numbers import NO_VALUE
 from fleetwhy_runtime.tables.plant_time import from_plant_time
+from fleetwhy_runtime.tables.raw import distinct_share
 from fleetwhy_runtime.tables.table import Table
 from fleetwhy_runtime.tables.text import spellings_of, tidy
 from fleetwhy_schemas.project import DateOrder
@@ -61,7 +62,7 @@ class _Spelt:
 
     def __init__(self, table: Table, column: str) -> None:
         cells, self._index = table.stored(column), None
-        if cells.dtype != pl.String or (cells.approx_n_unique() or 0) < 0.8 * len(cells):
+        if cells.dtype != pl.String or distinct_share(cells) < 0.8:
             cells, index = spellings_of(table, column)
             self._index = pl.Series(index).replace(-1, None)
         self._iso = dates.read_iso(cells)
