@@ -57,7 +57,7 @@ def test_misfiled_tickets_do_not_teach_that_evidence_is_worthless():
 
 def test_a_long_run_of_known_causes_leaves_room_for_a_new_one():
     diagnosis = last(*plant(90), incident(99, {"lag": 4, "ping": 5}))
-    assert "A logistic regression on 87 of them" in diagnosis.method
+    assert "A logistic regression on 90 of them" in diagnosis.method
     assert diagnosis.causal_factors[0].cause == "unknown"
 
 

@@ -16,8 +16,10 @@ _PRIOR_PRECISION = 1.0
 _LEAST = np.array([0.1] * (len(TERMS) - 1) + [-np.inf])
 """No plant's tickets turn a likeness into a reason against a cause."""
 _RIVALS = 6
-_FEWEST, _MOST, _BATCH = 15, 300, 5
-"""The weights rest on the latest cases. They are fitted again after five more, or a fifth of those they rest on."""
+_FEWEST, _MOST = 15, 300
+"""The weights rest on the latest cases."""
+_BATCH, _SETTLED, _LATER_BATCH = 5, 120, 50
+"""They are fitted again at every fifth case, and less often once they rest on enough to move little."""
 _MISFILED, _NEW_LOOK, _FIRST_TICKET = 0.15, 0.2, 1 / 3
 """The chance that a ticket names any known cause at random; and, where no profile applies, that it names a known
 cause, or one that had no case yet."""
@@ -85,7 +87,7 @@ class Learning:
         trials = ((self._trials[incident], cause) for incident, cause in self.taught.values())
         examples = [(trial, cause, self._causes[cause] < trial.known) for trial, cause in trials]
         self._factors = _factors(_fit(examples) if examples else _PRIOR)
-        self._due = len(self._labels) + max(_BATCH, len(examples) // _BATCH)
+        self._due = len(self._labels) + (_BATCH if len(examples) < _SETTLED else _LATER_BATCH)
 
 
 def _factors(weights: Floats) -> Floats:
