@@ -1,10 +1,8 @@
 """On a new server: from the objectives to a chosen model."""
 
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 import yaml
 from playwright.sync_api import expect
@@ -14,6 +12,7 @@ from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas.project import Project
 from tests.agent.models import classifier
+from tests.generator.holding import job_held_still
 from tests.journeys.plant import MARKUP
 from tests.journeys.test_on_call import sign_in
 from tests.journeys.test_operator import fits_a_phone, go
@@ -48,19 +47,6 @@ def upload(page, label, name, content):
 def save(page):
     with page.expect_navigation():
         page.get_by_role("button", name="Save").press("Enter")
-
-
-@contextmanager
-def job_held_still(page):
-    """Once it has three ranks. On so little data it would soon run out of things to try, and end by itself."""
-    route = f"/api/v1/jobs/{page.url.rpartition('/')[2]}"
-    until(lambda: len((page.request.get(route).json()["ranking"] or {}).get("combinations", ())) >= 3)
-    [job] = (each for each in psutil.Process().children() if "fleetwhy_generator.live" in each.cmdline())
-    job.suspend()
-    try:
-        yield
-    finally:
-        job.resume()
 
 
 def test_objectives_are_edited_and_a_mistake_loses_nothing(page, served, complaints):
@@ -104,7 +90,9 @@ def test_a_job_is_watched_pruned_and_stopped_and_a_model_chosen(page, served):
     expect(page.locator("h1")).to_have_text(f"Models for {TARGET}")
 
     ranks = page.get_by_role("region", name="Ranked list")
-    with job_held_still(page):
+    route = f"/api/v1/jobs/{page.url.rpartition('/')[2]}"
+    until(lambda: len((page.request.get(route).json()["ranking"] or {}).get("combinations", ())) >= 3)
+    with job_held_still():
         expect(page.locator("article").first).to_be_visible(**SLOWLY)
         expect(page.locator("#data")).to_contain_text("plates.csv: 200 rows read and 200 kept, with 2 inputs")
         fits_a_phone(page)

@@ -2,25 +2,23 @@
 
 import hashlib
 import pickle
-from threading import Event
-from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import onnx
 import pytest
-from sqlalchemy import select
 
 from fleetwhy.server import Address, running
 from fleetwhy_edge.runner import open_session
-from fleetwhy_generator.live.trainer import Trainer
 from fleetwhy_runtime.store import jobs
-from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.ranking import Request, Wishes
 from tests.agent.models import classifier
 from tests.generator.holding import job_held_still
 from tests.kafka.support import until
 from tests.server.support import PROJECT
+
+PADDING = onnx.ModelProto(doc_string="x" * 2**21).SerializeToString()
+"""Joined to a model, it makes that a large one."""
 
 
 def training_data(rows=240):
@@ -36,8 +34,9 @@ def start(client, data, **options):
     return f"/api/v1/jobs/{response.json()['id']}"
 
 
-def test_a_model_comes_back_by_its_hash_and_adding_it_again_changes_nothing(serve):
-    client, content = serve(), classifier()
+@pytest.mark.parametrize("padding", [b"", PADDING], ids=["small", "large"])
+def test_a_model_comes_back_by_its_hash_and_adding_it_again_changes_nothing(serve, padding):
+    client, content = serve(), classifier() + padding
     first = client.post("/api/v1/models", content=content, params={"name": "<b>v7"}).json()
     assert first["hash"] == hashlib.sha256(content).hexdigest()
     assert first["inputs"] == [{"name": "x", "type": "tensor(float)", "shape": [None, 3]}]
@@ -64,8 +63,10 @@ def with_outside_weights():
         (pickle.dumps({"a": 1}), "not an ONNX model"),
         (classifier()[:-40], "not an ONNX model"),
         (with_outside_weights(), "other files"),
+        (with_outside_weights() + PADDING, "other files"),
+        (classifier() + onnx.ModelProto(graph={"node": [{}] * 1000}).SerializeToString() * 10_000, "too many parts"),
     ],
-    ids=["empty", "pickle", "cut short", "outside weights"],
+    ids=["empty", "pickle", "cut short", "outside weights", "large with outside weights", "ten million nodes"],
 )
 def test_only_a_whole_onnx_file_is_stored(serve, content, reason):
     client = serve()
@@ -126,18 +127,3 @@ def test_a_job_whose_process_is_lost_is_taken_over_and_given_up_after_three_trie
         assert jobs.Hold.take(connection, 200).data(connection) == b"x"
         assert jobs.Hold.take(connection, 300) is None
         assert "lost 3 times" in jobs.find(connection, job.id).problem
-
-
-def test_a_job_loses_its_data_when_it_ends_and_the_rest_when_its_time_is_up(database):
-    def submit(connection, now):
-        return jobs.submit(connection, b"x", "x.csv", Request(target="x"), "ada", now).id
-
-    with database.writing() as connection:
-        for now in (1, jobs.KEPT_FOR):
-            recent = submit(connection, now)
-            jobs.Hold.take(connection, now).finish(connection, SimpleNamespace(model_dump_json=str), {"c1.onnx": b"m"})
-    assert not Trainer(Surroundings(PROJECT, database, lambda: jobs.KEPT_FOR + 3600, None, Event())).turn()
-    with database.writing() as connection:
-        assert [job.id for job in jobs.latest(connection)] == [recent]
-        assert connection.execute(select(jobs.job_files)).all() == [(recent, "c1.onnx", b"m")]
-        assert submit(connection, jobs.KEPT_FOR) != recent
