@@ -8,6 +8,7 @@ from fleetwhy_schemas.ranking import Ranking, Request, Wishes
 MAX_DATA_BYTES = 256 * 1024 * 1024
 
 State = Literal["waiting", "running", "done", "failed"]
+UNFINISHED = ("waiting", "running")
 
 
 class Order(Event):
@@ -26,7 +27,5 @@ class Job(Order):
     wishes: Wishes
     problem: str | None = None
     """Why it failed."""
-    kept_until: Time | None = None
-    """When a finished job is deleted, with its report and the models that nobody has chosen."""
     ranking: Ranking | None = None
     """Interim while it runs. A list of jobs leaves it out."""

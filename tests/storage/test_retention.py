@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 from sqlalchemy import func, select
 
 from fleetwhy.cli import main
-from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store import jobs, tables
+from fleetwhy_schemas.ranking import Request
 from tests.server.support import DAY, HOUR, PROJECT, START
 from tests.storage.support import every_row, live_through_a_fault
 
@@ -34,6 +37,20 @@ def test_old_windows_go_and_the_incidents_cases_and_changes_stay(shell, monkeypa
     shell.live(2 * HOUR, drops={"b": 20})
     assert [each.devices for each in shell.incidents if each.id != incidents[0].id] == [("b",)]
     assert len(shell.incidents) == 2
+
+
+def test_a_job_loses_its_data_when_it_ends_and_the_rest_only_to_retention(shell, monkeypatch):
+    shell.learn(days=9)
+    with shell.database.writing() as connection:
+        for now in (START, shell.now):
+            recent = jobs.submit(connection, b"x", "x.csv", Request(target="x"), "ada", now).id
+            jobs.Hold.take(connection, now).finish(connection, SimpleNamespace(model_dump_json=str), {"c1.onnx": b"m"})
+    tidy(shell)
+    assert len(shell.read(jobs.latest)) == 2
+    monkeypatch.setenv("FLEETWHY_KEEP_DAYS", "7")
+    tidy(shell)
+    assert [job.id for job in shell.read(jobs.latest)] == [recent]
+    assert every_row(shell.database)["job_files"] == [(recent, "c1.onnx", b"m")]
 
 
 @pytest.mark.parametrize("days", ["0", "6", "a week"])

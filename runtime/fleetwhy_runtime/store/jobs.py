@@ -10,15 +10,13 @@ from fleetwhy_runtime.store.database import add_new
 from fleetwhy_runtime.store.layout import has, key, table
 from fleetwhy_schemas.base import content_id, utc
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.job import Job, Order
+from fleetwhy_schemas.job import UNFINISHED, Job, Order
 from fleetwhy_schemas.ranking import Ranking, Reference, Request, Wishes
 
 MOST_WAITING = 100
-KEPT_FOR = 30 * 86400
 _HELD_FOR = 30
 _MOST_TRIES = 3
 _DATA, _REQUEST = "data", "request"
-_UNFINISHED = ("waiting", "running")
 
 jobs = table(
     "jobs",
@@ -39,7 +37,7 @@ def submit(connection: Connection, data: bytes, name: str, request: Request, by:
     """`name` ends in .csv or .parquet. Asking again for what is under way gives that job."""
     same = content_id(hashlib.sha256(data).hexdigest(), name, request.model_dump_json(exclude={"to_come"}))
     earlier = connection.execute(select(jobs.c.id, jobs.c.state).where(jobs.c.id.startswith(same))).all()
-    id = next((each.id for each in earlier if each.state in _UNFINISHED), None)
+    id = next((each.id for each in earlier if each.state in UNFINISHED), None)
     if id is None:
         if connection.execute(select(func.count()).where(jobs.c.state == "waiting")).scalar_one() >= MOST_WAITING:
             raise InputError(f"{MOST_WAITING} jobs are waiting already")
@@ -81,9 +79,8 @@ def reference_of(connection: Connection, id: str, combination: str) -> Reference
     return Reference.model_validate_json(content) if content else None
 
 
-def expired(connection: Connection, now: float) -> list[str]:
-    finished = select(jobs.c.id).where(jobs.c.state.not_in(_UNFINISHED))
-    return list(connection.scalars(finished.where(jobs.c.held_until + KEPT_FOR <= now)))
+def finished_before(connection: Connection, time: float) -> list[str]:
+    return list(connection.scalars(select(jobs.c.id).where(jobs.c.state.not_in(UNFINISHED), jobs.c.held_until < time)))
 
 
 def forget(connection: Connection, id: str) -> None:
@@ -147,7 +144,7 @@ class Hold:
 
 
 def _due(now: float) -> Any:
-    unfinished = select(jobs.c.id, jobs.c.tries, jobs.c.data).where(jobs.c.state.in_(_UNFINISHED))
+    unfinished = select(jobs.c.id, jobs.c.tries, jobs.c.data).where(jobs.c.state.in_(UNFINISHED))
     return unfinished.where(jobs.c.held_until < now).order_by(jobs.c.time, jobs.c.id).limit(1)
 
 
@@ -163,6 +160,5 @@ def _job(row: Row[*tuple[Any, ...]]) -> Job:
         state=row.state,
         wishes=Wishes.model_validate_json(row.wishes),
         problem=row.problem,
-        kept_until=None if row.state in _UNFINISHED else utc(row.held_until + KEPT_FOR),
         ranking=Ranking.model_validate_json(ranking) if ranking else None,
     )

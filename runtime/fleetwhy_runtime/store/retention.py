@@ -1,9 +1,9 @@
-"""Deleting old windows, samples and commands, for a user who has asked for it. Incidents, cases and changes stay."""
+"""Deleting old windows, samples, commands and jobs, for a user who has asked for it. Incidents and cases stay."""
 
 from sqlalchemy import delete, func, select
 
 from fleetwhy_runtime.settings import RetentionSettings
-from fleetwhy_runtime.store import rollouts, rollups, tables
+from fleetwhy_runtime.store import jobs, rollouts, rollups, tables
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.worker import Surroundings
 
@@ -36,7 +36,9 @@ class Retention:
                 oldest = select(column).where(column < limit).order_by(column).limit(_ROWS_AT_ONCE).subquery()
                 if (last := connection.scalar(select(func.max(*oldest.c)))) is not None:
                     deleted += connection.execute(delete(column.table).where(column <= last)).rowcount
-            if not deleted:  # commands expire by the server's clock
+            if not deleted:  # these age by the server's clock
                 rollouts.forget_commands(connection, now - self._days * _DAY)
+                for job in jobs.finished_before(connection, now - self._days * _DAY):
+                    jobs.forget(connection, job)
         self._due = now if deleted else now + _EVERY
         return bool(deleted)

@@ -19,26 +19,21 @@ class Trainer:
         self._run: _Run | None = None
 
     def turn(self) -> bool:
+        around = self._around
         if self._run is None:
-            if (hold := self._next()) is None:
+            with around.database.reading() as connection:
+                if not jobs.is_any_due(connection, around.clock()):
+                    return False
+            with around.database.writing() as connection:
+                hold = jobs.Hold.take(connection, around.clock())
+            if hold is None:
                 return False
-            self._run = _Run(hold, self._around)
+            self._run = _Run(hold, around)
         for _ in range(_LOOKS_IN_A_TURN):
             if not self._run.look():
                 self._run = None
                 return False  # the next job gets the objectives as they are then
         return True
-
-    def _next(self) -> jobs.Hold | None:
-        """Also deletes the jobs whose time is up. Looking first spares the database a writer each second."""
-        database, now = self._around.database, self._around.clock()
-        with database.reading() as connection:
-            if not (expired := jobs.expired(connection, now)) and not jobs.is_any_due(connection, now):
-                return None
-        with database.writing() as connection:
-            for id in expired:
-                jobs.forget(connection, id)
-            return jobs.Hold.take(connection, now)
 
 
 class _Run:

@@ -17,7 +17,7 @@ from fleetwhy_runtime.store import jobs
 from fleetwhy_runtime.store.recent import recent_inferences
 from fleetwhy_schemas import ranking
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.job import MAX_DATA_BYTES, Job
+from fleetwhy_schemas.job import MAX_DATA_BYTES, UNFINISHED, Job
 from fleetwhy_schemas.model import StoredModel
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["models"])
@@ -79,7 +79,7 @@ def get_job(id: str, site: Here) -> Job:
 def delete_job(id: str, site: Here) -> None:
     """With its report, which has a few rows of the data, and its models. Those that were chosen stay in the store."""
     with site.database.writing() as connection:
-        if (job := _found(connection, id)).kept_until is None:
+        if (job := _found(connection, id)).state in UNFINISHED:
             raise HTTPException(409, f"the job is {job.state}; stop it first")
         jobs.forget(connection, id)
 
@@ -130,7 +130,7 @@ def _wish(site: Site, id: str, wishes: ranking.Wishes) -> Job:
 
 def _found(connection: Connection, id: str) -> Job:
     if not id.isprintable() or (job := jobs.find(connection, id)) is None:
-        raise HTTPException(404, f"there is no such job; a finished one is kept for {jobs.KEPT_FOR // 86400} days")
+        raise HTTPException(404, "there is no such job")
     return job
 
 
