@@ -164,7 +164,7 @@ def _rollout_commands(commands: "_Commands") -> None:
     done = _command(commands, "done", "approving.done", "mark a rollout's work as done by hand")
     for figure in ("--cost", "--repair-minutes", "--downtime-minutes"):
         done.add_argument(figure, type=float, metavar="N", help="per device")
-    proceed = _command(commands, "proceed", "approving.proceed", "go on with a rollout whose trial is unclear")
+    proceed = _command(commands, "proceed", "approving.proceed", "go on with a rollout that is unclear or held")
     cancel = _command(commands, "cancel", "approving.cancel", "stop a rollout, and undo it on the devices")
     for each in (done, proceed, cancel):
         each.add_argument("rollout", metavar="ROLLOUT", help="its id")
