@@ -141,7 +141,7 @@ class Classes:
             self._probability("score") if "score" in self._table else np.full(len(self._table), np.nan, np.float32)
         )
         for code, values in self._probabilities(read):
-            confidences = np.where((self._predictions == code) & np.isnan(confidences), values, confidences)
+            np.copyto(confidences, values, where=(self._predictions == code) & np.isnan(confidences))
         unknown = pl.Series(self.answered & np.isnan(confidences))
         self._table.note_rows(
             unknown, "left {rows} out of the estimates, for want of the predicted class's probability"

@@ -25,13 +25,14 @@ def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: Input
     ranges = {match(name, names): bounds for name, bounds in table.project.ranges.items()}
     outside, empty = np.zeros(len(table), np.bool_), []
     rows = groups.rows.astype(np.float64)
+    room = np.empty(len(table), np.float32)  # fresh memory for each input would take as long as summing it up
     for name in names:
         if (kind := table.dtype(name)).is_nested() or kind.is_temporal() or kind == pl.Binary:
             table.note(f"ignored the input {quote(name)}, which holds {kind.base_type()} values")
         elif name not in ranges and _holds_serials(table, name):
             blank = table[name].str.strip_chars().str.contains(f"^$|{NO_CLASS}").fill_null(True)
             inputs.add_unscored(name, rows, groups.count(blank.to_numpy()))
-        elif (array := _numbers(table, name, name in ranges)) is None:
+        elif (array := _numbers(table, name, name in ranges, room)) is None:
             categories, codes = _categories(table, name)
             empty += [] if codes.max() >= 0 else [name]
             tally = Tally.of(groups, codes)
@@ -66,7 +67,7 @@ def _categories(table: Table, name: str) -> tuple[tuple[str, ...], Codes]:
     return categories, np.where(blank[codes], -1, codes)
 
 
-def _numbers(whole: Table, name: str, has_range: bool) -> NDArray[np.float32] | None:
+def _numbers(whole: Table, name: str, has_range: bool, room: NDArray[np.float32]) -> NDArray[np.float32] | None:
     """None for categories. Among varied numbers a word is a failed reading; among a few codes it is one more."""
     table = replace(whole, notices=[])  # what is noted about numbers holds only if they prove to be numbers
     if not has_range and not has_digits(table, name):
@@ -80,4 +81,4 @@ def _numbers(whole: Table, name: str, has_range: bool) -> NDArray[np.float32] | 
         words = listing(text.drop_nulls().unique().sort(), 3)
         table.note_rows(text.is_not_null(), f"took {words} as a failed reading of {quote(name)} in {{rows}}")
     whole.notices.extend(table.notices)
-    return array_of(values, np.float32)
+    return array_of(values, np.float32, room)

@@ -23,7 +23,7 @@ def distinct(keys: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
     if highest - lowest >= 4 * len(keys):
         found, place = np.unique(keys, return_inverse=True)
         return found.astype(np.int64), place
-    offsets = np.subtract(keys, lowest, dtype=np.int64)
+    offsets = np.subtract(keys, lowest, dtype=np.int64) if lowest else keys.astype(np.int64, copy=False)
     used = np.zeros(highest - lowest + 1, np.bool_)
     used[offsets] = True
     return np.flatnonzero(used) + lowest, offsets if used.all() else (np.cumsum(used) - 1)[offsets]
@@ -110,7 +110,7 @@ class Groups:
         row, place = np.arange(len(self.index), dtype=np.uint32), np.zeros(self.size, np.int64)
         place[self.index] = row
         # Sorting numbers that carry their row in the low bits is several times faster than argsort.
-        keys = (place << 32)[self.index]
+        keys = (place << 32).take(self.index)
         keys |= row
         keys.sort()
         keys &= (1 << 32) - 1

@@ -27,9 +27,10 @@ class RawFile:
     remarks: list[str] = field(default_factory=list)
 
 
-def array_of(values: pl.Series, dtype: DTypeLike) -> NDArray[Any]:
+def array_of(values: pl.Series, dtype: DTypeLike, out: NDArray[Any] | None = None) -> NDArray[Any]:
     """A copy for numpy, with NaN for null. Polars would make one to cast, and another to join the column's pieces."""
-    return np.concatenate([piece.to_numpy() for piece in values.get_chunks()], dtype=dtype, casting="unsafe")
+    out = np.empty(len(values), dtype) if out is None else out
+    return np.concatenate([piece.to_numpy() for piece in values.get_chunks()], out=out, casting="unsafe")
 
 
 def distinct_share(cells: pl.Series) -> float:
