@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from fleetwhy_edge.totals import Inferences
+from fleetwhy_schemas.summary import OTHER_CLASSES
 
 _MOST_CATEGORIES = 2048
 
@@ -41,4 +42,8 @@ class Discretion:
         return shown
 
     def _common(self, name: str, counts: Mapping[str, int]) -> Counter[str]:
-        return Counter({kind: n for kind, n in counts.items() if n + self._seen[name, kind] >= self._fewest})
+        """The rest are one category. Left out, they would hide a drift, or make the few that are named seem one."""
+        common = Counter[str]()
+        for kind, n in counts.items():
+            common[kind if n + self._seen[name, kind] >= self._fewest else OTHER_CLASSES] += n
+        return common

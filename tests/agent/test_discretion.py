@@ -32,6 +32,22 @@ def test_a_text_is_named_only_once_it_has_come_five_times_and_from_then_on(start
                 agent.observe(["OK"] * 10, {"note": notes, "tool": ["common"] * 7 + ["rare"] * 3})
                 clock.now += 60
     assert b"secret" not in b"".join(server.bodies)
-    assert {each.categories["note"].others for each in summaries(server)} == {10}
-    tools = [each.categories["tool"] for each in summaries(server)]
-    assert [(each.counts.get("rare"), each.others) for each in tools] == [(None, 3), (3, 0), (3, 0), (3, 0)]
+    assert [each.categories["note"].counts for each in summaries(server)] == [{"(other)": 10}] * 4
+    tools = [each.categories["tool"].counts for each in summaries(server)]
+    assert tools == [{"common": 7, "(other)": 3}] + [{"common": 7, "rare": 3}] * 3
+
+
+def test_an_input_that_turns_into_texts_which_stay_on_the_device_still_drifts(start, clock, server):
+    with start() as agent:
+        for tools in (["T1", "T2"] * 50, ["T1", "T2"] * 50, ["T1", "T2"] * 10 + [f"secret {n}" for n in range(80)]):
+            agent.observe(["OK"] * 100, {"tool": tools})
+            clock.now += 60
+    assert server.metrics()["input_drift"][1:3] == [0, 0.8]
+
+
+def test_a_serial_number_that_comes_again_and_again_drifts_only_by_its_share(start, clock, server):
+    with start() as agent:
+        for window in range(3):
+            agent.observe(["OK"] * 100, {"part": [f"{window} {max(row, 5)}" for row in range(100)]})
+            clock.now += 60
+    assert server.metrics()["input_drift"][1:3] == [0.06, 0.06]
