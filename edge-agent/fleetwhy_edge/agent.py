@@ -141,11 +141,11 @@ class Agent(Reporter):
         def open_model(source: str | Path | bytes) -> Any:
             return onnxruntime.InferenceSession(source, *session_arguments, **session_options)
 
-        def report(running: str, stored_as: str) -> None:
+        def attributes(running: str, stored_as: str) -> dict[str, str]:
             name = own_name and (own_name if running == own else spell(stored_as) or running[:12])
             found = {"model": name, "model_hash": running[:12]} if name else {"model": running[:12]}
             runtime = self._attributes.get("runtime", f"onnxruntime {onnxruntime.__version__}")
-            self._keeper.notes.attributes(found | {"runtime": runtime})
+            return found | {"runtime": runtime}
 
         session, own, own_name = open_model(model), _hash(model), spell(version) or self._attributes.get("model")
         inputs = read_inputs(session.get_inputs(), features)
@@ -154,9 +154,9 @@ class Agent(Reporter):
             if self._listener and self in _open:  # a forked child must not write to its parent's spool
                 from fleetwhy_edge.commands.steering import Loaded
 
-                self._listener.steering.adopt(watched, Loaded(session, own, names, open_model, report))
+                self._listener.steering.adopt(watched, Loaded(session, own, names, open_model, attributes))
             else:
-                report(own, "")
+                self._keeper.notes.loaded(attributes(own, ""))
         return watched
 
     def pause_samples(self, paused: bool = True) -> None:

@@ -25,7 +25,8 @@ class Given(NamedTuple):
 def given(arrived: float, label: object, ids: object, prediction: object, time: float) -> Given:
     if (ids is None) == (prediction is None):
         raise ValueError("a label needs either `ids` or `prediction`")
-    labels, others = _answers(label), _answers(prediction) if ids is None else listed(ids)
+    labels = _answers(label, float, bool, np.bool_)  # beside an amount, a truth value is 0 or 1
+    others = _answers(prediction, float) if ids is None else listed(ids)
     if len(others) != len(labels):
         raise ValueError(f"{len(labels)} labels came for {len(others)} inferences")
     if ids is not None:
@@ -33,11 +34,11 @@ def given(arrived: float, label: object, ids: object, prediction: object, time: 
     return Given(arrived, labels, [], [(time, each) for each in others])
 
 
-def _answers(values: object) -> list[str | float]:
+def _answers(values: object, *unspelt: type) -> list[Any]:
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuU":  # each is spelt once
         every = values.ravel().tolist()
         return list(map({each: spell(each) for each in set(every)}.__getitem__, every))
-    return [each if isinstance(each, float) else spell(each) for each in listed(values)]
+    return [each if isinstance(each, unspelt) else spell(each) for each in listed(values)]
 
 
 class WaitingLabels:

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from fleetwhy_edge.intake import Intake
 from fleetwhy_schemas.base import utc
@@ -13,6 +14,7 @@ from fleetwhy_schemas.wire import Reply
 
 _MOST_WAITING = 2000
 _MOST_REMEMBERED = 100
+_TOGETHER = timedelta(seconds=15)
 _DOMAINS: dict[str, Domain] = {"model": "ai", "model_hash": "ai", "os": "system", "runtime": "system"}
 
 
@@ -28,10 +30,22 @@ class Notes:
     def __init__(self, device: str, intake: Intake) -> None:
         self._device, self._intake = device, intake
         self._waiting: deque[_Found | Change | Reply] = deque()
+        self._loaded: deque[_Found] = deque(maxlen=1)
 
     def attributes(self, attributes: Mapping[str, str]) -> None:
         """As they are now. Those that differ from the last time are changes."""
         self._add(_Found(self._now(), attributes))
+
+    def loaded(self, attributes: Mapping[str, str]) -> None:
+        """Those of a model. Of several that are loaded together the last counts, or each start would be two changes."""
+        if any(self._now() - each.time > _TOGETHER for each in tuple(self._loaded)):
+            self.settle()
+        self._loaded.append(_Found(self._now(), attributes))
+
+    def settle(self) -> None:
+        """Wait for no further model."""
+        with suppress(IndexError):
+            self._waiting.append(self._loaded.pop())
 
     def change(self, **fields: object) -> None:
         self._add(Change.model_validate({"time": self._now(), "device": self._device} | fields))
@@ -51,6 +65,7 @@ class Notes:
         if len(self._waiting) >= _MOST_WAITING:
             self._intake.problems.note("changes", "changes come faster than the spool takes them")
         else:
+            self.settle()
             self._waiting.append(note)
             self._intake.wake.set()
 

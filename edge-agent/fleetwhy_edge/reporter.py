@@ -19,7 +19,7 @@ class Reporter:
 
     def __init__(self, device: str, intake: Intake, keeper: Keeper, strict: bool) -> None:
         self.device, self._intake, self._keeper, self._strict = device, intake, keeper, strict
-        self._clock, self._reported = intake.clock, Reported()
+        self._clock, self._reported = intake.clock, Reported(intake.problems)
 
     def observe(
         self,

@@ -111,6 +111,35 @@ def test_a_restart_reports_what_changed(start, clock, server, monkeypatch):
     assert runtime == ("runtime", first["runtime"], "onnxruntime 9.0")
 
 
+def test_models_that_are_loaded_together_are_no_change_and_a_later_one_is(start, clock, server):
+    for _ in range(2):
+        with start() as agent:
+            for name in ("finder", "judge"):
+                agent.load(classifier(), version=name).run(None, FEED)
+                clock.now += 1
+    with start() as agent:
+        for name in ("judge 2", "judge 3"):
+            agent.load(classifier(), version=name)
+            clock.now += 60
+    models = [each[1:] for each in changes(server) if each[0] == "model"]
+    assert models == [("judge", "judge 2"), ("judge 2", "judge 3")]
+
+
+def test_an_input_beyond_the_limit_is_logged(start, server, caplog):
+    with start() as agent:
+        agent.observe(["OK"] * 5, {f"x{n}": [n] * 5 for n in range(257)})
+    assert (len(server.summary.numbers.names), agent.problems) == (256, {"inputs": 1})
+    assert "left out the input 'x256'" in caplog.text
+
+
+def test_a_truth_value_is_a_class_beside_a_class_and_a_number_beside_an_amount(start, server):
+    with start() as agent:
+        agent.label(True, prediction=True)
+        agent.label(np.array([True, False]), prediction=[0.75, 0.5])
+    amounts, classes = server.windows[0].labels
+    assert (amounts.absolute_error, classes.classes.names, classes.classes.hits) == (0.75, ("true",), (1,))
+
+
 def test_users_add_changes_and_planned_stops(start, server):
     with start(attributes={"firmware": "2.0"}) as agent:
         agent.change("firmware", "2.1", domain="system")

@@ -26,7 +26,7 @@ class Loaded:
     classes: tuple[str, ...]
     open: Callable[[bytes], Any]
     """Opens another model with the program's options."""
-    report: Callable[[str, str], None]
+    attributes: Callable[[str, str], dict[str, str]]
     """Takes the hash and the name of the model that runs."""
     others: dict[str, Any] = field(default_factory=dict)
     """The sessions that commands have opened in its place, by hash."""
@@ -66,11 +66,11 @@ class Steering:
             memory.courses, self._models[model], self._last = courses | {loaded.hash: course}, loaded, model
             self._since_start.add(loaded.hash)
             try:
-                self._use(course)
+                self._use(course, is_loaded=True)
             except ValueError as error:
                 self._problems.note("commands", "went back to the program's own model", error)
                 self.failure = course.current, str(error)
-                self._use(own)
+                self._use(own, is_loaded=True)
 
     def lacks(self, model: str) -> bool:
         return model != self._memory.last.own and self._shelf.get(model) is None
@@ -105,7 +105,7 @@ class Steering:
                 loaded.others = {model: session for model, session in loaded.others.items() if model in needed}
             self._shelf.keep_only(needed)
 
-    def _use(self, course: Course) -> None:
+    def _use(self, course: Course, *, is_loaded: bool = False) -> None:
         models = {model: loaded for model, loaded in self._models.items() if loaded.hash == course.own}
         sessions = {model: self._backed(loaded, course) for model, loaded in models.items()}
         self._memory.courses[course.own], setting = course, course.current
@@ -113,7 +113,8 @@ class Steering:
         for model, session in sessions.items():
             model.session, model.digits = session, setting.model[:12]
         if self._last is not None and self._last in models:
-            models[self._last].report(setting.model, setting.name)
+            report = self._notes.loaded if is_loaded else self._notes.attributes
+            report(models[self._last].attributes(setting.model, setting.name))
             if (threshold := setting.threshold) != self._threshold:
                 new = f"{threshold.label} ≥ {threshold.threshold:g}" if threshold else "default"
                 self._notes.change(domain="ai", component="threshold", new=new)

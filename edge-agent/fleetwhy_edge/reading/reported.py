@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fleetwhy_edge.problems import Problems
 from fleetwhy_edge.reading.names import listed, spell, spell_id
 from fleetwhy_edge.reading.outputs import read_answers
 from fleetwhy_edge.reading.rows import Answers, Array, Rows
@@ -14,7 +15,8 @@ from fleetwhy_schemas.summary import MOST_INPUTS
 class Reported:
     """Remembers the inputs, so that one which a report leaves out is missing, and a word among numbers too."""
 
-    def __init__(self) -> None:
+    def __init__(self, problems: Problems) -> None:
+        self._problems = problems
         self._is_text: dict[str, bool | None] = {}
 
     def rows(
@@ -42,7 +44,9 @@ class Reported:
     ) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
         columns = {spell(name): _column(values, size) for name, values in inputs.items()}
         for name, values in columns.items():
-            if name and self._is_text.get(name) is None and (name in self._is_text or len(self._is_text) < MOST_INPUTS):
+            if name not in self._is_text and len(self._is_text) >= MOST_INPUTS:
+                self._problems.note("inputs", f"left out the input {name!r}: the first {MOST_INPUTS} are followed")
+            elif name and self._is_text.get(name) is None:
                 self._is_text[name] = next((isinstance(value, str) for value in values if spell(value)), None)
         kinds, absent = list(self._is_text.items()), [None] * size
         names = tuple(name for name, is_text in kinds if not is_text)
