@@ -87,30 +87,26 @@ class Judge:
         self._rota.note(slots, trail.reported[rows])
         if trail.clock.has_blocks:
             self._changeovers.measure(trail.end, self.normal)
-            weights = np.ones_like(trail.values[rows])
-            weights[..., self._watchlist.sampled] = self.normal.weights(trail.samples_of(rows))
-            self.lesson.fold(start, end, weights, self.normal.reach())
+            self.lesson.fold(start, end, self.normal.weights(trail.samples_of(rows)), self.normal.reach())
 
-    def healthy(self, start: int, end: int) -> Floats:
-        """The shifts that show the noise. Each span is to be asked for once."""
-        trail, rows = self._trail, self._trail.rows(start, end)
-        shifts = trail.shifts(start, end)
+    def healthy(self, start: int, end: int) -> tuple[Floats, Mask]:
+        """The shifts, and which of them show the noise. Each span is to be asked for once."""
+        trail, rows, bounded = self._trail, self._trail.rows(start, end), self._watchlist.bounded
+        shifts, counts = trail.shifts(start, end)
         shifts *= self.normal.doubt(trail.slots(start, end))
         self._bursts.note(shifts)
-        np.copyto(shifts, np.nan, where=trail.sick[rows])
-        for metric in self._watchlist.bounded:
-            np.copyto(
-                shifts[..., metric], np.nan, where=trail.expected[rows, :, metric] == self._watchlist.bound[metric]
-            )
-        return shifts
+        is_healthy = counts > trail.sick[rows]
+        is_healthy[..., bounded] &= trail.expected[rows][..., bounded] != self._watchlist.bound[bounded]
+        return shifts, is_healthy
 
-    def in_hindsight(self, now: int) -> Iterator[Floats]:
+    def in_hindsight(self, now: int) -> Iterator[tuple[Floats, Mask]]:
         """The same for the first lesson. Little or nothing has been judged yet, so the fit stands in for a forecast."""
         for slots, values, sick in self.lesson.first_day(now):
             shifts = ((values - self.normal.expected(slots)) / self.normal.spread).clip(-LARGEST, LARGEST)
+            np.copyto(shifts, 0, where=(is_gap := np.isnan(shifts)))
             if now == self._trail.clock.lesson:
                 self._bursts.note(shifts)
-            yield np.where(sick, np.nan, shifts)
+            yield shifts, ~(is_gap | sick)
 
     def learn(self, start: int, now: int) -> Ints:
         """Learn from the lesson that has just ended. Returns the devices whose levels are to be learnt afresh."""
@@ -133,8 +129,8 @@ class Judge:
 
     def _shifts(self, rows: slice, slots: Ints, patterns: Floats, is_settled: bool) -> Floats:
         trail, normal, watchlist = self._trail, self.normal, self._watchlist
-        # There is nothing but the objectives to go by before the normal is settled.
         offsets, spread = trail.offsets[rows], normal.spread * normal.doubt(slots)
+        # There is nothing but the objectives to go by before the normal is settled.
         trail.expected[rows] = watchlist.held(normal.expected(slots) + offsets) if is_settled else watchlist.bound
         net = within(trail.values[rows] - trail.expected[rows], _WILD * spread)
         net /= spread

@@ -150,7 +150,7 @@ class Monitor:
             self._judge.study(start, end)
             if end > self._trail.clock.lesson:
                 self._patterns.remember(start, end, self._judge.normal)
-                self._noise.note(self._judge.healthy(start, end), self._scan.scopes)
+                self._noise.note(*self._judge.healthy(start, end), self._scan.scopes)
         for problem in self._open():
             problem.off_duty, problem.counted = self._describer.off_duty(problem, until), until
         self._quiet.count(self._paged(), until)
@@ -170,8 +170,8 @@ class Monitor:
                 events += self._describe(self._paging.take(alarm))
         self._deviations.excuse(self._judge.learn(max(now - lesson, 0), now))
         if now >= self._judge.settled_at:
-            for shifts in self._judge.in_hindsight(now) if now <= lesson else ():
-                self._noise.note(shifts, self._scan.scopes)
+            for healthy in self._judge.in_hindsight(now) if now <= lesson else ():
+                self._noise.note(*healthy, self._scan.scopes)
             self._scan.end_day()
             self._judge.end_lesson(now)
         self._make_room(now)

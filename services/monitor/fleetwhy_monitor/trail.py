@@ -86,19 +86,16 @@ class Trail:
         """By sampled metric. Those that one column counts share it in `samples`."""
         return self.samples[rows][..., self._watchlist.column_of]
 
-    def shifts(self, start: int, end: int, devices: Ints | None = None) -> Floats:
-        """Value minus expected, in spreads, with lone spikes cut down. NaN where there is nothing to judge."""
-        shifts, counts = self.each(start, end, devices)
-        np.copyto(shifts, np.nan, where=counts == 0)
-        return shifts
-
-    def each(
-        self, start: int, end: int, devices: Ints | None = None, metrics: Ints | slice = ALL
+    def shifts(
+        self, start: int, end: int, devices: Ints | slice = ALL, metrics: Ints | slice = ALL
     ) -> tuple[Floats, Floats]:
-        """The same with 0 for NaN, and a count of 1 or 0 for each."""
+        """The shifts, and whether there is one, as 1 or 0. Where there is nothing to judge, both are 0.
+
+        A shift is the value minus what was expected, in spreads, with lone spikes cut down.
+        """
         rows = self.rows(start, end)
         running = self._running[rows.start : rows.stop + 1]
-        running = (running if devices is None else running.take(devices, 1))[..., metrics]
+        running = (running[:, devices] if isinstance(devices, slice) else running.take(devices, 1))[..., metrics]
         return tally.unpacked(running[1:] - running[:-1])
 
     def totals(self, start: int | Ints, end: int, devices: Ints) -> tuple[Floats, Floats]:

@@ -87,7 +87,7 @@ class Bursts:
     def note(self, shifts: Floats) -> None:
         if not len(self._metrics):
             return
-        tame = filled(shifts[..., self._metrics]).clip(-6, 6).swapaxes(0, 1)
+        tame = shifts[..., self._metrics].clip(-6, 6).swapaxes(0, 1)
         self._today += tame.swapaxes(1, 2) @ tame
         self._windows += len(shifts)
 

@@ -77,7 +77,7 @@ class Deviations:
         is_news = is_closed or not problem.joined.keys() >= set(devices.tolist())
         if is_closed:
             problem.end, problem.rank = None, self.open[-1].rank + 1 if self.open else 0
-            problem.review_at = self._next_review(problem, now)
+            problem.review_at = _next_review(problem, now)
             self.open.append(problem)
         if is_burst and problem.kind == "burst":
             problem.last_burst = now
@@ -90,24 +90,7 @@ class Deviations:
 
     def review(self, now: int) -> list[Deviation]:
         """Look again at the incidents that are due, and return those with news."""
-        news = []
-        for problem in [problem for problem in self.open if problem.review_at == now]:
-            problem.review_at = self._next_review(problem, now)
-            ages = range(now - problem.opened, problem.review_at - problem.opened)
-            is_due = any(age in ages for age in _REGROUP_AT)
-            is_news = (is_due and self._regroup(problem, now)) or SETTLE_WINDOWS in ages
-            if is_news:
-                add_context(self._trail, self._fleet, problem, now)
-            if now >= problem.quiet_until:
-                problem.explains = self._size_of(problem, now)
-            problem.end = self._recovery.end_of(problem, now)
-            # At YOUNG the signature has had its last correction, so the causes are worth ranking again.
-            is_news |= YOUNG in ages or problem.end is not None
-            if is_news or now <= problem.start + IN_REACH < problem.review_at:
-                problem.onsets = onsets(self._trail, self._noise, problem, problem.end or now)
-            if is_news:
-                news.append(problem)
-        return news
+        return [problem for problem in self.open if problem.review_at == now and self._review(problem, now)]
 
     def retire(self, now: int) -> None:
         """Let go of the incidents that have ended, once they have been described for the last time."""
@@ -132,10 +115,20 @@ class Deviations:
             sick &= self._trail.mean(end - LOOKBACK, end, problem.members) * self._watchlist.sign > _BEARABLE
         self._trail.sick[self._trail.rows(problem.start - 2, end), problem.members] |= sick
 
-    def _next_review(self, problem: Deviation, now: int) -> int:
-        """After the first few, all incidents are reviewed together, so that the scan is held up less often."""
-        early = (problem.opened + age for age in _REGROUP_AT if now - problem.opened < age <= SETTLE_WINDOWS)
-        return next(early, now + _REVIEW_EVERY - now % _REVIEW_EVERY)
+    def _review(self, problem: Deviation, now: int) -> bool:
+        problem.review_at, before = _next_review(problem, now), problem.finding
+        ages = range(now - problem.opened, problem.review_at - problem.opened)
+        is_news = (any(age in ages for age in _REGROUP_AT) and self._regroup(problem, now)) or SETTLE_WINDOWS in ages
+        if is_news := is_news or (YOUNG in ages and problem.finding.differs(before)):
+            add_context(self._trail, self._fleet, problem, now)
+        problem.end = self._recovery.end_of(problem, now)
+        if problem.end is not None:
+            is_news = True
+        elif now >= problem.quiet_until:
+            problem.explains = self._size_of(problem, now)
+        if is_news or now <= problem.start + IN_REACH < problem.review_at:
+            problem.onsets = onsets(self._trail, self._noise, problem, problem.end or now)
+        return is_news
 
     def _prolongs_burst(self, alarm: Alarm) -> bool:
         for problem in sorted(self.claims.on(alarm.devices.tolist()), key=lambda problem: problem.rank):
@@ -179,3 +172,9 @@ class Deviations:
         sums, counts = self._trail.totals(max(now - YOUNG, problem.start), now - 2, problem.members)
         size: Floats = np.fmax(np.abs(sums) / np.maximum(counts, 1), np.abs(problem.finding.signature))
         return size.take(self._watchlist.watched, 1) * _LEEWAY
+
+
+def _next_review(problem: Deviation, now: int) -> int:
+    """After the first two, all incidents are reviewed together, so that the scan is held up less often."""
+    early = (problem.opened + age for age in _REGROUP_AT if now - problem.opened < age <= SETTLE_WINDOWS)
+    return next(early, now + _REVIEW_EVERY - now % _REVIEW_EVERY)

@@ -23,6 +23,8 @@ _SEVERITY = 0.2
 """How much one fault's size differs between devices, as a share of it."""
 _LATE = 3
 """The log-likelihood ratio that a device needs, beyond the usual, to join after the start."""
+_MANY = 16
+"""Among fewer devices, those that are hit are told apart without help."""
 _MISFIT = 6
 """Beyond this excess of squared errors against the signature, a device may have another fault."""
 
@@ -46,6 +48,15 @@ class Finding(NamedTuple):
     @property
     def harms(self) -> bool:
         return bool(np.count_nonzero(self.harmed))
+
+    def differs(self, other: "Finding") -> bool:
+        """Enough for the causes to be ranked again."""
+        return self is not other and (
+            self.is_ramp != other.is_ramp
+            or abs(self.start - other.start) > 1
+            or not math.isclose(self.size, other.size, rel_tol=0.2)
+            or self.likeness(other) < 0.97
+        )
 
     def likeness(self, other: "Finding") -> float:
         """The cosine between two signatures, over the metrics that are clear in either."""
@@ -82,6 +93,8 @@ class Finder:
         """Improve on a guess at the members and the start."""
         self._look_from(start := max(start, 0))
         finding = self._measure(places := self.devices.searchsorted(members), start)
+        if rounds and len(places) >= _MANY and len(core := self._core(finding, places)) <= len(places) / 2:
+            finding = self._measure(places := core, start)
         for _ in range(rounds):
             onset, is_ramp = self._onset(finding, places)
             if has_moved := onset != start:
@@ -135,6 +148,14 @@ class Finder:
         clear = replaced(signature, ~(harmed | (np.abs(signature) > 2.5 * error)), 0)
         return Finding(start, False, signature, clear, error, harmed)
 
+    def _core(self, finding: Finding, places: Ints) -> Ints:
+        """A strong fault on a scattered few also moves the mean of their whole group, and would pass for a weak one."""
+        weights = self._weights.take(places, 0) * finding.clear
+        scores = (weights * self._shifts.take(places, 0)).sum(1) / np.sqrt(weights @ finding.clear + 1e-9)
+        order, counts = (-scores).argsort(kind="stable"), np.arange(1, len(places) + 1)
+        choices = np.log(counts[::-1] / counts).cumsum()  # of so many devices among these
+        return np.sort(places[order[: (scores[order].cumsum() ** 2 / (2 * counts) - choices).argmax() + 1]])
+
     def _evidence(self, finding: Finding) -> Floats:
         """By place: the log-likelihood ratio for having the signature."""
         moved = finding.clear.nonzero()[0]
@@ -158,7 +179,7 @@ class Finder:
         moved = finding.clear.nonzero()[0]
         if not len(moved):
             return finding.start, finding.is_ramp
-        shifts, counts = self.trail.each(self.now - _ONSETS, self.now, self.devices[places], moved)
+        shifts, counts = self.trail.shifts(self.now - _ONSETS, self.now, self.devices[places], moved)
         shifts = (uncut(shifts) - self._baseline[places[:, None], moved]) * counts
         size = finding.clear[moved]
         along = np.einsum("tdm,m->t", shifts, size)[::-1].cumsum(dtype=np.float64)

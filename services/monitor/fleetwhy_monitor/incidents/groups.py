@@ -24,11 +24,12 @@ def likeliest_members(evidence: Floats, codes: Ints) -> Mask:
     inside, outside = np.logaddexp(evidence + _IF_HIT, _IF_NOT)
     gain = inside - outside
     best, group = 0.0, np.zeros(len(evidence), bool)
-    alike = np.ones((len(codes) + 1, len(evidence)), bool)
     for anchor in (-gain).argsort(kind="stable")[:3].tolist():
         if gain[anchor] <= 0 or group[anchor]:
             continue
-        alike[1:] = _alike(codes, anchor)
+        own = codes[codes[:, anchor] != UNSET]
+        alike = np.ones((len(own) + 1, len(evidence)), bool)
+        np.equal(own, own[:, anchor, None], out=alike[1:])
         weights = alike.astype(np.float32)
         scores = (weights * gain) @ weights.T
         scores[0] += _TWO_VALUES - _ONE_VALUE
@@ -39,19 +40,14 @@ def likeliest_members(evidence: Floats, codes: Ints) -> Mask:
     return members
 
 
-def _alike(codes: Ints, device: int) -> Mask:
-    own = codes[:, device, None]
-    alike: Mask = codes == own - (own == UNSET)
-    return alike
-
-
 def tightest_group(members: Ints, codes: Ints) -> tuple[tuple[int, ...], float]:
     """The smallest group that holds all the members: one or two rows of `codes`, and the share of it that they are.
 
     Earlier rows win ties.
     """
-    common = np.flatnonzero(_alike(codes.take(members, 1), 0).all(1))
-    alike = _alike(codes[common], members[0]).astype(np.float32)
+    theirs = codes.take(members, 1)
+    common = np.flatnonzero((theirs == theirs[:, :1]).all(1) & (theirs[:, 0] != UNSET))
+    alike = (codes[common] == theirs[common, :1]).astype(np.float32)
     both, rows = (alike @ alike.T).tolist(), list(enumerate(common.tolist()))
     sizes: dict[tuple[int, ...], float] = {(): codes.shape[1]}
     sizes |= {(row,): both[at][at] for at, row in rows}

@@ -52,7 +52,7 @@ class Recovery:
     def _last_flicker(self, problem: Deviation, now: int) -> int | None:
         """The latest window that was far off, if the fault has come and gone before."""
         since = max(problem.start, now - 96)
-        shifts, counts = self._trail.each(since, now, problem.members)
+        shifts, counts = self._trail.shifts(since, now, problem.members)
         harm = (shifts.sum(1) / np.maximum(counts.sum(1), 1) * self._watchlist.sign).max(1)
         far = np.flatnonzero(harm >= FAR)
         if not len(far):
@@ -67,7 +67,7 @@ class Recovery:
         cells = trail.rows(since, now), members[:, None], metrics
         # Where the normal itself misses the objective, halfway back is not enough.
         at_bound = trail.expected[cells] == watchlist.bound[metrics]
-        shifts, counts = trail.each(since, now, members, metrics)
+        shifts, counts = trail.shifts(since, now, members, metrics)
         sums, counts = (shifts + at_bound * counts * (size / 2)).sum(1)[::-1], counts.sum(1)[::-1]
         weight = np.minimum(counts, 3) / (self._noise.over(8)[cells[1:]].sum(0) / len(members))
         # Labels that come once a day cannot be waited for window after window.

@@ -6,7 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, filled, grouped, mean, median, ratio, widen, within
+from fleetwhy_monitor.arrays import (
+    ALL,
+    Floats,
+    Ints,
+    Mask,
+    filled,
+    grouped,
+    in_parts,
+    mean,
+    median,
+    ratio,
+    replaced,
+    widen,
+    within,
+)
 from fleetwhy_monitor.clock import HOUR
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Band, Watchlist
@@ -42,7 +56,8 @@ class _Stretch(NamedTuple):
     values: Floats
     samples: Floats
     sick: Mask
-    farthest: Floats
+    farthest: Ints
+    """The upper half of each float's bits. Two digits are enough, but float16 would overflow."""
 
 
 class Lesson:
@@ -56,27 +71,39 @@ class Lesson:
     def grow(self, devices: int) -> None:
         self._squares = widen(self._squares, devices, 1, 0)
         for at, (end, slots, *arrays) in enumerate(self._stretches):
-            wider = (widen(array, devices, 1, 0 if array.dtype == bool else np.nan) for array in arrays)
+            wider = (widen(array, devices, 1, np.nan if array.dtype.kind == "f" else 0) for array in arrays)
             self._stretches[at] = _Stretch(end, slots, *wider)
 
     def fold(self, start: int, end: int, weights: Floats, reach: Floats) -> None:
-        """Keep a stretch as blocks. No window counts as further than `reach` from the middle of its block."""
-        trail, rows = self._trail, self._trail.rows(start, end)
-        if end <= trail.clock.lesson:
+        """Keep a stretch as blocks. No window counts as further than `reach` from the middle of its block.
+
+        `weights` are by sampled metric.
+        """
+        trail, size = self._trail, (end - start) * len(self._watchlist)
+        if end <= trail.clock.lesson and size * len(reach) <= _FIRST_VALUES:
             whole = self.read(start, end, self._watchlist.whole)
             self._first.append((end, whole._replace(samples=whole.samples[:0])))
             while sum(whole.values.size for _, whole in self._first) > _FIRST_VALUES:
                 self._first.popleft()
         firsts = np.unique(trail.clock.blocks(trail.times(start, end)), return_index=True)[1]
-        values, samples = (
-            grouped(trail.values[rows] - trail.offsets[rows], firsts),
-            grouped(trail.samples[rows], firsts),
-        )
+        parts = [self._fold(start, end, firsts, part, weights, reach[part]) for part in in_parts(len(reach), size)]
+        middle, sick, farthest = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
+        samples = trail.samples[trail.rows(start, end)]
+        usual = mean(grouped(replaced(samples, samples <= 0), firsts))
+        farthest = (farthest.view(np.int32) >> 16).astype(np.int16)
+        self._stretches.append(_Stretch(end, trail.slots(start, end)[firsts], middle, usual, sick, farthest))
+
+    def _fold(
+        self, start: int, end: int, firsts: Ints, devices: slice, sampled: Floats, reach: Floats
+    ) -> tuple[Floats, Mask, Floats]:
+        trail, cells = self._trail, (self._trail.rows(start, end), devices)
+        values = grouped(trail.values[cells] - trail.offsets[cells], firsts)
         # A block is sick if it has no healthy window. Otherwise it goes by those alone.
-        skipped = grouped(self._sick(start, end, self._watchlist.whole), firsts, False)
+        skipped = grouped(self._sick(start, end, ALL, devices), firsts, False)
         sick = skipped.any(0) & (skipped | np.isnan(values)).all(0)
         values[skipped & ~sick] = np.nan
-        weights = grouped(weights, firsts, 0) * ~np.isnan(values)
+        weights = (~np.isnan(values)).astype(np.float32)
+        weights[..., self._watchlist.sampled] *= grouped(sampled[:, devices], firsts, 0)
 
         middle = median(values)
         pulls = within(filled(values - middle) * weights, reach)
@@ -84,12 +111,11 @@ class Lesson:
         # On the first day a series may never be well, and must still get a spread.
         weights *= ~sick | (end <= trail.clock.lesson)
         errors = filled(values - middle) * weights
-        self._squares += np.square(within(errors, reach), dtype=np.float64).sum((0, 1)), (weights > 0).sum((0, 1))
+        squares = np.square(within(errors, reach), dtype=np.float64)
+        self._squares[:, devices] += squares.sum((0, 1)), (weights > 0).sum((0, 1))
         lowest, highest = errors.min(0), errors.max(0)
-        lean = filled(middle - (trail.expected[rows] - trail.offsets[rows])[firsts])
-        farthest = np.where(lean + highest > -(lean + lowest), highest, lowest)
-        usual = mean(np.where(samples > 0, samples, np.nan))
-        self._stretches.append(_Stretch(end, trail.slots(start, end)[firsts], middle, usual, sick, farthest))
+        lean = filled(middle - (trail.expected[cells][firsts] - trail.offsets[cells][firsts]))
+        return middle, np.asarray(sick), np.where(lean + highest > -(lean + lowest), highest, lowest)
 
     def read(self, start: int, end: int, band: Band, devices: Ints | slice = ALL) -> Blocks:
         """Whole windows as long as the trail has them. Otherwise `end` is where the latest stretch ended."""
@@ -97,7 +123,7 @@ class Lesson:
         cells, columns = (ALL, devices, band.metrics), self._watchlist.column_of[band.sampled]
         if start >= trail.first or not self._stretches:
             values = trail.values[rows][cells] - trail.offsets[rows][cells]
-            samples, sick = trail.samples[rows, devices][..., columns], self._sick(start, end, band)[:, devices].copy()
+            samples, sick = trail.samples[rows, devices][..., columns], self._sick(start, end, band.metrics, devices)
             blocks = Blocks(trail.slots(max(start, trail.first), end), values, samples, sick)
         else:
             stretches = [each for each in self._stretches if each.end > start]
@@ -107,7 +133,7 @@ class Lesson:
                 np.concatenate([each.values[cells] for each in stretches]),
                 np.concatenate([each.samples[:, devices][..., columns] for each in stretches]),
                 np.concatenate([each.sick[cells] for each in stretches]),
-                np.concatenate([each.farthest[cells] for each in stretches]),
+                (np.concatenate([each.farthest[cells] for each in stretches], dtype=np.int32) << 16).view(np.float32),
                 np.sqrt(squares / np.maximum(count, 1)).astype(np.float32),
             )
         if end > trail.clock.lesson:
@@ -129,9 +155,9 @@ class Lesson:
         self._stretches = [each for each in self._stretches if each.end > now - self._trail.clock.windows(_OVERLAP)]
         self._squares[:] = 0
 
-    def _sick(self, start: int, end: int, band: Band) -> Mask:
-        trail, rows = self._trail, self._trail.rows(start, end)
-        sick = trail.sick[rows, :, band.metrics]
+    def _sick(self, start: int, end: int, metrics: slice, devices: Ints | slice) -> Mask:
+        trail = self._trail
+        sick = trail.sick[trail.rows(start, end), devices, metrics].copy()
         if end <= trail.clock.lesson:  # a fault may be just starting
-            sick = sick | (self._watchlist.harm(trail.each(start, end, metrics=band.metrics)[0], band.metrics) >= 3)
+            sick |= self._watchlist.harm(trail.shifts(start, end, devices, metrics)[0], metrics) >= 3
         return sick

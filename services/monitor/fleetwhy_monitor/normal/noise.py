@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from fleetwhy_monitor.alarms.scopes import Scopes
-from fleetwhy_monitor.arrays import Floats, Ints, Recent, filled, median, ratio, replaced, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, median, ratio, widen
 from fleetwhy_monitor.watchlist import Watchlist
 
 HORIZONS = (1, 2, 4, 8, 16, 32)
@@ -54,10 +54,9 @@ class Noise:
         """By horizon, watched metric and group: between two devices of a group of that kind."""
         return self._correlation.take(kinds, 2, mode="clip")
 
-    def note(self, shifts: Floats, scopes: Scopes) -> None:
-        """Take in some of the day's healthy shifts."""
-        is_gap, watched = np.isnan(shifts), self._watched
-        sums, counts = replaced(shifts, is_gap, 0), (~is_gap).view(np.uint8)
+    def note(self, shifts: Floats, is_healthy: Mask, scopes: Scopes) -> None:
+        """Take in some of the day's shifts, which are used up."""
+        sums, counts, watched = np.multiply(shifts, is_healthy, out=shifts), is_healthy.view(np.uint8), self._watched
         for level, horizon in enumerate(HORIZONS):
             if level:
                 even = len(sums) // 2 * 2

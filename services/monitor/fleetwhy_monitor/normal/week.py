@@ -24,10 +24,16 @@ class Week:
         self._weekend = clock.is_weekend(np.arange(self._slots))[:, None]
         self._reach = clock.slots_a_day * 3 // 8
         self._weeks = Recent(3, self._slots, metrics)
+        self._usual, self._is_seen = gaps(self._slots, metrics), np.zeros((self._slots, metrics), bool)
         self._effects: Floats = np.zeros((self._slots, metrics), np.float32)
+        self._is_stale = np.zeros(self._slots, bool)
 
     def effect(self, slots: Ints, metrics: slice = ALL) -> Floats:
-        return self._effects[slots % self._slots, None, metrics]
+        """Smoothing is slow, and most of the week is not asked for before the next lesson, so it waits until here."""
+        of_week = slots % self._slots
+        if len(stale := slots[self._is_stale[of_week]]):
+            self._smooth(np.arange(stale.min(), stale.max() + self._slots // 7))
+        return self._effects[of_week, None, metrics]
 
     def is_new(self, slots: Ints) -> Mask:
         """Whether these are weekend hours that have not been seen yet."""
@@ -51,9 +57,14 @@ class Week:
         usual[weeks == 0] = np.nan
         # What all days have in common belongs to the daily profile; left in, the two would drift apart.
         by_day = usual.reshape(7, -1, usual.shape[1])
-        usual = (by_day - median(by_day)).reshape(usual.shape)
-        # The hours before or the hours after, whichever fit better: this keeps an edge sharp and drops a short dip.
-        around = np.pad(usual, [(self._reach, self._reach), (0, 0)], mode="wrap")
+        self._usual, self._is_seen = (by_day - median(by_day)).reshape(usual.shape), weeks > 0
+        self._is_stale[:] = True
+
+    def _smooth(self, slots: Ints) -> None:
+        """The hours before or the hours after, whichever fit better: this keeps an edge sharp and drops a short dip."""
+        around = self._usual[np.arange(slots[0] - self._reach, slots[-1] + self._reach + 1) % self._slots]
         medians = median(sliding_window_view(around, self._reach + 1, axis=0), axis=2)
-        before, after = medians[: self._slots], medians[self._reach :]
-        self._effects = filled(np.where(np.abs(before - usual) < np.abs(after - usual), before, after)) * (weeks > 0)
+        before, after, of_week = medians[: len(slots)], medians[self._reach :], slots % self._slots
+        is_before = np.abs(before - self._usual[of_week]) < np.abs(after - self._usual[of_week])
+        self._effects[of_week] = filled(np.where(is_before, before, after)) * self._is_seen[of_week]
+        self._is_stale[of_week] = False

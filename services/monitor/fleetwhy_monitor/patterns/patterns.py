@@ -15,7 +15,9 @@ from fleetwhy_monitor.normal.lesson import Lesson
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.normal import Normal
 from fleetwhy_monitor.normal.spikes import LARGEST
-from fleetwhy_monitor.patterns.calendar import Calendar, Schedule
+from fleetwhy_monitor.patterns.calendar import Calendar
+from fleetwhy_monitor.patterns.fitting import Fitter
+from fleetwhy_monitor.patterns.schedule import Schedule
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 from fleetwhy_schemas.base import utc
@@ -49,7 +51,8 @@ class Patterns:
     ) -> None:
         self._lesson = lesson
         self._trail, self._fleet, self._watchlist, self._describer = trail, fleet, watchlist, describer
-        self._calendar = Calendar(trail.clock, noise, watchlist)
+        self._calendar = Calendar(trail.clock, watchlist)
+        self._fitter = Fitter(self._calendar, trail.clock, noise, watchlist)
         self._live: list[Pattern] = []
 
     def grow(self, devices: int) -> None:
@@ -87,7 +90,7 @@ class Patterns:
     def review(self, now: int, normal: Normal) -> list[Incident]:
         news = [self._follow(pattern, now, normal) for pattern in list(self._live)]
         for seed in self._calendar.seeds():
-            if not self._is_known(seed) and (schedule := self._calendar.fit(seed)) and not self._is_known(schedule):
+            if not self._is_known(seed) and (schedule := self._fitter.fit(seed)) and not self._is_known(schedule):
                 key = self._describer.id(now, schedule.devices, f"pattern {len(self._live)}")
                 self._live.append(Pattern(key, now, schedule, schedule.days[0]))
                 news.append(self._update(self._live[-1], schedule, now, normal))
@@ -104,7 +107,7 @@ class Patterns:
         )
 
     def _follow(self, pattern: Pattern, now: int, normal: Normal) -> Incident | None:
-        misses, may_have_come = self._calendar.since(pattern.schedule)
+        misses, may_have_come = self._fitter.since(pattern.schedule)
         if misses >= _MISSES_TO_END:
             self._live.remove(pattern)
             return self._incident(pattern, now, ended=True)
@@ -112,7 +115,7 @@ class Patterns:
             self._live.remove(pattern)
             folded = {"recurrence": None, "shape": "step", "reason": "It turned out to be part of an earlier pattern."}
             return self._incident(pattern, now, ended=True).model_copy(update=folded)
-        schedule = self._calendar.fit(pattern.schedule) if may_have_come else None
+        schedule = self._fitter.fit(pattern.schedule) if may_have_come else None
         if schedule and schedule.days[-1] > pattern.days[-1]:
             return self._update(pattern, schedule, now, normal)
         return None

@@ -1,0 +1,74 @@
+"""In a large fleet only some devices and groups are looked at for each alarm, and that loses nothing."""
+
+import numpy as np
+import pytest
+
+from fleetwhy_monitor.alarms import scan
+from tests.monitor.plant import Plant, at
+
+DEVICES = 300
+
+
+def named(devices):
+    return tuple(sorted(f"d{device:02}" for device in devices))
+
+
+def test_a_fault_on_more_devices_than_are_first_suspected_has_them_all_in_its_first_page():
+    plant = Plant(days=6, devices=DEVICES)
+    hit = plant.rng.choice(DEVICES, 40, replace=False)
+    plant.move(hit, plant.during(at(5, 6)), delay=7, heat=7)
+    events = plant.events()
+    assert {event.id for event in events} == {events[0].id}
+    assert events[0].devices == events[-1].devices == named(hit)
+
+
+def test_a_strong_fault_on_a_scattered_quarter_is_not_taken_for_a_weak_one_on_all():
+    plant = Plant(days=6, devices=DEVICES)
+    hit = plant.rng.choice(DEVICES, 70, replace=False)
+    plant.move(hit, plant.during(at(5, 6)), delay=7, heat=7)
+    events = plant.events()
+    assert all(set(event.devices) <= set(named(hit)) for event in events)
+    assert (events[-1].id, events[-1].devices) == (events[0].id, named(hit))
+
+
+def test_a_faint_device_is_counted_in_with_its_line():
+    plant = Plant(days=6, devices=DEVICES)
+    plant.move(range(280, 283), plant.during(at(5, 6)), delay=4)
+    plant.move([283], plant.during(at(5, 6)), delay=2.5)
+    [incident] = plant.incidents()
+    assert (incident.devices, incident.shared) == (named(range(280, 284)), {"line": "L70"})
+
+
+def test_peers_are_given_for_a_metric_that_few_devices_have():
+    plant = Plant(days=6, devices=DEVICES)
+    plant.values[:, np.isin(range(DEVICES), [1, 2, 3, 5], invert=True), 1] = np.nan
+    plant.move([1], plant.during(at(5, 6)), delay=8)
+    [incident] = plant.incidents()
+    assert incident.symptoms[0].peers == pytest.approx(100, abs=1)
+
+
+@pytest.fixture(scope="module")
+def troubled():
+    plant = Plant(days=5, devices=DEVICES)
+    plant.move(range(8, 12), plant.during(at(3, 6), at(3, 20)), delay=6)
+    plant.move([150], plant.during(at(3, 6), at(4, 2)), quality=-9)
+    plant.change(range(7, 200, 30), at(3, 12), "os", "1", "2")
+    plant.move(range(7, 200, 30), plant.during(at(3, 13)), delay=2, heat=-3)
+    return plant, plant.events()
+
+
+def test_faults_that_begin_together_in_different_metrics_page_apart(troubled):
+    latest = {event.id: event for event in troubled[1]}
+    assert {each.devices for each in latest.values()} == {named(range(8, 12)), named([150]), named(range(7, 200, 30))}
+
+
+@pytest.mark.parametrize("batch", [1, 13])
+def test_any_batch_size_gives_the_same_events(troubled, batch):
+    plant, events = troubled
+    assert plant.events(batch=batch) == events
+
+
+def test_weighing_every_group_gives_the_same_events(troubled, monkeypatch):
+    plant, events = troubled
+    monkeypatch.setattr(scan, "_ROUNDING", -1)
+    assert plant.events() == events
