@@ -42,10 +42,15 @@ class FleetStep:
         self._first_heard: float | None = None
         self._watch: Watch | None = None
         self._is_reconciled = False
+        self._to_save: tuple[str, Watch] | None = None
 
     def step(self, connection: Connection, now: float) -> bool:
         """Do a bounded piece of work, and say whether more is waiting. `now` is the shell's clock."""
         self._awake.tick(now)
+        if self._to_save:  # in a step of its own, so that no page waits for it, and no lock is held
+            self._checkpoints.save(connection, *self._to_save)
+            self._to_save = None
+            return True
         stored, replay = hold_fleet_time(connection, to_move=True), frontiers.replay(connection)
         mark = self._mark(connection, stored, replay, now)
         time = stored or (grid.begin(connection, self._project, mark.time) if mark else None)
@@ -113,7 +118,7 @@ class FleetStep:
             publish(connection, _TOPIC, reconcile(connection, [*watch.snapshot(), *watch.recurring()], watch.position))
             set_fleet_time(connection, replace(time, told_from=time.origin))
             self._is_reconciled = True
-        self._save(connection, watch, time)
+        self._save_if_due(watch, time)
 
     def _advance(self, connection: Connection, watch: Watch, time: FleetTime, mark: Mark, with_cases: bool) -> None:
         end = watch.reach(connection, time, time.floor(mark.time))
@@ -128,7 +133,7 @@ class FleetStep:
             watch.store_quiet(connection)
             if mark.watched_from:
                 publish(connection, _TOPIC, [Figures(incident=tell(connection, each)) for each in watch.snapshot()])
-        self._save(connection, watch, time)
+        self._save_if_due(watch, time)
 
     def _publish(self, connection: Connection, incidents: Iterable[Incident], until: int) -> None:
         """Together with the cases that are known by `until`."""
@@ -137,9 +142,9 @@ class FleetStep:
         known = [Case.model_validate_json(data) for data in connection.scalars(due.returning(cases.c.data))]
         publish(connection, _TOPIC, in_order([tell(connection, incident) for incident in incidents], known))
 
-    def _save(self, connection: Connection, watch: Watch, time: FleetTime) -> None:
+    def _save_if_due(self, watch: Watch, time: FleetTime) -> None:
         if self._checkpoints.is_due:
-            self._checkpoints.save(connection, self._settings(time, watch.columns), watch)
+            self._to_save = self._settings(time, watch.columns), watch
 
     def _settings(self, time: FleetTime, columns: dict[str, str | None]) -> str:
         project = self._project.model_dump(mode="json", exclude=_FOR_OTHERS)
