@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from subprocess import TimeoutExpired
 from tempfile import TemporaryFile
-from time import sleep
 from typing import Any
 
 import psutil
@@ -58,7 +58,8 @@ def _read_apart(content: bytes) -> _Ends | str:
             while child.poll() is None:
                 if process.memory_info().rss > most_bytes or sum(process.cpu_times()[:2]) > _MOST_SECONDS:
                     child.kill()
-                sleep(0.02)
+                with suppress(TimeoutExpired):
+                    child.wait(0.02)
         answer.seek(0)
         return "the model has too many parts to be read" if child.returncode else _ANSWER.validate_json(answer.read())
 
