@@ -131,6 +131,17 @@ def test_a_switch_reaches_each_copy_of_the_model_and_ends_when_the_program_lets_
     assert answers(agent.load(OWN)) == answers(OWN)
 
 
+def test_a_switch_does_not_come_back_with_a_file_that_the_running_program_had_replaced(opted_in, commander):
+    agent, model = opted_in()
+    commander.tell(OTHER)
+    agent.flush()
+    model = agent.load(THIRD)
+    agent.flush()
+    assert answers(model) == answers(THIRD)
+    agent.close()
+    assert answers(opted_in()[1]) == answers(OWN)
+
+
 def test_a_model_that_never_answers_its_blank_row_is_given_up(monkeypatch):
     monkeypatch.setattr(fit, "_MOST_SECONDS", 0.05)
     with pytest.raises(ValueError, match=r"cannot answer in 0\.05 s"):

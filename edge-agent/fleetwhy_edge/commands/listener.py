@@ -47,7 +47,7 @@ class Listener:
     def poll(self) -> None:
         """Never raises. Until the program has loaded its model, there is nothing to steer."""
         with self._turn:
-            for step in (self._back_out, self._fetch, self._carry_out):
+            for step in (self.steering.let_go, self._back_out, self._fetch, self._carry_out):
                 try:
                     if self.steering.has_model and not self._stopping.is_set():
                         step()

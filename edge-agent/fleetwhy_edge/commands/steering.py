@@ -55,12 +55,20 @@ class Steering:
     def serial(self) -> int:
         return self._memory.serial
 
+    @property
+    def _held(self) -> set[str]:
+        return {each.hash for each in self._models.values()}
+
+    @property
+    def _wanted(self) -> set[str]:
+        """Also those that the program had before its restart, and may still load."""
+        return self._held | (self._memory.courses.keys() - self._since_start)
+
     def adopt(self, model: Model, loaded: Loaded) -> None:
         """Commands outlast a restart. They end for a model that the program has let go, or replaced by a new file."""
         with self._lock:
-            memory, held = self._memory, {each.hash for each in self._models.values()}
-            awaited = memory.courses.keys() - self._since_start
-            kept = held | awaited if loaded.hash in held | awaited else held
+            memory = self._memory
+            kept = self._wanted if loaded.hash in self._wanted else self._held
             courses, own = {k: v for k, v in memory.courses.items() if k in kept}, Course(own=loaded.hash).undone
             course = courses.pop(loaded.hash, own)
             memory.courses, self._models[model], self._last = courses | {loaded.hash: course}, loaded, model
@@ -71,6 +79,14 @@ class Steering:
                 self._problems.note("commands", "went back to the program's own model", error)
                 self.failure = course.current, str(error)
                 self._use(own, is_loaded=True)
+
+    def let_go(self) -> None:
+        """While a program loads a model in place of another, it still holds that one."""
+        with self._lock:
+            if gone := self._memory.courses.keys() - self._wanted:
+                for own in gone:
+                    del self._memory.courses[own]
+                self._memory.save()
 
     def lacks(self, model: str) -> bool:
         return model != self._memory.last.own and self._shelf.get(model) is None
