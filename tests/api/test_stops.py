@@ -1,7 +1,10 @@
 """Ending a planned stop early, and withdrawing one."""
 
+import numpy as np
 from sqlalchemy import delete
 
+from fleetwhy.export import read_export
+from fleetwhy_monitor.stops import Stops
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas.base import utc
 from tests.api.support import NOW, detail_of
@@ -44,6 +47,17 @@ def test_ending_a_stop_that_a_device_does_not_have_ends_none(plant):
     plant.post("stops", **stop(["cam-1"], NOW, NOW + DAY)).raise_for_status()
     assert "'cam-2': no such stop" in detail_of(plant.post("stops/end", devices=["cam-1", "cam-2"]), 404)
     assert stopped(plant) == ["cam-1"]
+
+
+def test_a_stop_that_an_export_withdraws_without_a_reason_is_void(tmp_path):
+    start, end = "2026-03-01T00:00:00Z", "2026-03-02T00:00:00Z"
+    (tmp_path / "metrics.csv").write_text(f"time,device,f1\n{start},a,1\n{end},a,1")
+    rows = f"{start},a,maintenance,,,{end}\n{start},a,maintenance,{start}/{end},,{start}"
+    (tmp_path / "changes.csv").write_text(f"time,device,component,old,new,until\n{rows}")
+    stops = Stops()
+    for change in read_export(tmp_path).changes:
+        stops.note(change)
+    assert not stops.during(np.array([int(change.time.timestamp())]), HOUR, {"a": 0}).any()
 
 
 def test_devices_page_again_from_the_end_of_their_stop_and_a_rebuilt_monitor_agrees(open_plant):
