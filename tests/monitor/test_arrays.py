@@ -8,7 +8,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from fleetwhy_monitor import tally
 from fleetwhy_monitor.arrays import accumulate, median, typical
+from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.spikes import FAR, Spikes
+from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.fleet import Change
 
 SHIFTS = st.floats(-12, 12, width=32) | st.just(np.nan)
 
@@ -42,3 +45,16 @@ def test_a_lone_spike_is_cut_unless_it_is_the_third_within_sixteen_windows(sizes
     cut = [spikes.cut(at, shifts[at : at + batch, None, None], is_sparse) for at in range(0, len(shifts), batch)]
     is_third = [(shifts[max(at - 16, 0) : at] * np.sign(size) >= FAR).sum() >= 2 for at, size in enumerate(shifts)]
     assert np.concatenate(cut).ravel().tolist() == np.where(is_third, shifts, shifts.clip(-3, 3)).tolist()
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["os", "model"]), st.sampled_from("12 ")), min_size=1)
+)
+def test_the_groups_of_the_last_four_days_can_be_had_back(changes):
+    fleet, past, step = Fleet(), {}, 6 * 3600
+    fleet.admit("abc")
+    for number, (device, component, new) in enumerate([("a", "os", "0"), ("a", "model", "0"), *changes * 3]):
+        past[number * step] = fleet.codes.copy()
+        fleet.apply(Change(time=utc(number * step), device=device, component=component, new=new.strip()))
+    for time in list(past)[2:][-16:]:
+        assert fleet.codes_at(time, np.array([0, 2])).tolist() == past[time][:, [0, 2]].tolist()

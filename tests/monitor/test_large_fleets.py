@@ -39,6 +39,15 @@ def test_a_faint_device_is_counted_in_with_its_line():
     assert (incident.devices, incident.shared) == (named(range(280, 284)), {"line": "L70"})
 
 
+def test_a_device_that_a_bad_rollout_reaches_days_later_joins_its_incident():
+    plant = Plant(days=6, devices=DEVICES)
+    for devices, time in ((range(144, DEVICES), at(4)), ([1], at(5, 12))):
+        plant.change(devices, time, "os", "1", "2")
+        plant.move(devices, plant.during(time), delay=7)
+    [incident] = plant.incidents()
+    assert incident.devices == named([1, *range(144, DEVICES)])
+
+
 def test_peers_are_given_for_a_metric_that_few_devices_have():
     plant = Plant(days=6, devices=DEVICES)
     plant.values[:, np.isin(range(DEVICES), [1, 2, 3, 5], invert=True), 1] = np.nan

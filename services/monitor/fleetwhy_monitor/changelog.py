@@ -2,9 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterable
-from itertools import takewhile
 from typing import NamedTuple
 
+import numpy as np
+
+from fleetwhy_monitor.arrays import Ints
 from fleetwhy_monitor.clock import DAY
 from fleetwhy_schemas.fleet import Change
 
@@ -15,8 +17,6 @@ class Entry(NamedTuple):
     number: int
     time: float
     change: Change
-    replaced: tuple[int, int] | None
-    """The row of the fleet's codes that it set, and the code that was there."""
 
 
 class ChangeLog:
@@ -27,8 +27,8 @@ class ChangeLog:
         self._by_device: dict[str, list[Entry]] = {}
         self._by_value: dict[tuple[str, str], deque[Entry]] = {}
 
-    def add(self, change: Change, time: float, replaced: tuple[int, int] | None) -> None:
-        entry = Entry(self._entries[-1].number + 1 if self._entries else 0, time, change, replaced)
+    def add(self, change: Change, time: float) -> None:
+        entry = Entry(self._entries[-1].number + 1 if self._entries else 0, time, change)
         self._entries.append(entry)
         self._by_device.setdefault(change.device, []).append(entry)
         self._by_value.setdefault((change.component, change.new), deque()).append(entry)
@@ -41,11 +41,38 @@ class ChangeLog:
 
     def given(self, component: str, value: str, since: float) -> set[str]:
         """The devices on which a component was changed to a value."""
-        latest = takewhile(lambda entry: entry.time >= since, reversed(self._by_value[component, value]))
-        return {entry.change.device for entry in latest}
+        return {entry.change.device for entry in self._by_value[component, value] if entry.time >= since}
 
     def _drop(self, oldest: Change) -> None:
         key = oldest.component, oldest.new
         del self._by_device[oldest.device][0], self._by_value[key][0]
         if not self._by_value[key]:
             del self._by_value[key]
+
+
+class UndoLog:
+    """The codes that they replaced, as an array: a large fleet has thousands of changes in the span of one incident."""
+
+    def __init__(self) -> None:
+        self._entries = np.zeros((4, 0), np.int64)
+        """The time, the row, the device and the code. There is room for more after `_count`."""
+        self._count = self._latest = 0
+
+    def add(self, time: float, row: int, device: int, code: int) -> None:
+        self._latest = max(self._latest, int(time))  # One that arrives late must not upset the order.
+        if self._count == self._entries.shape[1]:
+            kept = self._since(self._latest - _KEPT)
+            self._entries, self._count = np.pad(kept, [(0, 0), (0, kept.shape[1] + 1)]), kept.shape[1]
+        self._entries[:, self._count] = self._latest, row, device, code
+        self._count += 1
+
+    def undo(self, codes: Ints, devices: Ints, since: int) -> None:
+        """Put back the codes of some sorted devices. Of several values for one cell, numpy assigns the last."""
+        _, rows, changed, before = self._since(since)[:, ::-1]
+        if len(rows) and len(devices):
+            places = devices.searchsorted(changed)
+            among = (devices.take(places, mode="clip") == changed).nonzero()[0]
+            codes[rows[among], places[among]] = before[among]
+
+    def _since(self, time: int) -> Ints:
+        return self._entries[:, self._entries[0, : self._count].searchsorted(time) : self._count]

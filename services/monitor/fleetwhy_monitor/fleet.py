@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fleetwhy_monitor.arrays import Ints, widen
-from fleetwhy_monitor.changelog import ChangeLog
+from fleetwhy_monitor.changelog import ChangeLog, UndoLog
 from fleetwhy_monitor.stops import Stops
 from fleetwhy_schemas.fleet import Change, Device
 
@@ -30,9 +30,7 @@ class Fleet:
         self.texts = [""]
         """By code."""
         self._code_of: dict[tuple[str, str], int] = {}
-        self.changes = ChangeLog()
-        self._changed_at = np.zeros(0)
-        """By device: the time of its latest change of a code."""
+        self.changes, self._undo = ChangeLog(), UndoLog()
         self.stops = Stops()
         self.version = 0
         """Rises whenever the groups do."""
@@ -42,6 +40,10 @@ class Fleet:
 
     def setting(self, device: str, component: str) -> str:
         return self._settings[device].get(component, "")
+
+    def common(self, devices: Ints) -> set[tuple[str, str]]:
+        """The components and values that some devices all have."""
+        return set.intersection(*(set(self._settings[name].items()) for name in self.names_of(devices)))
 
     def numbers_of(self, names: Iterable[str]) -> Ints:
         """-1 for a device that has not reported yet."""
@@ -59,7 +61,6 @@ class Fleet:
     def admit(self, names: Iterable[str]) -> None:
         new = sorted(names)
         self.codes = widen(self.codes, len(self) + len(new), 1, UNSET)
-        self._changed_at = widen(self._changed_at, len(self) + len(new), 0, -np.inf)
         for name in new:
             self.number[name] = len(self.names)
             self.names.append(name)
@@ -70,26 +71,19 @@ class Fleet:
     def apply(self, change: Change) -> None:
         if self.stops.is_void(change):
             return
-        time, replaced = change.time.timestamp(), None
+        self.changes.add(change, time := change.time.timestamp())
         if not change.is_planned_stop:
             self._settings[change.device][change.component] = change.new
             if replaced := self._set(change.device, change.component, change.new):
-                self._changed_at[self.number[change.device]] = time
-        self.changes.add(change, time, replaced)
+                self._undo.add(time, *replaced)
 
     def codes_at(self, time: int, devices: Ints) -> Ints:
-        """The groups of some devices as they were at a time in the last few days."""
-        codes = self.codes.take(devices, 1)
-        if not len(changed := (self._changed_at[devices] >= time).nonzero()[0]):
-            return codes
-        place = dict(zip(self.names_of(devices[changed]), changed.tolist(), strict=True))
-        for entry in reversed(self.changes.on(place, time)):
-            if entry.replaced:
-                row, codes[row, place[entry.change.device]] = entry.replaced
+        """The groups of some sorted devices as they were at a time in the last few days."""
+        self._undo.undo(codes := self.codes.take(devices, 1), devices, time)
         return codes
 
-    def _set(self, device: str, component: str, value: str) -> tuple[int, int] | None:
-        """Returns the row, and the code that was there."""
+    def _set(self, device: str, component: str, value: str) -> tuple[int, int, int] | None:
+        """Returns the row, the device and the code that was there."""
         if device not in self.number:
             return None
         if component not in self.components:
@@ -101,4 +95,4 @@ class Fleet:
         cell = self.components.index(component), self.number[device]
         before, self.codes[cell] = self.codes.item(cell), self._code_of.get((component, value), UNSET)
         self.version += 1
-        return cell[0], before
+        return *cell, before

@@ -156,18 +156,13 @@ class Monitor:
         self._quiet.count(self._paged(), until)
 
     def _learn(self, now: int) -> list[Incident]:
-        trail, lesson, normal, events = self._trail, self._trail.clock.lesson, self._judge.normal, []
-        if now >= lesson or trail.first > 0:
+        lesson = self._trail.clock.lesson
+        if now >= lesson or self._trail.first > 0:
             self._study(now)
         else:  # It is fitted to whole windows, which stay to be studied with the rest of the first lesson.
             for deviation in self._deviations.open:
                 self._deviations.quarantine(deviation, now)
-        if now > max(lesson, self._healthy_until):
-            events += self._patterns.review(now, normal)
-            for alarm in missed_objectives(
-                trail, self._noise, self._watchlist, normal.level, self._deviations.claims.devices()
-            ):
-                events += self._describe(self._paging.take(alarm))
+        events = self._review_day(now) if now > max(lesson, self._healthy_until) else []
         self._deviations.excuse(self._judge.learn(max(now - lesson, 0), now))
         if now >= self._judge.settled_at:
             for healthy in self._judge.in_hindsight(now) if now <= lesson else ():
@@ -176,6 +171,13 @@ class Monitor:
             self._judge.end_lesson(now)
         self._make_room(now)
         self._learnt_at = now
+        return events
+
+    def _review_day(self, now: int) -> list[Incident]:
+        normal, claimed = self._judge.normal, self._deviations.claims.devices()
+        events = self._patterns.review(now, normal)
+        for alarm in missed_objectives(self._trail, self._noise, self._watchlist, normal.level, claimed):
+            events += self._describe(self._paging.take(alarm))
         return events
 
     def _describe(self, news: Iterable[tuple[Problem, int]]) -> list[Incident]:

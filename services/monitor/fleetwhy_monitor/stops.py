@@ -17,10 +17,8 @@ class Stops:
 
     def note(self, change: Change) -> None:
         if change.ends_a_stop:
-            # A withdrawal has the time of its stop, and so may come first.
-            key, time = (change.device, change.old), change.time.timestamp()
-            start, end = self._spans.get(key, (time, time))
-            self._spans[key] = start, min(end, time)
+            if span := self._spans.get(key := (change.device, change.old)):
+                self._spans[key] = span[0], min(span[1], change.time.timestamp())
         elif change.is_planned_stop and change.until:
             self._spans.setdefault((change.device, change.span), (change.time.timestamp(), change.until.timestamp()))
 

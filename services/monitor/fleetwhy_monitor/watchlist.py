@@ -46,7 +46,7 @@ class Watchlist:
 
     def bands(self, cells: int) -> list[Band]:
         """For work on this many cells of each metric."""
-        return [self._band(metrics) for metrics in in_parts(len(self), cells)]
+        return [self._band(metrics) for metrics in in_parts(len(self), cells)] or [self.whole]
 
     def _band(self, metrics: slice) -> Band:
         sampled = slice(*np.searchsorted(self.sampled, [metrics.start, metrics.stop]).tolist())

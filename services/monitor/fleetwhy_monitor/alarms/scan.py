@@ -74,9 +74,9 @@ class Scan:
         self._totals = widen(self._totals, devices, 3, 0)
         self._unrest.grow(devices)
         self.ranking.grow(devices)
-        self.calibrate()
+        self._calibrate()
 
-    def calibrate(self) -> None:
+    def _calibrate(self) -> None:
         """Take over what has been learnt about the noise."""
         self._variance = self._noise.variance[..., self._watched].swapaxes(1, 2)[:, None].copy()
         self._independence = self._noise.independence()[:, None]
@@ -93,6 +93,7 @@ class Scan:
     def scopes(self) -> Scopes:
         if self._scopes is None or self._scopes.version != self._fleet.version:
             self._scopes = Scopes(self._fleet)
+            self._restless_groups = self._scopes.means(self._restless)
         return self._scopes
 
     def add(self, start: int, shifts: Floats) -> None:
@@ -116,7 +117,7 @@ class Scan:
         self._totals = self._totals[:, -_REACH - 1 :] - self._totals[:, -1:]
         self._unrest.end_day()
         self._noise.end_day(self.ranking.end_day())
-        self.calibrate()
+        self._calibrate()
 
     def alarms(self, start: int, end: int, explained: Floats) -> Iterator[Alarm]:
         """Window by window: the loudest alarm, and then the other clear ones whose devices are not forgotten by then.
@@ -125,21 +126,14 @@ class Scan:
         `explained` is, by watched metric and device, the size of shift that open incidents account for.
         """
         scopes, devices, noted = self.scopes, explained.shape[1], 0
-        parts, restless = self._parts(start, end, explained), self._restless
-        if len(groups := self._promising(parts)):
-            parts, restless = self._with_groups(parts, groups)
-        sums, counts, news, variance = parts
-        worse = sums
-        if self._has_undirected:
-            direction = np.maximum(np.sign(sums), self._least_direction)
-            news, worse = news * direction, sums * direction
-        ratios = _ratios(news * np.abs(news), variance)
-        ratios *= worse > _SMALLEST_SHIFT * counts
+        groups = self._promising(parts := self._parts(start, end, explained))
+        sums, counts, news, variance = self._with_groups(parts, groups) if len(groups) else parts
+        ratios = self._weigh(sums, counts, news, variance)
         own = ratios * self._independence
         by_horizon = own.sum(2) + (ratios - own).max(2, initial=0)
         scores = by_horizon.max(0)
         alone = replaced(scores[:, :devices], ~counts[0, ..., :devices].any(1))
-        scores /= restless
+        scores /= np.concatenate([self._restless, self._restless_groups[groups]])
         self._forgotten.clear()
         for at in (scores.max(1) > self._threshold * _FAINT).nonzero()[0].tolist():
             self.ranking.note(alone[noted : (noted := at + 1)])
@@ -156,22 +150,26 @@ class Scan:
                 return
         self.ranking.note(alone[noted:])
 
+    def _weigh(self, sums: Floats, counts: Floats, news: Floats, variance: Floats) -> Floats:
+        if self._has_undirected:
+            direction = np.maximum(np.sign(sums), self._least_direction)
+            news, sums = news * direction, sums * direction
+        return _ratios(news * np.abs(news), variance) * (sums > _SMALLEST_SHIFT * counts)
+
     def _promising(self, parts: Floats) -> Ints:
         """The few groups that would be loud if their devices, and the metrics, were independent."""
         news, variance = np.ascontiguousarray(self.scopes.by_group(parts[2:]))
-        either = news * np.abs(news) if not self._has_undirected else news * news
-        most = _ratios(either, variance).sum(2).max((0, 1))
-        return np.flatnonzero(most > self._threshold * _FAINT * _ROUNDING)
+        most = _ratios(news * (news if self._has_undirected else np.abs(news)), variance).sum(2).max((0, 1))
+        return np.flatnonzero(most > self._threshold * _FAINT * _ROUNDING * self._restless_groups)
 
-    def _with_groups(self, parts: Floats, groups: Ints) -> tuple[Floats, Floats]:
-        """The parts and the restlessness of these groups, after those of the devices."""
+    def _with_groups(self, parts: Floats, groups: Ints) -> Floats:
+        """The parts of these groups, after those of the devices."""
         scopes = self.scopes
         members, firsts = scopes.members_of(groups)
         theirs = parts.take(members, -1)
         sums, as_one = np.add.reduceat(theirs, firsts, -1), np.add.reduceat(np.sqrt(theirs[3]), firsts, -1) ** 2
         sums[3] += self._noise.correlation(scopes.kinds[groups])[:, None] * (as_one - sums[3])
-        restless = np.add.reduceat(self._restless[members], firsts) / scopes.sizes[groups].astype(np.float32)
-        return np.concatenate([parts, sums], axis=-1), np.concatenate([self._restless, restless])
+        return np.concatenate([parts, sums], axis=-1)
 
     def _parts(self, start: int, end: int, explained: Floats) -> Floats:
         """What adds up over a scope: by part, horizon, window, watched metric and device."""

@@ -31,6 +31,7 @@ def add_context(trail: Trail, fleet: Fleet, problem: Problem, now: int) -> None:
     if (now - problem.start) * trail.clock.window > 2 * DAY:
         found |= {(change.component, change.new): change for change in problem.changes}
     problem.changes = tuple(sorted(found.values(), key=lambda change: change.time, reverse=True))[:_MOST_CHANGES]
+    problem.common = frozenset((c.component, c.new) for c in problem.changes if len(c.devices) == len(problem.members))
 
 
 def _recent_changes(trail: Trail, fleet: Fleet, problem: Problem) -> list[RecentChange]:
@@ -38,7 +39,7 @@ def _recent_changes(trail: Trail, fleet: Fleet, problem: Problem) -> list[Recent
     earliest = trail.time(problem.start) - max(DAY, 4 * trail.clock.window)
     joined = {fleet.names[device]: trail.time(at) for device, at in problem.joined.items()}
     hit: dict[tuple[str, str], list[Change]] = defaultdict(list)
-    for _, time, change, _ in fleet.changes.on(joined, earliest):
+    for _, time, change in fleet.changes.on(joined, earliest):
         if time < joined[change.device]:
             hit[change.component, change.new].append(change)
     return [

@@ -10,7 +10,7 @@ from fleetwhy_monitor.incidents.claims import Claims
 from fleetwhy_monitor.incidents.context import add_context, codes_after
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.finding import Finding
-from fleetwhy_monitor.incidents.kinship import AT_ONCE, belongs
+from fleetwhy_monitor.incidents.kinship import incident_of
 from fleetwhy_monitor.incidents.onsets import IN_REACH, onsets
 from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
 from fleetwhy_monitor.incidents.recovery import Recovery
@@ -68,11 +68,11 @@ class Deviations:
         is_claimed = all(device in self.claims for device in alarm.devices.tolist())
         if (is_burst and self._prolongs_burst(alarm)) or (alarm.kind == "record" and is_claimed):
             return []
-        near, devices, finding = self._search.behind(alarm)
+        suspects, devices, finding = self._search.behind(alarm)
         self._scan.forget(np.concatenate([alarm.devices, devices]), now)
         if is_claimed and not is_burst and not finding.harms:
             return []
-        problem = self._incident_for(near, devices, finding, alarm)
+        problem = self._incident_for(suspects, devices, finding, alarm)
         is_closed = problem.end is not None or not problem.joined
         is_news = is_closed or not problem.joined.keys() >= set(devices.tolist())
         if is_closed:
@@ -138,14 +138,13 @@ class Deviations:
                 return True
         return False
 
-    def _incident_for(self, near: Ints, devices: Ints, finding: Finding, alarm: Alarm) -> Deviation:
-        clock, now, nearby = self._trail.clock, alarm.now, self.claims.on(near.tolist())
+    def _incident_for(self, suspects: Ints, devices: Ints, finding: Finding, alarm: Alarm) -> Deviation:
+        clock, now = self._trail.clock, alarm.now
         earliest = now - clock.windows(REOPEN_SECONDS)
         self._ended = [old for old in self._ended if old.end and old.end >= earliest]
-        related = [each for each in self.open if each in nearby or abs(each.start - finding.start) <= AT_ONCE]
-        for problem in related if alarm.kind == "burst" else [*related, *self._ended]:
-            if belongs(devices, finding, problem, self._fleet, clock):
-                return problem
+        known = self.open if alarm.kind == "burst" else [*self.open, *self._ended]
+        if problem := incident_of(devices, finding, known, self.claims.on(suspects.tolist()), self._fleet, clock):
+            return problem
         key = self._describer.id(now, devices, f"deviation {len(self.open)}")
         return Deviation(id=key, opened=now, start=finding.start, finding=finding, paged=alarm.shifts, kind=alarm.kind)
 

@@ -92,7 +92,8 @@ class Finder:
     def find(self, members: Ints, start: int, rounds: int) -> tuple[Ints, Finding]:
         """Improve on a guess at the members and the start."""
         self._look_from(start := max(start, 0))
-        finding = self._measure(places := self.devices.searchsorted(members), start)
+        places: Ints = self.devices.searchsorted(members)
+        finding = self._measure(places, start)
         if rounds and len(places) >= _MANY and len(core := self._core(finding, places)) <= len(places) / 2:
             finding = self._measure(places := core, start)
         for _ in range(rounds):

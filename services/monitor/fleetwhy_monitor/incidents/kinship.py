@@ -1,5 +1,7 @@
 """Whether a new finding is more of a known incident, or a problem of its own."""
 
+from collections.abc import Container, Iterable
+
 import numpy as np
 
 from fleetwhy_monitor.arrays import Ints
@@ -10,7 +12,7 @@ from fleetwhy_monitor.incidents.groups import tightest_group
 from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
 from fleetwhy_monitor.incidents.strangers import are_strangers
 
-AT_ONCE = 3
+_AT_ONCE = 3
 _FAR_WORSE = 5
 """A step of this size that more than doubles an old incident is a new one."""
 _SOON = 4 * HOUR
@@ -21,16 +23,29 @@ _SMALL_STEP = 0.7
 """A step below this share of an incident's size is growth."""
 
 
-def belongs(devices: Ints, finding: Finding, problem: Deviation, fleet: Fleet, clock: Clock) -> bool:
-    common = len(problem.joined.keys() & devices.tolist())
-    if common > len(devices) / 2:
-        return _is_more(finding, problem, same_devices=common > 0.7 * len(problem.joined))
-    return (
-        problem.end is None
-        and finding.likeness(problem.finding) > _ALIKE_ELSEWHERE
-        and _has_spread(devices, abs(finding.start - problem.start), problem, fleet, clock)
-        and not are_strangers(problem, devices, fleet.codes)
-    )
+def incident_of(
+    devices: Ints, finding: Finding, known: Iterable[Deviation], near: Container[Deviation], fleet: Fleet, clock: Clock
+) -> Deviation | None:
+    """The first that it is more of. Those that are open on any of its suspects are `near`.
+
+    The same symptoms elsewhere need a link: the same moment, the same change, or one group that they now fill.
+    """
+    members, settings = set(devices.tolist()), fleet.common(devices)
+    for problem in known:
+        if (common := len(problem.joined.keys() & members)) > len(members) / 2:
+            if _is_more(finding, problem, same_devices=common > 0.7 * len(problem.joined)):
+                return problem
+        elif problem.end is None:
+            apart = abs(finding.start - problem.start)
+            is_linked = apart <= _AT_ONCE or not settings.isdisjoint(problem.common)
+            if (
+                (is_linked or problem in near)
+                and finding.likeness(problem.finding) > _ALIKE_ELSEWHERE
+                and (is_linked or _fill_a_group(devices, problem, fleet, is_soon=apart <= clock.windows(_SOON)))
+                and not are_strangers(problem, devices, fleet.codes)
+            ):
+                return problem
+    return None
 
 
 def _is_more(finding: Finding, problem: Deviation, same_devices: bool) -> bool:
@@ -46,11 +61,6 @@ def _is_more(finding: Finding, problem: Deviation, same_devices: bool) -> bool:
     return same_devices and likeness > _ALIKE and not is_far_worse
 
 
-def _has_spread(devices: Ints, apart: int, problem: Deviation, fleet: Fleet, clock: Clock) -> bool:
-    """The same symptoms elsewhere need a link: the same moment, the same change, or one group that they now fill."""
-    names, members = fleet.names_of(devices), problem.members
-    common = [change for change in problem.changes if len(change.devices) == len(members)]
-    if apart <= AT_ONCE or any(all(fleet.setting(n, c.component) == c.new for n in names) for c in common):
-        return True
-    rows, share = tightest_group(np.union1d(members, devices), problem.with_members(fleet.codes))
-    return bool(rows) and (share >= 0.45 if apart <= clock.windows(_SOON) else share >= 0.7 and len(members) > 1)
+def _fill_a_group(devices: Ints, problem: Deviation, fleet: Fleet, is_soon: bool) -> bool:
+    rows, share = tightest_group(np.union1d(problem.members, devices), problem.with_members(fleet.codes))
+    return bool(rows) and (share >= 0.45 if is_soon else share >= 0.7 and len(problem.members) > 1)

@@ -30,6 +30,8 @@ class Problem:
     """The same devices, sorted."""
     shared: dict[str, str] = field(default_factory=dict)
     changes: tuple[RecentChange, ...] = ()
+    common: frozenset[tuple[str, str]] = frozenset()
+    """The component and the new value of each of those that reached all its devices."""
     off_duty: int = 0
     """How many of its windows before `counted` were idle hours or planned stops, which cost nothing."""
     counted: int = 0

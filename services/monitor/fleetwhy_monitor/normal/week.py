@@ -56,7 +56,7 @@ class Week:
         usual = np.where(is_first, self._weeks.figures[0], median(filled(self._weeks.figures)))
         usual[weeks == 0] = np.nan
         # What all days have in common belongs to the daily profile; left in, the two would drift apart.
-        by_day = usual.reshape(7, -1, usual.shape[1])
+        by_day = usual.reshape(7, self._slots // 7, usual.shape[1])
         self._usual, self._is_seen = (by_day - median(by_day)).reshape(usual.shape), weeks > 0
         self._is_stale[:] = True
 
