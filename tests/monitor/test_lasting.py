@@ -52,3 +52,11 @@ def test_a_far_worse_drop_within_an_old_incident_pages_again():
     first, second = plant.incidents()
     assert first.started_at == at(8)
     assert at(12) < second.opened_at <= at(12, 4)
+
+
+@pytest.mark.parametrize("hours", [48, 53, 58, 63, 90])
+def test_a_symptom_keeps_its_onset_when_the_start_has_passed_out_of_reach(hours):
+    plant = Plant(days=11)
+    plant.move([2], plant.during(at(8, -hours), at(8)), delay=8)
+    [incident] = plant.incidents()
+    assert incident.symptoms[0].onset.time == at(8, -hours)

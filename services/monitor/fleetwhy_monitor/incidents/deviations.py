@@ -119,15 +119,17 @@ class Deviations:
         problem.review_at, before = _next_review(problem, now), problem.finding
         ages = range(now - problem.opened, problem.review_at - problem.opened)
         is_news = (any(age in ages for age in _REGROUP_AT) and self._regroup(problem, now)) or SETTLE_WINDOWS in ages
-        if is_news := is_news or (YOUNG in ages and problem.finding.differs(before)):
+        is_news |= YOUNG in ages and problem.finding.differs(before)
+        if is_news:
             add_context(self._trail, self._fleet, problem, now)
         problem.end = self._recovery.end_of(problem, now)
         if problem.end is not None:
             is_news = True
         elif now >= problem.quiet_until:
             problem.explains = self._size_of(problem, now)
+        # Onsets are costly, so they are fitted only for an event, and one last time while that is possible.
         if is_news or now <= problem.start + IN_REACH < problem.review_at:
-            problem.onsets = onsets(self._trail, self._noise, problem, problem.end or now)
+            problem.onsets = onsets(self._trail, self._noise, problem, now)
         return is_news
 
     def _prolongs_burst(self, alarm: Alarm) -> bool:

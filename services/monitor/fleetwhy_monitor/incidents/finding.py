@@ -101,7 +101,7 @@ class Finder:
             if has_moved := onset != start:
                 self._look_from(start := onset)
                 finding = self._measure(places, start)
-            is_hit = likeliest_members(self._evidence(finding), self.codes())
+            is_hit = likeliest_members(self._unless_misfit(self._evidence(finding), finding), self.codes())
             if (kept := np.count_nonzero(is_hit[places])) and not kept == len(places) == np.count_nonzero(is_hit):
                 finding, has_moved = self._measure(places := is_hit.nonzero()[0], start), True
             finding = finding._replace(is_ramp=is_ramp)
@@ -114,7 +114,7 @@ class Finder:
         self._look_from(finding.start, span=_LATELY)
         evidence, places = self._evidence(finding), self.devices.searchsorted(members)
         evidence[places] = 0
-        if evidence.max() <= _LATE:
+        if evidence.max() <= _LATE or self._unless_misfit(evidence, finding).max() <= _LATE:
             return members
         evidence[places] = 20
         return self.devices[likeliest_members(evidence - _LATE, self.codes()) & (evidence > _LATE)]
@@ -167,7 +167,10 @@ class Finder:
         ratios = (shares - 0.5) * weights / (1 + _SEVERITY**2 * weights)
         # A change can move evidence on devices that it does no harm to.
         evidence: Floats = np.minimum(ratios.sum(0), 2 * ratios[finding.harmed[moved]].sum(0) + 5)
-        # A device that moves in other ways too may have a fault of its own: only its group can bring it in.
+        return evidence
+
+    def _unless_misfit(self, evidence: Floats, finding: Finding) -> Floats:
+        """A device that moves in other ways too may have a fault of its own: only its group can bring it in."""
         likely, signature = (evidence > 3).nonzero()[0], filled(finding.signature)
         weights = self._weights.take(likely, 0)
         weights /= 1 + weights * (0.1 + (1.5 * _SEVERITY * signature) ** 2)

@@ -27,7 +27,7 @@ def onsets(trail: Trail, noise: Noise, problem: Deviation, now: int) -> dict[int
     since, members = max(problem.start - _BEFORE, now - LOOKBACK), problem.members
     if since >= problem.start or not trail.totals(problem.start, problem.opened, members)[1].any():
         return problem.onsets
-    shifts, counts = trail.shifts(since, now, members)
+    shifts, counts = trail.shifts(since, problem.end or now, members)
     sums, counts = np.einsum("tdm->tm", uncut(shifts)), np.einsum("tdm->tm", counts)
     found = _fit(sums, counts, noise.over(4).take(members, 0).sum(0) / len(members), problem.start - since)
     return {metric: (since + row, error) for metric, (row, error) in found.items()}
