@@ -1,6 +1,7 @@
 """What survives a restart, a rebuild and a new release."""
 
 import itertools
+import json
 import pickle
 import zlib
 
@@ -14,6 +15,7 @@ from fleetwhy_actions.live.handler import ActionsHandler
 from fleetwhy_explainer.live.handler import ExplainerHandler
 from fleetwhy_monitor.live import fleet_step
 from fleetwhy_monitor.live.watch import Watch
+from fleetwhy_monitor.measures.measurer import Measurer
 from fleetwhy_rootcause.live.handler import RootcauseHandler
 from fleetwhy_runtime.messages import decode
 from fleetwhy_runtime.outbox import take
@@ -26,7 +28,7 @@ from fleetwhy_schemas.fleet import Case, Change
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import InferenceSummary, NumberInputs
-from tests.server.support import HOUR, PROJECT
+from tests.server.support import HOUR, PROJECT, WINDOW
 
 FAULT = {"a": 20}
 
@@ -131,13 +133,32 @@ def test_a_restart_resumes_from_the_checkpoint(shell, always_saving, monkeypatch
     assert not caplog.records
 
 
+def test_a_rebuild_for_a_new_metric_measures_nothing_again_and_keeps_the_reference(shell, always_saving, monkeypatch):
+    def report(mean, **more):
+        numbers = {"count": (99,), "missing": (0,), "squares": (98,), "lowest": (mean - 3,), "highest": (mean + 3,)}
+        summary = InferenceSummary(count=99, numbers=NumberInputs(names=("x",), mean=(mean,), **numbers))
+        shell.store(wire.Window(device="a", start=utc(shell.now), seconds=WINDOW, inference=summary))
+        shell.live(WINDOW, **more)
+        query = select(tables.measures.c.metrics).filter_by(start=shell.now - WINDOW)
+        return json.loads(shell.read(lambda connection: connection.scalar(query))).get("input_drift")
+
+    shell.learn(days=2)
+    for _ in range(50):
+        report(0)
+    drift, measured, measure = report(5), [], Measurer.measure
+    monkeypatch.setattr(Measurer, "measure", lambda self, batch: measured.extend(batch) or measure(self, batch))
+    monkeypatch.setattr(fleet_step, "_rebuild_from", lambda *_: shell.now - 2 * WINDOW)
+    assert report(5, vibration=1.0) > 0.9 * drift > 0.5
+    assert [each.start for each in measured] == [shell.now - WINDOW]
+
+
 @pytest.mark.parametrize("damage", [delete(tables.checkpoints), update(tables.checkpoints).values(state=b"rubbish")])
 def test_the_database_is_whole_without_its_checkpoint(shell, always_saving, damage):
     shell.learn()
     shell.live(3 * HOUR, drops=FAULT)
     before = shell.incidents
     with shell.database.writing() as connection:
-        assert connection.execute(damage).rowcount == 3
+        assert connection.execute(damage).rowcount == 4
     shell.restart()
     shell.work()
     assert shell.incidents == before

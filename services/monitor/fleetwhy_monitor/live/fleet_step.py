@@ -1,12 +1,12 @@
 """The step per fleet: judge the stored windows that the watermark has passed."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import replace
 
 from sqlalchemy import Connection, select, update
 
 from fleetwhy_monitor.live import grid
+from fleetwhy_monitor.live.saving import Saving
 from fleetwhy_monitor.live.told import reconcile, tell
 from fleetwhy_monitor.live.watch import Watch
 from fleetwhy_monitor.live.watermark import SKEW, Mark, Wakefulness, watermark
@@ -14,7 +14,6 @@ from fleetwhy_runtime.messages import Figures, Topic
 from fleetwhy_runtime.ordering import in_order
 from fleetwhy_runtime.outbox import publish
 from fleetwhy_runtime.store import frontiers, tables
-from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.fleet import FleetTime, hold_fleet_time, known_columns, set_fleet_time
 from fleetwhy_runtime.store.frontiers import GRACE, Replay
 from fleetwhy_schemas.fleet import Case
@@ -24,8 +23,6 @@ from fleetwhy_schemas.project import Project
 REBUILT_FROM = 3_000_000
 """A rebuild reads about this many of the latest events, but at least `SHORTEST_REBUILD`."""
 SHORTEST_REBUILD = 3 * 86400
-_FOR_OTHERS = {"name", "task", "currency", "downtime_cost_per_hour", "environment", "constraints", "causes", "actions"}
-"""Keys of the project that the monitor does not read. No page need wait for a rebuild when one of them changes."""
 _TOPIC: Topic = "fleetwhy.incidents"
 
 
@@ -37,18 +34,18 @@ class FleetStep:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._checkpoints = Checkpoints("monitor", ["fleetwhy_monitor", "fleetwhy_schemas", "fleetwhy_edge.summaries"])
+        self._saving = Saving(project)
         self._awake = Wakefulness()
         self._first_heard: float | None = None
         self._watch: Watch | None = None
         self._is_reconciled = False
-        self._to_save: tuple[str, Watch] | None = None
+        self._to_save: tuple[FleetTime, Watch] | None = None
 
     def step(self, connection: Connection, now: float) -> bool:
         """Do a bounded piece of work, and say whether more is waiting. `now` is the shell's clock."""
         self._awake.tick(now)
         if self._to_save:  # in a step of its own, so that no page waits for it, and no lock is held
-            self._checkpoints.save(connection, *self._to_save)
+            self._saving.save(connection, *self._to_save)
             self._to_save = None
             return True
         stored, replay = hold_fleet_time(connection, to_move=True), frontiers.replay(connection)
@@ -100,8 +97,12 @@ class FleetStep:
         columns = known_columns(connection)
         if self._watch is None or (self._is_reconciled and self._watch.columns != columns):
             self._watch = None  # there may be no room for two
-            watch = self._checkpoints.load(connection, self._settings(time, columns))
-            self._watch = watch or Watch(time.fill_in(self._project), columns, _rebuild_from(connection, time))
+            self._watch = self._saving.watch(connection, time, columns) or Watch(
+                time.fill_in(self._project),
+                columns,
+                _rebuild_from(connection, time),
+                self._saving.measuring(connection, time),
+            )
             self._is_reconciled = False
         return self._watch
 
@@ -110,7 +111,7 @@ class FleetStep:
         if watch.position < time.judged_until:
             is_news = watch.position < time.floor(time.told_from)
             end = watch.reach(connection, time, time.floor(time.told_from) if is_news else time.judged_until)
-            with self._checkpoints.working():
+            with self._saving.working():
                 incidents = watch.feed(connection, watch.read(connection, time, end))
             if is_news:
                 self._publish(connection, incidents, end)
@@ -118,11 +119,11 @@ class FleetStep:
             publish(connection, _TOPIC, reconcile(connection, [*watch.snapshot(), *watch.recurring()], watch.position))
             set_fleet_time(connection, replace(time, told_from=time.origin))
             self._is_reconciled = True
-        self._save_if_due(watch, time)
+        self._to_save = (time, watch) if self._saving.is_due else None
 
     def _advance(self, connection: Connection, watch: Watch, time: FleetTime, mark: Mark, with_cases: bool) -> None:
         end = watch.reach(connection, time, time.floor(mark.time))
-        with self._checkpoints.working():
+        with self._saving.working():
             span = watch.read(connection, time, end)
             if watch.columns != known_columns(connection):  # the summaries have given a new metric
                 return
@@ -133,7 +134,7 @@ class FleetStep:
             watch.store_quiet(connection)
             if mark.watched_from:
                 publish(connection, _TOPIC, [Figures(incident=tell(connection, each)) for each in watch.snapshot()])
-        self._save_if_due(watch, time)
+        self._to_save = (time, watch) if self._saving.is_due else None
 
     def _publish(self, connection: Connection, incidents: Iterable[Incident], until: int) -> None:
         """Together with the cases that are known by `until`."""
@@ -141,14 +142,6 @@ class FleetStep:
         due = update(cases).where(cases.c.waiting, cases.c.known_at <= until).values(waiting=False)
         known = [Case.model_validate_json(data) for data in connection.scalars(due.returning(cases.c.data))]
         publish(connection, _TOPIC, in_order([tell(connection, incident) for incident in incidents], known))
-
-    def _save_if_due(self, watch: Watch, time: FleetTime) -> None:
-        if self._checkpoints.is_due:
-            self._to_save = self._settings(time, watch.columns), watch
-
-    def _settings(self, time: FleetTime, columns: dict[str, str | None]) -> str:
-        project = self._project.model_dump(mode="json", exclude=_FOR_OTHERS)
-        return json.dumps([project, time.seconds, time.origin, sorted(columns.items())])
 
 
 def _speaks_for_the_fleet(connection: Connection, replay: Replay, judged_until: int, now: float) -> bool:

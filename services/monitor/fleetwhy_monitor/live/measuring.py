@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic_core import to_json
@@ -23,7 +24,20 @@ _AT_ONCE = 1000
 """Summaries. Parsed, they take several times the memory of their text, and keep the garbage collector busy."""
 
 
-def measure(
+@dataclass
+class Measuring:
+    """It outlives a rebuild of the monitor, of which measuring everything again would be the greater part."""
+
+    measurer: Measurer
+    until: int
+
+    def go_on(self, connection: Connection, reference_of: ReferenceOf, grid: FleetTime, end: int) -> None:
+        if end > self.until:
+            _measure(connection, self.measurer, reference_of, grid, self.until, end)
+            self.until = end
+
+
+def _measure(
     connection: Connection, measurer: Measurer, reference_of: ReferenceOf, grid: FleetTime, start: int, end: int
 ) -> None:
     """Fill `measures` for a span whose windows are complete. Each device is measured by itself."""

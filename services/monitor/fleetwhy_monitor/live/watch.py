@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic_core import from_json
 from sqlalchemy import Connection, Select, delete, insert, select
 
-from fleetwhy_monitor.live import measuring
+from fleetwhy_monitor.live.measuring import Measuring, in_order
 from fleetwhy_monitor.live.pauses import note_pauses, pauses_as_stops, without_pauses
 from fleetwhy_monitor.live.running import Running
 from fleetwhy_monitor.measures.measurer import Measurer
@@ -37,13 +37,17 @@ class Span(NamedTuple):
 class Watch:
     """All that a checkpoint holds. Fed the same stored windows, it comes to the same state."""
 
-    def __init__(self, project: Project, columns: Mapping[str, str | None], start: int) -> None:
+    def __init__(
+        self, project: Project, columns: Mapping[str, str | None], start: int, measuring: Measuring | None
+    ) -> None:
+        """`measuring` is that of an earlier one."""
         self.columns, self.position = dict(columns), start
+        self.measuring = measuring if measuring and measuring.until >= start else Measuring(Measurer(project), start)
         self._project, self._start = project, start
-        self._order = measuring.in_order(columns)
+        self._order = in_order(columns)
         metrics = metrics_of(project, self._order, derived(columns))
         self._samples = {metric.name: metric.samples for metric in metrics if metric.samples}
-        self._monitor, self._measurer = Monitor(project, metrics, start), Measurer(project)
+        self._monitor = Monitor(project, metrics, start)
         self._patterns: dict[str, Incident] = {}
         self._devices: set[str] = set()
         self._running = Running()
@@ -67,7 +71,7 @@ class Watch:
         described, changes = _described(connection, since, end), _changes(connection, since, end)
         self._running.note(described, changes)
         references = self._running.references(connection, grid.seconds)
-        measuring.measure(connection, self._measurer, references, grid, self.position, end)
+        self.measuring.go_on(connection, references, grid, end)
         windows = read_windows(connection, grid, [(self.position, end)], self._order, self._samples)
         if not len(windows.times):
             return Span(absent(grid.seconds, [end - grid.seconds]), described, changes)
