@@ -30,7 +30,7 @@ def get_objectives(site: Here) -> Revised:
 
 @router.put("", response_model_exclude_defaults=True, max_body_size=256 << 10)
 def put_objectives(wanted: Revised, site: Here, holder: Approver) -> Revised:
-    """Replace them. Every service follows within seconds, and the monitor learns again from the stored windows."""
+    """Replace them. Every service follows within seconds. If detection is affected, the monitor learns again."""
     with site.database.writing() as connection:
         take_turn(connection, "objectives")
         if dict(wanted) == dict(before := revised(connection, site.file)):
