@@ -51,6 +51,8 @@ class Paging:
             yield from _at(now, self._deviations.review(now))
             yield from _at(now, self._silences.update(now, judged.overdue[at - first]))
             self._deviations.retire(now)
+            if np.count_nonzero(judged.bursts[at - first]):  # Once claimed, a device would not show how restless it is.
+                self._scan.rank(at, self._deviations.explained())
             yield from self._take_each("burst", now, judged.bursts[at - first], 1)
             stop = self._silences.next_window(now, judged.overdue[now - first : stop - first])
             yield from self._scan_ahead(at, stop)

@@ -150,6 +150,11 @@ class Scan:
                 return
         self.ranking.note(alone[noted:])
 
+    def rank(self, window: int, explained: Floats) -> None:
+        """Note the devices' scores, without raising an alarm."""
+        for _ in self.alarms(window, window + 1, explained):
+            pass
+
     def _weigh(self, sums: Floats, counts: Floats, news: Floats, variance: Floats) -> Floats:
         if self._has_undirected:
             direction = np.maximum(np.sign(sums), self._least_direction)
