@@ -106,6 +106,11 @@ def test_day_first_needs_the_file_or_a_setting_to_show_it(read, refusal):
     assert starts(read(metrics=table + "13/09/2018,3").windows)[1] == "2018-09-02 00:00:00"
 
 
+def test_a_short_date_with_dashes_is_not_taken_for_iso(read):
+    export = read("date_order: dmy\nwindow: 1h", metrics="time,x\n13-3-26 10:00:00,1\n1-12-26 10:00:00,2")
+    assert starts(export.windows) == ["2026-03-13 10:00:00", "2026-12-01 10:00:00"]
+
+
 def test_a_comma_that_could_be_either_mark_needs_a_setting(read, refusal):
     table = "time;x\n2026-03-13;1,200"
     assert "row 2, column 'x': '1,200' is ambiguous" in refusal(metrics=table)

@@ -17,7 +17,8 @@ _EPOCH_DIGITS = {10: 1e6, 13: 1e3, 16: 1.0, 19: 1e-3}
 
 def read_iso(cells: pl.Series) -> pl.DataFrame:
     """The `clock` and `offset` of ISO 8601 as programs write it, which polars reads far faster than a pattern."""
-    cell = pl.when(pl.first().str.slice(4, 1) == "-").then(pl.first().str.replace(" ", "T", literal=True))
+    full_year = pl.first().str.find("-", literal=True) == 4  # polars would take 13-3-26 for the year 13
+    cell = pl.when(full_year).then(pl.first().str.replace(" ", "T", literal=True))
     zoned = pl.first().str.slice(19).str.contains_any(["Z", "z", "+", "-"])
     aware, naive = (
         pl.when(fits).then(cell).str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.epoch("us")
