@@ -12,6 +12,7 @@ from typing import TextIO
 from charset_normalizer import from_bytes
 
 from fleetwhy_schemas.errors import InputError
+from fleetwhy_schemas.typed_names import quote
 
 _SAMPLE_BYTES = 1 << 20
 
@@ -36,18 +37,22 @@ def open_text(path: Path, most_bytes: int, code_page: str = "1252") -> Iterator[
         try:
             with path.open(encoding=encoding) as text:
                 yield text
-        except UnicodeError:
+        except UnicodeDecodeError as error:
+            if found:
+                before = error.object[: error.start].decode(error.encoding, "ignore").rpartition("\n")[2]
+                cause = f"its encoding changes, or it is damaged, after {quote(before[-40:])}"
+                raise InputError(f"{path}: {cause}; save all of it as UTF-8") from None
             way_out = "save it as UTF-8, or for a table set `code_page` in project.yaml"
             raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-{code_page}; {way_out}") from None
 
 
 def _sample(path: Path) -> bytes:
     """The first lines that are not all ASCII, cut so that no character of UTF-8 or UTF-16 is."""
-    with path.open("rb") as file:
-        while lines := file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES):
+    with path.open(encoding="latin-1", newline="") as file:  # a character for each byte, and any end of a line
+        while lines := (file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)).encode("latin-1"):
             if not lines.isascii():
                 break
-    return lines.removesuffix(b"\n") if len(lines) % 2 else lines
+    return lines[:-1] if len(lines) % 2 and lines.endswith((b"\n", b"\r")) else lines
 
 
 def check_writable(paths: Iterable[Path]) -> None:

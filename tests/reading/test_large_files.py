@@ -47,6 +47,26 @@ def test_where_a_csv_file_is_cut_changes_no_cell_line_or_message(tmp_path, rows,
         assert contents(path) == whole
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_encoding_is_found_wherever_its_sample_ends(tmp_path, monkeypatch, end, encoding):
+    path = tmp_path / "table.csv"
+    path.write_bytes(end.join(["a,b,c", *["ライン,ü,é"] * 30]).encode(encoding))
+    for size in range(40, 60):
+        monkeypatch.setattr(files, "_SAMPLE_BYTES", size)
+        assert contents(path)[0][0] == ["ライン"] * 30
+
+
+def test_a_file_that_changes_its_encoding_is_refused_with_the_place(refusal, monkeypatch):
+    shrink(monkeypatch, 1000)
+    joined = ("time,device,x\n" + "2026-03-13,Süd,1\n" * 20).encode() + "2026-03-14,Süd,1\n".encode("cp1252")
+    assert "its encoding changes, or it is damaged, after '2026-03-14,S'" in refusal(metrics=joined)
+
+
+def test_a_row_is_not_taken_for_compressed_data(read):
+    assert read(metrics="metric,time,value\nx^2,2026-03-13,1").windows.columns == ("x^2",)
+
+
 def test_a_log_in_pieces_gives_the_same_windows_from_either_format(read, monkeypatch):
     rows = mixed_log(0, 600)
     whole = read(inferences=rows).windows

@@ -3,6 +3,7 @@
 import csv
 import io
 from array import array
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -116,4 +117,5 @@ def _are_numbered(rows: list[list[str]], width: int) -> bool:
 
 def _parse(data: bytes, width: int, separator: str) -> pl.DataFrame:
     schema = {str(index): pl.String() for index in range(width)}
-    return pl.read_csv(data, has_header=False, separator=separator, schema=schema, raise_if_empty=False)
+    marked = BOM_UTF8 + data  # polars would take rows that start with "x^" for compressed data
+    return pl.read_csv(marked, has_header=False, separator=separator, schema=schema, raise_if_empty=False)
