@@ -36,7 +36,7 @@ def recording(
 
 def _columns(columns: tuple[str, ...], has_inferences: bool) -> Iterator[wire.Column]:
     """The user's own come first. Those from inferences follow, starting with their count."""
-    measures = [column.removeprefix("inferences_") for column in columns]
+    measures = [column.rpartition("inferences_")[2] for column in columns]
     first = max(at for at, name in enumerate(measures) if name == "count") if has_inferences else len(columns)
     for at, column in enumerate(columns):
         yield wire.Column(name=column, measure=measures[at] if at >= first else None)

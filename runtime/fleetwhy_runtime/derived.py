@@ -55,4 +55,8 @@ def derived(columns: Columns) -> dict[str, Metric]:
 
 def column_names(columns: Columns) -> dict[str, str]:
     """A column of the user's keeps its name."""
-    return {name: name if columns.get(name, name) == name else f"inferences_{name}" for name in DERIVED}
+    names = {name: name for name in DERIVED}
+    for name in DERIVED:
+        while columns.get(names[name], name) != name:
+            names[name] = f"inferences_{names[name]}"
+    return names

@@ -7,7 +7,7 @@ from fleetwhy.export import draft_project, metrics_csv, read_export
 from fleetwhy_runtime.files import check_writable, write_all
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_schemas.errors import InputError
-from tests.reading.support import ONE_METRIC, assert_same, at, mixed_log
+from tests.reading.support import ONE_METRIC, assert_same, at, log, mixed_log, series
 
 AWKWARD = pl.DataFrame(
     {"time": at([0, 3600]), "device": ["=cmd()", "'-a,b"], "@x: #1": [0.1, None], "no": [-12.0, 1e-9], "007": [3, 4]}
@@ -111,3 +111,10 @@ def test_a_disk_that_fills_up_leaves_the_old_files(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="b: cannot be written: No space"):
         write_all({tmp_path / "a": b"new", tmp_path / "b": b"new"})
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a": b"old"}
+
+
+def test_a_derived_metric_never_takes_the_name_of_a_column(read):
+    own = "time,device,count,inferences_count\n2026-03-02T00:00Z,a,7,8"
+    windows = read(metrics=own, inferences=log(3600, label=["OK"] * 3)).windows
+    counts = {name: series(windows, name)[0] for name in windows.columns if name.endswith("count")}
+    assert counts == {"count": 7, "inferences_count": 8, "inferences_inferences_count": 3}
