@@ -94,7 +94,7 @@ def grouped(values: NDArray[Any], firsts: Ints, fill: float = np.nan) -> NDArray
     """Cut the first axis at `firsts`. The result is by place in a group, then by group; the shorter ones are padded."""
     ends = np.append(firsts[1:], len(values))
     places = firsts + np.arange((ends - firsts).max())[:, None]
-    groups = values.take(places, 0, mode="clip")
+    groups: NDArray[Any] = values.take(places, 0, mode="clip")
     groups[places >= ends] = fill
     return groups
 

@@ -27,7 +27,7 @@ def forward_folds(data: Dataset) -> list[Fold]:
     assert data.times is not None
     starts = np.flatnonzero(np.diff(data.times)) + 1
     changes = np.flatnonzero(np.diff(data.target)) + 1
-    starts = starts[starts >= max(changes[0] + 1, _FEWEST_TRAINING_ROWS)]
+    starts = starts[starts >= max(int(changes[0]) + 1, _FEWEST_TRAINING_ROWS)]
     cuts = sorted({int(starts[np.abs(starts - share * len(data)).argmin()]) for share in _CUTS if len(starts)})
     rows = np.arange(len(data))
     return [_fold(data, rows[:cut], rows[cut:]) for cut in cuts[-1:] + cuts[:-1]]

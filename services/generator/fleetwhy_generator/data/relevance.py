@@ -29,11 +29,12 @@ def _binned(column: Array, is_text: bool, bins: int) -> Array:
 
 def _explained(bins: Array, goal: Array, classes: int) -> float:
     sizes = np.bincount(bins)
+    sums: Array
     if classes:
         sums = np.bincount(bins * classes + goal, minlength=len(sizes) * classes).reshape(-1, classes)
     else:
         sums = np.bincount(bins, goal)[:, None]
-    overall = (sums.sum(axis=0) ** 2).sum() / len(goal)
+    overall = float((sums.sum(axis=0) ** 2).sum()) / len(goal)
     between = ((sums**2).sum(axis=1) / np.maximum(sizes, 1)).sum() - overall
     unexplained = 1 - between / max(len(goal) - overall, 1e-9)
     return float(np.clip(1 - unexplained * (len(goal) - 1) / max(len(goal) - np.count_nonzero(sizes), 1), 0, 1))
