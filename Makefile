@@ -26,8 +26,9 @@ dashboards: .venv/.dev
 	$(BIN)/python -m deploy.grafana
 
 # Each exits with status 1 on a missed target, and the others still run.
+BENCHMARKS ?= analyze agent_rows agent kafka monitor footprint commands backups generate_growth
 bench: .venv/.dev
-	status=0; for each in analyze agent kafka commands; do $(BIN)/python -m benchmarks.$$each || status=1; done; exit $$status
+	status=0; for each in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$each || status=1; done; exit $$status
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
