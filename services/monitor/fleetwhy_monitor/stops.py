@@ -17,8 +17,10 @@ class Stops:
 
     def note(self, change: Change) -> None:
         if change.ends_a_stop:
-            if span := self._spans.get(key := (change.device, change.old)):
-                self._spans[key] = span[0], min(span[1], change.time.timestamp())
+            # A withdrawal has the time of its stop, and so may come first.
+            key, time = (change.device, change.old), change.time.timestamp()
+            start, end = self._spans.get(key, (time, time))
+            self._spans[key] = start, min(end, time)
         elif change.is_planned_stop and change.until:
             self._spans.setdefault((change.device, change.span), (change.time.timestamp(), change.until.timestamp()))
 
