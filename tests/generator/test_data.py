@@ -108,7 +108,9 @@ def test_with_a_time_every_fold_is_judged_on_later_rows_only(tmp_path):
 
 
 def test_a_column_of_dates_is_the_time_and_no_input(tmp_path):
-    days = pl.Series("made", np.datetime64("2026-01-01") + np.arange(240)[::-1]).dt.strftime("%d.%m.%Y 06:00")
+    days = pl.Series("made", np.datetime64("2026-01-01") + np.arange(240, dtype="m8[D]")[::-1]).dt.strftime(
+        "%d.%m.%Y 06:00"
+    )
     problem, report = prepared(parts().with_columns(days), tmp_path, "grade")
     assert (report.time, len(report.inputs), problem.forward) == ("made", 4, True)
     assert problem.data.lines[0] == 241
