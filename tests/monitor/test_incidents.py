@@ -185,3 +185,12 @@ def test_a_step_beyond_the_objective_pages_on_the_first_day():
     plant.move([2], plant.during(at(0, 10), at(0, 19)), quality=-35)
     [incident] = plant.incidents()
     assert (incident.devices, incident.started_at, incident.ended_at) == (("d02",), at(0, 10), at(0, 19))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("hours", "shape"), [(24, "step"), (2, "pattern")])
+def test_a_sensor_that_reports_the_largest_float_is_reported_like_any_fault(hours, shape):
+    plant = Plant()
+    plant.values[plant.when(lambda time: time >= at(4) and time.hour < hours), 2, 1] = np.finfo(np.float32).max
+    incident = next(each for each in plant.incidents() if each.shape == shape)
+    assert (incident.devices, incident.symptoms[0].metric) == (("d02",), "delay")

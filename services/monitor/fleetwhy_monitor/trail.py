@@ -14,6 +14,8 @@ from fleetwhy_schemas.batch import Windows
 
 LOOKBACK = 128
 """The most windows that any decision about an incident reads."""
+_HUGE = 1e28
+"""No value counts as more. A failed sensor may report the largest float32, which leaves no room to compute."""
 
 
 class Trail:
@@ -119,7 +121,7 @@ class Trail:
         self.reported[self.rows(start, end)] = 0
         known = (numbers >= 0).nonzero()[0]
         cells = ((windows.times - self.origin) // self.clock.window - self.first)[:, None], numbers[known]
-        values = windows.values.take(known, 1)
+        values = windows.values.take(known, 1).clip(-_HUGE, _HUGE)
         self.values[cells] = _columns(values, windows.columns, self._watchlist.names)
         self.samples[cells] = _columns(values, windows.columns, self._watchlist.sample_columns)
         self.reported[cells] = windows.present.take(known, 1)

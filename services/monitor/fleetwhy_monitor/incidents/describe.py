@@ -100,13 +100,13 @@ class Describer:
         return fields, start_delay, end_delay
 
     def _means(self, rows: slice, members: Ints) -> Floats:
-        """Of the values and of what was expected, where there are both."""
+        """Of the values and of what was expected, where there are both. Long sums in float32 would drift."""
         both = np.array([self._trail.values[rows].take(members, 1), self._trail.expected[rows].take(members, 1)])
         is_gap = np.isnan(both[0] - both[1])
         np.copyto(both, 0, where=is_gap)
-        counts = np.einsum("tdm->m", ~is_gap, dtype=np.float32)
+        counts = np.einsum("tdm->m", ~is_gap, dtype=np.float64)
         counts[counts == 0] = np.nan
-        means: Floats = np.einsum("ktdm->km", both) / counts
+        means: Floats = np.einsum("ktdm->km", both, dtype=np.float64) / counts
         return means
 
     def _label_age(self, metric: int, rows: slice, members: Ints) -> int:

@@ -133,7 +133,7 @@ class Patterns:
         blocks = self._lesson.read(-1, now, self._watchlist.whole, members)
         during = np.flatnonzero(schedule.covers(blocks.slots, trail.clock.slots_a_day))
         product, slots = filled(mean(trail.offsets[:, members])), blocks.slots[during]
-        values = blocks.values[during] + product
+        values = blocks.values[during].astype(np.float64) + product
         observed, spread = mean(values, (0, 1)), mean(normal.spread[members])
         like_peers = self._watchlist.held(normal.expected(slots, members) + product) - normal.profiles.own(
             slots, members
