@@ -48,6 +48,27 @@ def test_a_device_that_a_bad_rollout_reaches_days_later_joins_its_incident():
     assert incident.devices == named([1, *range(144, DEVICES)])
 
 
+def test_a_bad_rollout_that_takes_days_pages_once_and_is_named_on_all_its_devices():
+    plant = Plant(days=6, devices=DEVICES)
+    hit = plant.rng.choice(DEVICES, 60, replace=False)
+    for hours, device in enumerate(hit):
+        plant.change([device], at(3, hours), "os", "1", "2")
+        plant.move([device], plant.during(at(3, hours)), delay=6)
+    [incident] = plant.incidents()
+    [change] = incident.changes
+    assert incident.devices == change.devices == named(hit)
+    assert (incident.shared, change.time, change.healthy_devices) == ({"os": "2"}, at(3), 0)
+
+
+def test_a_long_fault_on_the_whole_fleet_has_its_true_size_in_a_metric_with_a_high_level():
+    plant = Plant(days=6, devices=DEVICES)
+    plant.values[..., 1] += 100_000
+    plant.move(range(DEVICES), plant.during(at(4, 6)), delay=5)
+    [incident] = plant.incidents()
+    [symptom] = incident.symptoms
+    assert (symptom.observed, symptom.expected) == (100_105, 100_100)
+
+
 def test_peers_are_given_for_a_metric_that_few_devices_have():
     plant = Plant(days=6, devices=DEVICES)
     plant.values[:, np.isin(range(DEVICES), [1, 2, 3, 5], invert=True), 1] = np.nan

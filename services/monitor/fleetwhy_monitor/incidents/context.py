@@ -29,9 +29,18 @@ def add_context(trail: Trail, fleet: Fleet, problem: Problem, now: int) -> None:
     problem.shared = shared_values(problem.members, codes, fleet, trail.time(problem.start - _ABOUT))
     found = {(change.component, change.new): change for change in _recent_changes(trail, fleet, problem)}
     if (now - problem.start) * trail.clock.window > 2 * DAY:
-        found |= {(change.component, change.new): change for change in problem.changes}
+        for known in problem.changes:
+            found[known.component, known.new] = _extended(known, found.get((known.component, known.new)))
     problem.changes = tuple(sorted(found.values(), key=lambda change: change.time, reverse=True))[:_MOST_CHANGES]
     problem.common = frozenset((c.component, c.new) for c in problem.changes if len(c.devices) == len(problem.members))
+
+
+def _extended(known: RecentChange, found: RecentChange | None) -> RecentChange:
+    """The log may have forgotten how a slow rollout began, and is asked only whom it has reached since."""
+    if found is None or not (more := set(found.devices) - set(known.devices)):
+        return known
+    healthy = max(found.healthy_devices, known.healthy_devices - len(more))
+    return known.model_copy(update={"devices": tuple(sorted({*known.devices, *more})), "healthy_devices": healthy})
 
 
 def _recent_changes(trail: Trail, fleet: Fleet, problem: Problem) -> list[RecentChange]:

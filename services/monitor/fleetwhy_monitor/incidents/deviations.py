@@ -151,7 +151,9 @@ class Deviations:
         return Deviation(id=key, opened=now, start=finding.start, finding=finding, paged=alarm.shifts, kind=alarm.kind)
 
     def _count_in(self, problem: Deviation, devices: Ints, start: int, now: int) -> None:
-        problem.count_in(devices, now, codes_after(self._trail, self._fleet, start, devices))
+        # Latecomers have no one start, and a rollout may have changed their groups since the first was hit.
+        hit = start if now - problem.opened <= SETTLE_WINDOWS else now
+        problem.count_in(devices, now, codes_after(self._trail, self._fleet, hit, devices))
         self.claims.add(problem, problem.joined)
         problem.suspects = None
 
