@@ -9,7 +9,7 @@ from fleetwhy_monitor.alarms import bursts
 from fleetwhy_monitor.alarms.ranking import Ranking
 from fleetwhy_monitor.alarms.scopes import Scopes
 from fleetwhy_monitor.alarms.unrest import Unrest
-from fleetwhy_monitor.arrays import Floats, Ints, accumulate, replaced, widen, within
+from fleetwhy_monitor.arrays import Floats, Ints, accumulate, ratio, replaced, widen, within
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.noise import HORIZONS, Noise
 from fleetwhy_monitor.watchlist import Watchlist
@@ -93,7 +93,7 @@ class Scan:
     def scopes(self) -> Scopes:
         if self._scopes is None or self._scopes.version != self._fleet.version:
             self._scopes = Scopes(self._fleet)
-            self._restless_groups = self._scopes.means(self._restless)
+            self._restless_groups = ratio(self._scopes.by_group(self._restless), self._scopes.sizes)
         return self._scopes
 
     def add(self, start: int, shifts: Floats) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
-from fleetwhy_monitor.arrays import Floats, Ints, ratio
+from fleetwhy_monitor.arrays import Floats, Ints
 from fleetwhy_monitor.fleet import UNSET, Fleet
 
 
@@ -44,10 +44,6 @@ class Scopes:
         """The sums of an array whose last axis is by device."""
         sums = np.asarray(self._matrix @ values.reshape(-1, values.shape[-1]).T)
         return sums.T.reshape(*values.shape[:-1], len(sums))
-
-    def means(self, values: Floats) -> Floats:
-        """By group, of one value for each device."""
-        return ratio(np.add.reduceat(values.take(self._members), self._edges[:-1]), self.sizes)
 
     def members_of(self, groups: Ints) -> tuple[Ints, Ints]:
         """One group's after another's, and where each begins."""
