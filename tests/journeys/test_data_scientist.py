@@ -91,14 +91,16 @@ def test_a_job_is_watched_pruned_and_stopped_and_a_model_chosen(page, served):
 
     ranks = page.get_by_role("region", name="Ranked list")
     route = f"/api/v1/jobs/{page.url.rpartition('/')[2]}"
-    until(lambda: len((page.request.get(route).json()["ranking"] or {}).get("combinations", ())) >= 3)
+    until(lambda: len((page.request.get(route).json()["ranking"] or {}).get("combinations", ())) >= 4)
     with job_held_still():
         expect(page.locator("article").first).to_be_visible(**SLOWLY)
         expect(page.locator("#data")).to_contain_text("plates.csv: 200 rows read and 200 kept, with 2 inputs")
         fits_a_phone(page)
         page.get_by_text("All that was tried").click()
         ranks.evaluate("table => table.scrollLeft = 50")
-        page.evaluate("() => new Promise(done => document.addEventListener('refreshed', done))")
+        last = page.request.get(route).json()["ranking"]["combinations"][-1]["id"]
+        assert page.request.post(f"{route}/prune", data={"combinations": [last]}).ok  # as someone else might
+        expect(ranks).to_contain_text("pruned")
         expect(page.get_by_role("region", name="All that was tried")).to_be_hidden()
         assert ranks.evaluate("table => table.scrollLeft") == 50
 
@@ -112,7 +114,7 @@ def test_a_job_is_watched_pruned_and_stopped_and_a_model_chosen(page, served):
     expect(page.locator("#compare")).to_contain_text("stuck sensor")
     finalists = page.locator("#compare thead a").all_text_contents()
     assert finalists
-    assert pruned not in finalists
+    assert not {pruned, last} & set(finalists)
 
     page.get_by_text("After training").first.click()
     curves = page.locator("figure", has_text="ROC curve").first
