@@ -57,6 +57,15 @@ def test_one_success_among_cases_that_never_tried_it_may_be_a_misfiled_case():
     assert stray.confidence < 1 / 3
 
 
+def test_misfiled_cases_make_no_repair_however_they_mount_up():
+    history = [
+        *cases("lamp", *[fixed("swap")] * 96, *[fixed("patch")] * 3, fixed("rewire")),
+        *cases("leak", *[fixed("patch")] * 96, *[fixed("swap")] * 4, first=100),
+    ]
+    assert names(plan(*history, diagnosis({"lamp": 1}))) == ["swap", "rewire"]
+    assert {"swap", "patch"}.isdisjoint(names(plan(*history, diagnosis({}))))
+
+
 def test_the_chance_is_taken_over_the_whole_ranking():
     history = [
         *cases("lamp", *[fixed("new lamp")] * 4),

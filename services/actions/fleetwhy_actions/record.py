@@ -23,6 +23,8 @@ always try."""
 _MISFILED, _MISFILED_WITHOUT_HOME = 0.6, 0.3
 """The chance that a case is misfiled, given that no other case of its cause names its action: where that action is a
 known repair of another cause, and where it is not."""
+_CASES_PER_STRAY = 20
+"""Misfiled cases mount up with the others. Of another cause's repair, one in this many cases proves nothing."""
 _SHORTEST_WAIT = 0.25
 MOST_CASES = 5
 """How many of its latest cases an action shows."""
@@ -142,7 +144,8 @@ class Record:
         prior = (math.fsum(each.fixed / each.tries for each in others) + 2 * usual) / (len(others) + 2)
         weight = _PRIOR_TRIES + min(len(others), _MOST_BORROWED_TRIES)
         has_home = any(each.fixed > tally.fixed for each in others)
-        misfiled = (_MISFILED if has_home else _MISFILED_WITHOUT_HOME) ** cases * (1 - cases / size)
+        telling = max(cases - size // _CASES_PER_STRAY, 0)
+        misfiled = (_MISFILED**telling if has_home else _MISFILED_WITHOUT_HOME**cases) * (1 - cases / size)
         return (1 - misfiled) * (tally.fixed + weight * prior) / (tally.tries + weight)
 
     def elsewhere(self, action: str) -> float:
@@ -158,7 +161,9 @@ class Record:
 
     def _rates(self) -> dict[str, float]:
         for action in self._stale:
-            rates = [tally.fixed / (tally.tries + 1) for tally in self.by_action[action].values()]
+            tallies = self.by_action[action].values()
+            strays = max((tally.fixed for tally in tallies), default=0) // _CASES_PER_STRAY
+            rates = [max(tally.fixed - strays, 0) / (tally.tries + 1) for tally in tallies]
             if len(rates) > 1:
                 self._spare_rates[action] = math.fsum(rates) - max(rates)
             else:

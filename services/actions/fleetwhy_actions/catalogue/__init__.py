@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from importlib.resources import files
 
 import yaml
@@ -50,5 +51,6 @@ class Catalogue:
         return list(dict.fromkeys(name for cause in causes for name in self._repairs.get(cause, ())))
 
 
+@lru_cache(4096)
 def _words(action: str) -> frozenset[str]:
     return frozenset(re.findall(r"[^\W_]+", fold(action))) - {"the", "a", "an"} or frozenset([action])
