@@ -1,5 +1,6 @@
 """What the monitor says: context and symptom."""
 
+from datetime import timedelta
 from typing import Literal
 
 from pydantic import Field
@@ -116,3 +117,7 @@ class Incident(Event):
     """When a pattern is due again."""
     active_hours: float
     """How long the symptoms have been present in working hours: for a pattern, in all its occurrences together."""
+
+    def is_early(self, window: timedelta) -> bool:
+        """Whether its diagnosis now still counts as the first."""
+        return self.as_of <= self.opened_at + SETTLE_WINDOWS * window

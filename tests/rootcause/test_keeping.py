@@ -33,6 +33,12 @@ def test_leaving_out_the_words_of_unread_diagnoses_changes_no_report(events):
     assert answer(PROJECT, incidents, cases).report() == explainer.report()
 
 
+def test_an_incident_that_is_reported_again_without_news_still_shows_its_last_diagnosis():
+    last = incident(0, DARK, age=9)
+    [shown] = answer(PROJECT, [incident(0, DARK), last, last], []).report().incidents
+    assert shown.as_of == last.as_of
+
+
 def test_an_ended_incident_with_its_case_is_kept_in_a_few_kilobytes():
     stages, sizes = (Diagnoses(PRICED), Plans(PRICED)), []
     for day in range(14):

@@ -7,7 +7,6 @@ from fleetwhy_explainer.chain import causal_chain, title
 from fleetwhy_explainer.timeline import timeline, verdict
 from fleetwhy_explainer.words import Words
 from fleetwhy_schemas.diagnosis import Diagnosis
-from fleetwhy_schemas.incident import SETTLE_WINDOWS
 from fleetwhy_schemas.plan import Plan
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
@@ -31,7 +30,7 @@ class Explainer:
         if project.window is None:
             raise ValueError("The explainer needs a project whose window is filled in")
         self._project = project
-        self._settling = SETTLE_WINDOWS * project.window
+        self._window = project.window
         self._words = Words(project)
         self._histories: dict[str, _History] = {}
         self._latest: dict[str, Plan] = {}
@@ -42,7 +41,7 @@ class Explainer:
             if self.note(plan.diagnosis):
                 incident = plan.diagnosis.incident
                 self._latest[incident.id] = plan
-                if incident.id not in self._first or incident.as_of <= incident.opened_at + self._settling:
+                if incident.id not in self._first or incident.is_early(self._window):
                     first = FirstDiagnosis(causal_factors=plan.diagnosis.causal_factors, actions=plan.actions)
                     self._first[incident.id] = first
 

@@ -12,7 +12,7 @@ from fleetwhy_rootcause.library import Library
 from fleetwhy_rootcause.matching import Calendar, closing, fit, is_outcome, starts
 from fleetwhy_schemas.diagnosis import UNKNOWN
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Case
-from fleetwhy_schemas.incident import SETTLE_WINDOWS, Incident
+from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.spellings import Spellings
 from fleetwhy_schemas.typed_names import fold
@@ -37,7 +37,7 @@ class History:
     def __init__(self, project: Project) -> None:
         if project.window is None:
             raise ValueError("Rootcause needs a project whose window is filled in")
-        self._settling = SETTLE_WINDOWS * project.window
+        self._window = project.window
         self.catalogue = Catalogue(project)
         self.vocabulary = Vocabulary(project.window, self.catalogue)
         self.spellings = Spellings()
@@ -63,7 +63,7 @@ class History:
         return self._early if self.is_early(incident) else self._late
 
     def is_early(self, incident: Incident) -> bool:
-        return incident.as_of <= incident.opened_at + self._settling
+        return incident.is_early(self._window)
 
     def past_of(self, case: str) -> Past | None:
         return self._filed.get(case)

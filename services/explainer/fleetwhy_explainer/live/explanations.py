@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select
 
-from fleetwhy_explainer import chain, explainer, timeline, words
+from fleetwhy_explainer import brief, chain, explainer, timeline, words
 from fleetwhy_explainer.explainer import Explainer
 from fleetwhy_runtime.store.decisions import decisions_of, record
 from fleetwhy_runtime.store.explained import explained_by, explained_incident, hold_explained, put_explained
@@ -95,5 +95,5 @@ def _decided(connection: Connection, explained: ExplainedIncident) -> ExplainedI
 @cache
 def _code() -> str:
     """Of the modules that shape or word an explanation."""
-    modules = (chain, explainer, timeline, words, diagnosis, incident, plan, report, wording)
+    modules = (brief, chain, explainer, timeline, words, diagnosis, incident, plan, report, wording)
     return hashlib.sha256(b"".join(Path(str(module.__file__)).read_bytes() for module in modules)).hexdigest()
