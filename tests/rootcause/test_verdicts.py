@@ -6,7 +6,7 @@ from fleetwhy_actions.live.plans import Plans
 from fleetwhy_explainer import Explainer
 from fleetwhy_rootcause.live.diagnoses import Diagnoses
 from fleetwhy_schemas.fleet import OUTCOME_CASE, Attempt, Case, Verdict
-from tests.rootcause.events import DARK, HOT, PROJECT, at, case, incident
+from tests.rootcause.events import DARK, HOT, PROJECT, at, case, incident, past
 
 FAR = ("w", "x", "y", "z")
 
@@ -38,6 +38,13 @@ def test_a_new_case_ranks_other_open_incidents_again_and_leaves_their_first_diag
     assert (leaders(alike), alike.rankings[-1].time) == (["unknown", "lamp"], at(3))
     assert alike.first_diagnosis.causal_factors[0].cause == "unknown"
     assert other.causal_factors[0].cause == "unknown"
+
+
+@pytest.mark.parametrize(("lamps", "is_ranked_again"), [(0, True), (5, False)])
+def test_an_odd_ticket_of_a_common_cause_ranks_again_only_what_is_in_doubt(lamps, is_ranked_again):
+    history = past(*[("fan", HOT)] * 13, *[("lamp", DARK)] * lamps)
+    events = incident(20, DARK), incident(20, DARK, id="open", devices=FAR), case(20, "fan")
+    assert (len(explained(*history, *events)["open"].rankings) > 1) == is_ranked_again
 
 
 @pytest.mark.parametrize("ticket_first", [True, False])

@@ -18,8 +18,8 @@ _LEAST = np.array([0.1] * (len(TERMS) - 1) + [-np.inf])
 _RIVALS = 6
 _FEWEST, _MOST = 15, 300
 """The weights rest on the latest cases."""
-_BATCH, _SETTLED, _LATER_BATCH = 5, 120, 50
-"""They are fitted again at every fifth case, and less often once they rest on enough to move little."""
+_BATCH, _SETTLED = 5, 120
+"""They are fitted again at every fifth case, and once they rest on enough to move little, after half as many again."""
 _MISFILED, _NEW_LOOK, _FIRST_TICKET = 0.15, 0.2, 1 / 3
 """The chance that a ticket names any known cause at random; and, where no profile applies, that it names a known
 cause, or one that had no case yet."""
@@ -87,7 +87,7 @@ class Learning:
         trials = ((self._trials[incident], cause) for incident, cause in self.taught.values())
         examples = [(trial, cause, self._causes[cause] < trial.known) for trial, cause in trials]
         self._factors = _factors(_fit(examples) if examples else _PRIOR)
-        self._due = len(self._labels) + (_BATCH if len(examples) < _SETTLED else _LATER_BATCH)
+        self._due = len(self._labels) + (_BATCH if len(examples) < _SETTLED else len(examples) // 2)
 
 
 def _factors(weights: Floats) -> Floats:

@@ -15,6 +15,7 @@ _NEWS = 0.02
 """The least move in a confidence for which a new case replaces a ranking."""
 _SETTLED_CASES = 12
 """One more case in a profile of this many moves a confidence by about that much at most."""
+_SETTLED_CONFIDENCE = 0.9
 
 
 class Diagnoses:
@@ -81,7 +82,9 @@ class Diagnoses:
         for key, seen in self._stage.open.items() if history.past_of(case.id) else ():
             library = history.library(seen.incident)
             home = library.homes[case.id]
-            is_weighty = len(home.cases) <= _SETTLED_CASES or history.has_matched(key, case.id)
+            # A ticket that looks unlike the many others of its cause is mostly misfiled, and unsettles nothing.
+            may_matter = history.sizes[home.cause] <= _SETTLED_CASES or not _is_settled(self._latest[key])
+            is_weighty = (len(home.cases) <= _SETTLED_CASES and may_matter) or history.has_matched(key, case.id)
             if is_weighty and (library.match(seen.features, home.cause).total() > 0).any():
                 found.append(key)
         return found
@@ -104,6 +107,11 @@ class Diagnoses:
 
 def _at(incident: Incident, case: Case) -> Incident:
     return incident.model_copy(update={"as_of": max(incident.as_of, known_at(case))})
+
+
+def _is_settled(diagnosis: Diagnosis) -> bool:
+    best = diagnosis.causal_factors[0]
+    return best.source == "cases" and best.confidence >= _SETTLED_CONFIDENCE
 
 
 def _differs(before: Diagnosis, after: Diagnosis) -> bool:
