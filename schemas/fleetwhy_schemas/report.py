@@ -1,6 +1,8 @@
 """What the explainer says: the report that people and programs read."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import chain
 from typing import Literal
 
 from fleetwhy_schemas.base import Event, Time
@@ -159,3 +161,10 @@ class Report(Event):
     """Why windows that looked wrong did not page, the commonest reason first."""
     incidents: tuple[ExplainedIncident, ...]
     """Worst first."""
+
+    def json_lines(self, stored: Iterable[str] = ()) -> Iterator[bytes]:
+        """One JSON document, an incident a line, since it can have dozens of megabytes. `stored` are more, as JSON."""
+        yield self.model_dump_json(exclude={"incidents"}).removesuffix("}").encode() + b',"incidents":['
+        for place, text in enumerate(chain(map(ExplainedIncident.model_dump_json, self.incidents), stored)):
+            yield (b",\n" if place else b"\n") + text.encode()
+        yield b"\n]}\n"
