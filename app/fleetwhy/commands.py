@@ -144,7 +144,7 @@ def _present(
     files: dict[Path, bytes | Iterator[bytes]] = {}
     with _working("Writing"):
         if json:
-            files[json] = report.model_dump_json(indent=1).encode()
+            files[json] = report.json_lines()
         if html:
             from fleetwhy_explainer.pages import render_report
 

@@ -1,6 +1,6 @@
 """Each device's status in the terms of NAMUR NE 107, for SCADA and MES."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -74,8 +74,9 @@ def statuses(connection: Connection, incidents: Iterable[IncidentSummary], now: 
     states = _states(incidents, {name: reached for name, reached, _ in rows})
     for name in stopped_devices(connection, now):
         states[name] = states.get(name, _NORMAL)._replace(code=Code.FUNCTION_CHECK)
+    status = _statuses_at(max((reached or 0 for _, reached, _ in rows), default=0))
     return {
-        name: _status(states.get(name, _NORMAL), reached or 0, not reached or abs(now - reached) > seconds + GRACE)
+        name: status(states.get(name, _NORMAL), reached or 0, not reached or abs(now - reached) > seconds + GRACE)
         for name, reached, seconds in rows
     }
 
@@ -103,7 +104,12 @@ def at_once(connection: Connection, *columns: ColumnElement[Any]) -> list[list[A
     return rows
 
 
-@lru_cache(4096)  # most devices have the same
+@lru_cache(1)
+def _statuses_at(latest_window: int) -> Callable[[_State, int, bool], DeviceStatus]:
+    """Most devices have the same. A status holds the time of its window, so the next window starts a new cache."""
+    return lru_cache(4096)(_status)
+
+
 def _status(state: _State, reached: int, stale: bool) -> DeviceStatus:
     return DeviceStatus(
         status_code=state.code,

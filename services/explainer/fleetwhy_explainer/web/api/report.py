@@ -21,18 +21,16 @@ def get_report(request: Request, site: Here) -> Response:
     """Every incident, explained: the same as `fleetwhy analyze --json` writes."""
     with site.database.reading() as connection:
         revision, ids = latest_revision(connection), incident_ids(connection)
-        head = site.reports.head(connection).model_dump_json(exclude={"incidents"})
-    tagged = tag_headers(f"{head}{revision}{ids}".encode())
-    whole = StreamingResponse(_pieces(site, head, ids), headers=tagged, media_type="application/json")
+        head = site.reports.head(connection)
+    tagged = tag_headers(f"{head.model_dump_json()}{revision}{ids}".encode())
+    whole = StreamingResponse(head.json_lines(_stored(site, ids)), headers=tagged, media_type="application/json")
     return unchanged(request.headers, tagged) or whole
 
 
-def _pieces(site: Site, head: str, ids: list[str]) -> Iterator[str]:
+def _stored(site: Site, ids: list[str]) -> Iterator[str]:
     """A large fleet's report has dozens of megabytes, which are stored as the JSON that it needs."""
-    yield head.removesuffix("}") + ',"incidents":['
     for first in range(0, len(ids), _AT_ONCE):
-        yield "," * bool(first) + ",".join(site.read(incident_texts, ids[first : first + _AT_ONCE]))
-    yield "]}"
+        yield ",\n".join(site.read(incident_texts, ids[first : first + _AT_ONCE]))
 
 
 @router.get("/status")
