@@ -9,7 +9,7 @@ from fleetwhy_edge.reading.names import spell
 from fleetwhy_edge.reading.outputs import Outputs
 from fleetwhy_edge.reading.rows import Array
 from fleetwhy_schemas.command import SetThreshold
-from fleetwhy_schemas.typed_names import listing, quote
+from fleetwhy_schemas.typed_names import quote, quotes
 
 
 def apply_threshold(outputs: Sequence[Any], instruction: SetThreshold, classes: tuple[str, ...] = ()) -> list[Any]:
@@ -28,7 +28,7 @@ def apply_threshold(outputs: Sequence[Any], instruction: SetThreshold, classes: 
     if len(values) != probabilities.shape[1] or not (found.classes or _are_places(labels.ravel(), probabilities)):
         raise ValueError("nothing says which score belongs to which class; give `classes` to `load`")
     if (label := spell(instruction.label)) not in names:
-        raise ValueError(f"the model has no class {quote(label)}, only {listing(names)}")
+        raise ValueError(f"the model has no class {quote(label)}, only {quotes(names)}")
     column, is_undefined = names.index(label), np.isnan(probabilities).any(axis=1)
     probabilities[:, column] = np.where(probabilities[:, column] >= instruction.threshold, np.inf, -np.inf)
     chosen = np.where(is_undefined, labels.ravel(), values[probabilities.argmax(axis=1)]).reshape(labels.shape)

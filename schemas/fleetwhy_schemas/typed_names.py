@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
 
+from fleetwhy_schemas.wording import listing
+
 
 @lru_cache(4096)
 def fold(name: str) -> str:
@@ -25,9 +27,8 @@ def quote(text: object) -> str:
     return repr(plain if len(plain) <= 60 else plain[:57] + "...")
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
-    every = list(names)
-    return ", ".join(map(quote, every[:most])) + (f" and {len(every) - most} more" if len(every) > most else "")
+def quotes(names: Iterable[object], most: int = 8) -> str:
+    return listing([quote(name) for name in names], most)
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
@@ -35,4 +36,4 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     spelling = {fold(other): other for other in sorted(valid)}
     if near := get_close_matches(fold(name)[:100], spelling, n=1):
         return f"; did you mean {quote(spelling[near[0]])}?"
-    return f"; choose from {listing(spelling.values(), 20)}" if 0 < len(spelling) <= 100 else ""
+    return f"; choose from {quotes(spelling.values(), 20)}" if 0 < len(spelling) <= 100 else ""

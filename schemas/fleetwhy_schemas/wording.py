@@ -1,12 +1,16 @@
 """How figures are written in the sentences that events carry, the same in every stage."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from fleetwhy_schemas.fleet import Change
-from fleetwhy_schemas.incident import RecentChange, Symptom
+if TYPE_CHECKING:  # the agent words its messages with this too, and needs none of these
+    from fleetwhy_schemas.fleet import Change
+    from fleetwhy_schemas.incident import RecentChange, Symptom
 
 
 @lru_cache(4096)  # the sentences about one incident repeat its figures

@@ -110,7 +110,7 @@ def test_numeric_predictions_get_a_mean_absolute_error(read):
 
 
 def test_classes_that_differ_only_in_case_are_pointed_out(read):
-    assert noted(read(inferences=log(2, label=["OK", "ok"])), "'OK', 'ok'", "look alike")
+    assert noted(read(inferences=log(2, label=["OK", "ok"])), "'OK' and 'ok'", "look alike")
 
 
 def test_without_objectives_all_metrics_are_watched_in_their_natural_direction(read):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import pickle
+import weakref
 import zlib
 
 import pytest
@@ -17,6 +18,7 @@ from fleetwhy_monitor.live import fleet_step
 from fleetwhy_monitor.live.watch import Watch
 from fleetwhy_monitor.measures.measurer import Measurer
 from fleetwhy_rootcause.live.handler import RootcauseHandler
+from fleetwhy_runtime import store
 from fleetwhy_runtime.messages import decode
 from fleetwhy_runtime.outbox import take
 from fleetwhy_runtime.store import tables
@@ -190,6 +192,24 @@ def test_a_checkpoint_loads_no_function_and_no_foreign_class(database, name, cap
         connection.execute(update(tables.checkpoints).values(state=state))
         assert checkpoints.load(connection, "settings") is None
     assert "is not allowed" in caplog.text
+
+
+def test_a_checkpoint_is_not_loaded_under_another_release_of_scipy(database, monkeypatch):
+    with database.writing() as connection:
+        Checkpoints("test", []).save(connection, "", 1)
+        assert Checkpoints("test", []).load(connection, "") == 1
+        release = store.checkpoints._release
+        monkeypatch.setattr(store.checkpoints, "_release", lambda name: "99" if name == "scipy" else release(name))
+        assert Checkpoints("test", []).load(connection, "") is None
+
+
+def test_the_statuses_of_devices_are_kept_only_until_the_next_window(shell):
+    shell.live(WINDOW)
+    earlier = weakref.ref(shell.devices["a"])
+    assert shell.devices["b"] is earlier()
+    shell.live(WINDOW)
+    assert shell.devices["a"].updated_at == utc(shell.now)
+    assert earlier() is None
 
 
 def test_each_service_takes_redelivered_messages_after_a_restart_without_a_change(shell, paged):

@@ -24,7 +24,7 @@ from fleetwhy_monitor.measures import (
 )
 from fleetwhy_runtime.tables import Codes, Table, array_of, classes, encode, numbers
 from fleetwhy_runtime.tables.text import NO_CLASS
-from fleetwhy_schemas.typed_names import listing, match, quote, suggestion
+from fleetwhy_schemas.typed_names import match, quote, quotes, suggestion
 
 _KEPT_COLUMNS = 4
 
@@ -73,13 +73,13 @@ class Classes:
         # R writes NA for a label that it lacks, but a model that answers NA shows it to be a class.
         blank = pl.Series(self._names, dtype=pl.String).str.contains(NO_CLASS).to_numpy() & ~predicted
         if blank.any():
-            absent, named = np.append(blank, False)[self._labels], listing(compress(self._names, blank))
+            absent, named = np.append(blank, False)[self._labels], quotes(compress(self._names, blank))
             table.note_rows(pl.Series(absent), f"took the label {named} as missing in {{rows}}")
             self._labels[absent] = -1
         self.answered = self._predictions >= 0
         self.labelled = self.answered & (self._labels >= 0)
         if self.labelled.any() and not (predicted & self._among(self._labels[self.labelled])).any():
-            table.note(f"no label is ever predicted; are both spelt alike? The classes are {listing(self._names)}")
+            table.note(f"no label is ever predicted; are both spelt alike? The classes are {quotes(self._names)}")
         self._positive = self._find_positive()
 
     def _among(self, codes: Codes) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ import numpy as np
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.typed_names import listing, quote
+from fleetwhy_schemas.typed_names import quote, quotes
 
 _DAY = 86400
 _FEWEST_EMPTY_WINDOWS = 3
@@ -46,6 +46,6 @@ def _empty_metrics(project: Project, metrics: Sequence[Metric], windows: Windows
     if stopped:
         names = [windows.devices[device] for device in np.flatnonzero(devices)]
         yield (
-            f"the values of {listing(stopped)} stop a day or more before the other data of "
-            f"{wording.count(len(names), 'device')}, and open no incident after that: {listing(names)}"
+            f"the values of {quotes(stopped)} stop a day or more before the other data of "
+            f"{wording.count(len(names), 'device')}, and open no incident after that: {quotes(names)}"
         )

@@ -10,7 +10,7 @@ from fleetwhy_runtime.tables import Table, texts, times
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Change, Device
-from fleetwhy_schemas.typed_names import listing, match
+from fleetwhy_schemas.typed_names import match, quotes
 
 
 def moment(microseconds: int) -> datetime:
@@ -28,18 +28,18 @@ def device_column(table: Table, column: str, fleet: Sequence[str]) -> pl.Series:
 def choices(table: Table, column: str, valid: Sequence[str]) -> pl.Series:
     """A column with fixed values, in any letter case."""
     cells = texts(table, column).str.to_lowercase().str.replace_all(r"[\s_-]+", " ").str.strip_suffix(".")
-    table.refuse(~cells.is_in(valid), column, f"{{value}} is none of {listing(valid)}")
+    table.refuse(~cells.is_in(valid), column, f"{{value}} is none of {quotes(valid)}")
     return cells
 
 
 def note_strangers(table: Table, named: Iterable[str], fleet: Collection[str]) -> None:
     if strangers := sorted(set(named) - set(fleet)):
-        table.note(f"names {wording.count(len(strangers), 'device')} without any data: {listing(strangers)}")
+        table.note(f"names {wording.count(len(strangers), 'device')} without any data: {quotes(strangers)}")
 
 
 def note_ignored(table: Table) -> None:
     if table.others:
-        table.note(f"ignored {wording.count(len(table.others), 'column')}: {listing(table.others)}")
+        table.note(f"ignored {wording.count(len(table.others), 'column')}: {quotes(table.others)}")
 
 
 def read_devices(table: Table | None, fleet: Sequence[str]) -> tuple[Device, ...]:
@@ -57,7 +57,7 @@ def read_devices(table: Table | None, fleet: Sequence[str]) -> tuple[Device, ...
             listed[device] = {name: value for name, value in row.items() if value is not None}
         note_strangers(table, listed, fleet)
         if unlisted := sorted(set(fleet) - set(listed)):
-            table.note(f"lacks {wording.count(len(unlisted), 'device')}, left without attributes: {listing(unlisted)}")
+            table.note(f"lacks {wording.count(len(unlisted), 'device')}, left without attributes: {quotes(unlisted)}")
     return tuple(Device(device=device, attributes=listed.get(device, {})) for device in sorted({*fleet, *listed}))
 
 

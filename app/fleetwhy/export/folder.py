@@ -17,7 +17,7 @@ from fleetwhy_schemas.batch import Metric, Windows
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Case, Change, Device
 from fleetwhy_schemas.project import TABLE_COLUMNS, Project
-from fleetwhy_schemas.typed_names import listing
+from fleetwhy_schemas.typed_names import quotes
 
 _FILE_NAMES = {
     **{f"{table}.{suffix}": table for table in TABLE_COLUMNS for suffix in ("csv", "parquet")},
@@ -62,10 +62,10 @@ def find_files(folder: Path, notices: list[str]) -> dict[str, Path]:
             raise InputError(f"{folder}: has both {files[kind].name} and {path.name}; keep one of them")
     others = [path.name for path in paths if path not in files.values() and path.suffix.lower() in _TABLE_SUFFIXES]
     if "metrics" not in files and "inferences" not in files:
-        found = f"; it has {listing(others)}" if others else ""
+        found = f"; it has {quotes(others)}" if others else ""
         raise InputError(f"{folder}: needs metrics.csv or inferences.csv, or the same as .parquet{found}")
     if others:
-        notices.append(f"ignored files with other names than those of an export: {listing(others)}")
+        notices.append(f"ignored files with other names than those of an export: {quotes(others)}")
     return files
 
 

@@ -14,7 +14,7 @@ from fleetwhy_runtime.tables import Codes, Table, array_of, encode, has_digits, 
 from fleetwhy_runtime.tables.raw import distinct_share
 from fleetwhy_runtime.tables.text import NO_CLASS
 from fleetwhy_schemas.summary import MOST_CATEGORIES
-from fleetwhy_schemas.typed_names import listing, match, quote
+from fleetwhy_schemas.typed_names import match, quote, quotes
 
 _LONG = 50_000
 _WORDY = r"(?i-u)[a-df-z]|\d[-_:/]\d"
@@ -46,7 +46,7 @@ def measure_inputs(table: Table, names: list[str], groups: Groups, inputs: Input
                 inputs.add_outside(name, groups.count(beyond) / rows)
                 outside |= beyond
     if empty:
-        table.note(f"these inputs are missing in every row: {listing(empty, 50)}")
+        table.note(f"these inputs are missing in every row: {quotes(empty, 50)}")
     share = {"out_of_range_rate": groups.count(outside) / rows} if any(ranges) else {}
     return inputs.metrics() | share
 
@@ -62,7 +62,7 @@ def _holds_serials(table: Table, name: str) -> bool:
 def _categories(table: Table, name: str) -> tuple[tuple[str, ...], Codes]:
     categories, (codes,) = encode(table, name, as_classes=True)
     blank = np.append(pl.Series(categories, dtype=pl.String).str.contains(NO_CLASS).to_numpy(), False)
-    words = listing(compress(categories, blank))
+    words = quotes(compress(categories, blank))
     table.note_rows(pl.Series(blank[codes]), f"took {words} as empty in {{rows}} of column {quote(name)}")
     return categories, np.where(blank[codes], -1, codes)
 
@@ -78,7 +78,7 @@ def _numbers(whole: Table, name: str, has_range: bool, room: NDArray[np.float32]
     if not has_range and (padded or (text.count() and values.n_unique() < 10 * text.drop_nulls().n_unique())):
         return None
     if text.count():
-        words = listing(text.drop_nulls().unique().sort(), 3)
+        words = quotes(text.drop_nulls().unique().sort(), 3)
         table.note_rows(text.is_not_null(), f"took {words} as a failed reading of {quote(name)} in {{rows}}")
     whole.notices.extend(table.notices)
     return array_of(values, np.float32, room)

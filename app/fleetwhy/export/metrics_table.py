@@ -13,7 +13,7 @@ from fleetwhy_edge.summaries import Groups
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct, ratio
 from fleetwhy_runtime.tables import Table, array_of, encode, holds_numbers, parse_numbers
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.typed_names import listing, match, quote
+from fleetwhy_schemas.typed_names import match, quote, quotes
 
 Rows = slice | NDArray[np.int32]
 
@@ -33,7 +33,7 @@ class MetricsTable:
             values, text = parse_numbers(table, "value")
             self._parsed = values.cast(pl.Float32).rechunk(), text
             if table.others:
-                table.note(f"ignored the columns {listing(table.others)}, since it has 'metric' and 'value'")
+                table.note(f"ignored the columns {quotes(table.others)}, since it has 'metric' and 'value'")
         else:
             self._rows = dict.fromkeys(set(table.headers) - {"time", "device"}, slice(None))
         self._found = dict(sorted(_as_in_project(self._rows, table.project).items()))
@@ -113,7 +113,7 @@ def _without_bookkeeping(table: Table) -> Table:
     if not (own := [name for name in names if name.startswith("$RT_")]):
         return table
     rows = pl.Series(np.isin(code, [names.index(name) for name in own]))
-    table.note_rows(rows, f"skipped {{rows}} of the panel's own, named {listing(own)}")
+    table.note_rows(rows, f"skipped {{rows}} of the panel's own, named {quotes(own)}")
     return table.where(~rows)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from onnxruntime import RunOptions
 
 from fleetwhy_edge.reading.tensors import dtype_of
-from fleetwhy_schemas.typed_names import listing, quote
+from fleetwhy_schemas.typed_names import quote, quotes
 
 _FREE_SIZE = 64
 """For an axis of any length, besides the first."""
@@ -24,7 +24,7 @@ def check_fit(running: Any, new: Any) -> None:
     ):
         wanted, found = ([f"{each.name} {each.type}" for each in side] for side in (ours, theirs))
         if wanted != found and (kind == "outputs" or set(wanted) != set(found)):
-            raise ValueError(f"its {kind} are {listing(found)}, but the program's are {listing(wanted)}")
+            raise ValueError(f"its {kind} are {quotes(found)}, but the program's are {quotes(wanted)}")
     shapes = {each.name: each.shape for each in new.get_inputs()}
     for each in running.get_inputs():
         if not _takes(shapes[each.name], each.shape):

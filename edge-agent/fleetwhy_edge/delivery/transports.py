@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.typed_names import listing
+from fleetwhy_schemas.typed_names import quotes
 
 _TIMEOUT = 20
 _HINTS = {401: "; it needs a valid token", 403: "; the token or the address is not allowed"}
@@ -112,7 +112,7 @@ class Kafka:
         from kafka import KafkaProducer
 
         if unknown := settings.keys() - KafkaProducer.DEFAULT_CONFIG.keys():
-            raise InputError(f"kafka-python's producer has no setting {listing(sorted(unknown))}")
+            raise InputError(f"kafka-python's producer has no setting {quotes(sorted(unknown))}")
         timeouts = dict.fromkeys(("bootstrap_timeout_ms", "max_block_ms", "request_timeout_ms"), _TIMEOUT * 500)
         secure = "SASL_SSL" if "sasl_mechanism" in settings else "SSL"
         tls = {"ssl_cafile": str(ca_file), "security_protocol": secure} if ca_file else {}

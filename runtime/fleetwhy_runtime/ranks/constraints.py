@@ -7,7 +7,7 @@ from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import MODEL_TYPES, Check, Combination
-from fleetwhy_schemas.typed_names import listing, match, quote
+from fleetwhy_schemas.typed_names import match, quote, quotes
 
 _LIMITED = {"max_latency_ms": "latency_p95_ms", "max_size_mb": "size_mb", "max_memory_mb": "memory_mb"}
 
@@ -15,7 +15,7 @@ _LIMITED = {"max_latency_ms": "latency_p95_ms", "max_size_mb": "size_mb", "max_m
 def allowed_types(project: Project) -> tuple[str, ...]:
     for name in project.constraints.model_types:
         if not match(name, MODEL_TYPES):
-            raise InputError(f"constraints.model_types: {quote(name)} is unknown; choose from {listing(MODEL_TYPES)}")
+            raise InputError(f"constraints.model_types: {quote(name)} is unknown; choose from {quotes(MODEL_TYPES)}")
     return tuple(name for name in MODEL_TYPES if match(name, project.constraints.model_types)) or MODEL_TYPES
 
 

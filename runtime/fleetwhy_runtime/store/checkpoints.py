@@ -10,14 +10,13 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import numpy as np
-import pydantic
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -39,10 +38,11 @@ _PLAIN = {
     "numpy": {"dtype", "ndarray"},
     "numpy._core.multiarray": {"_reconstruct", "scalar"},
     "numpy._core.numeric": {"_frombuffer"},
-    "scipy.sparse._csc": {"csc_array"},
     "scipy.sparse._csr": {"csr_array"},
     "zoneinfo": {"ZoneInfo"},
 }
+_LIBRARIES = ("numpy", "pydantic", "scipy")
+"""Their objects are saved as they are. Another release might load one, and then fail on it at every start."""
 _parts = tables.checkpoints
 _log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Checkpoints:
 
     def __init__(self, name: str, packages: Iterable[str]) -> None:
         self._name, self._packages = name, tuple(packages)
-        self._code = " ".join([sys.version, np.__version__, pydantic.VERSION, *map(_digest, self._packages)])
+        self._code = " ".join([sys.version, *map(_release, _LIBRARIES), *map(_digest, self._packages)])
         self._unsaved_work = self._cost = 0.0
 
     @property
@@ -66,8 +66,8 @@ class Checkpoints:
         yield
         self._unsaved_work += perf_counter() - began
 
-    def save(self, connection: Connection, settings: str, state: object) -> int:
-        """`settings` is all else that the state depends on. Returns its size in bytes."""
+    def save(self, connection: Connection, settings: str, state: object) -> None:
+        """`settings` is all else that the state depends on."""
         take_turn(connection, f"checkpoint {self._name}")
         began = perf_counter()
         connection.execute(delete(_parts).where(self._is_own()))
@@ -78,7 +78,6 @@ class Checkpoints:
         pickler.dump(state)
         packer.flush()
         self._unsaved_work, self._cost = 0, perf_counter() - began
-        return packer.size
 
     def load(self, connection: Connection, settings: str) -> Any | None:
         take_turn(connection, f"checkpoint {self._name}")  # or another replica could replace it between two parts
@@ -104,6 +103,11 @@ class Checkpoints:
         return hashlib.sha256((self._code + settings).encode()).hexdigest()
 
 
+@cache
+def _release(library: str) -> str:
+    return version(library)
+
+
 @cache  # a process goes on with the code that it started with, whatever is installed meanwhile
 def _digest(package: str) -> str:
     paths = sorted(path for path in Path(str(files(package))).rglob("*") if path.suffix in (".py", ".yaml"))
@@ -113,7 +117,7 @@ def _digest(package: str) -> str:
 class _Packer:
     def __init__(self, connection: Connection, name: str, fingerprint: str) -> None:
         self._connection, self._name, self._fingerprint = connection, name, fingerprint
-        self.size, self._part = 0, bytearray()
+        self._size, self._part = 0, bytearray()
 
     def write(self, data: Any) -> None:
         view = pickle.PickleBuffer(data).raw()
@@ -128,8 +132,8 @@ class _Packer:
         if self._part:
             # Measured values hardly compress, and the fleet waits meanwhile. This gives a checksum at the least cost.
             row = {"fingerprint": self._fingerprint, "state": zlib.compress(self._part, level=0)}
-            self._connection.execute(insert(_parts), row | {"name": f"{self._name}/{self.size:015}"})
-            self.size += len(self._part)
+            self._connection.execute(insert(_parts), row | {"name": f"{self._name}/{self._size:015}"})
+            self._size += len(self._part)
             self._part.clear()
 
 

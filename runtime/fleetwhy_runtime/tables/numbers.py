@@ -5,7 +5,7 @@ import polars as pl
 from fleetwhy_runtime.tables.table import Table
 from fleetwhy_runtime.tables.text import per_distinct
 from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark
-from fleetwhy_schemas.typed_names import listing, quote
+from fleetwhy_schemas.typed_names import quote, quotes
 
 NO_VALUE = r"(?i)^(-+|—|\?|n/?a|<na>|nan|nat|null|none|\\N|#[A-Z/0]+[!?]?)$"
 """What programs, spreadsheets and people write where they have no value."""
@@ -66,7 +66,7 @@ def _parse(table: Table, column: str, raw: pl.Series) -> tuple[pl.Series, pl.Ser
     cells = per_distinct(raw, _tidy)
     blank = cells.str.contains(NO_VALUE)
     if blank.any():
-        named = listing(raw.filter(blank).unique().sort())
+        named = quotes(raw.filter(blank).unique().sort())
         table.note_rows(blank, f"took {named} as empty in {{rows}} of column {quote(column)}")
     mark = _decimal_mark(table, column, cells)
     values = per_distinct(cells, lambda each: _convert(each, mark))

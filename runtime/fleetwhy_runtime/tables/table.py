@@ -16,7 +16,7 @@ from fleetwhy_runtime.tables.parquet_file import read_parquet
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import TABLE_COLUMNS, DecimalMark, Project
-from fleetwhy_schemas.typed_names import listing, match, quote, suggestion
+from fleetwhy_schemas.typed_names import match, quote, quotes, suggestion
 
 _ROW_NAMES = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
 _STYLES = (str.upper, str.title, str.capitalize)
@@ -72,7 +72,7 @@ class Table:
         for column in columns:
             if column not in self:
                 raise InputError(
-                    f"{self.path}: no column {column!r} among {listing(self.headers.values(), 12)}; if it has "
+                    f"{self.path}: no column {column!r} among {quotes(self.headers.values(), 12)}; if it has "
                     f"another header, add `columns: {{{self.kind}: {{{column}: YOUR_HEADER}}}}` to project.yaml"
                 )
 
@@ -86,7 +86,7 @@ class Table:
             cause = cause.replace("{value}", quote("" if shown is None else shown))
             if shown is None and self.separator:  # its other cells show whether it is a row of totals, or of units
                 cells = [self.load(header)[first] for header in self.dtypes if header in self.headers.values()]
-                cause += f" in the row that holds {listing(filter(None, cells), 3)}"
+                cause += f" in the row that holds {quotes(filter(None, cells), 3)}"
             header = quote(self.headers.get(column, column))
             raise InputError(f"{self.path}, row {self.lines[first]}, column {header}: {cause}{more}")
 

@@ -11,7 +11,7 @@ from fleetwhy_runtime.formulas import ESCAPED_FORMULA
 from fleetwhy_runtime.tables.raw import array_of
 from fleetwhy_runtime.tables.table import Table
 from fleetwhy_schemas.errors import InputError
-from fleetwhy_schemas.typed_names import listing
+from fleetwhy_schemas.typed_names import quotes
 
 Codes = NDArray[np.signedinteger[Any]]
 """As narrow as their number allows, so they have to be widened before any arithmetic."""
@@ -58,7 +58,7 @@ def encode(
 def _note_lookalikes(table: Table, names: pl.Series, columns: tuple[str, ...]) -> None:
     bare = names.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
     if len(alike := names.filter(bare.is_duplicated())):
-        table.note(f"kept apart {listing(alike)} in {listing(columns)}, although they look alike")
+        table.note(f"kept apart {quotes(alike)} in {quotes(columns)}, although they look alike")
 
 
 def spellings_of(table: Table, column: str) -> tuple[pl.Series, Codes]:

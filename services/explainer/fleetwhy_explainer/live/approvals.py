@@ -11,7 +11,7 @@ from fleetwhy_schemas.command import instructed
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.report import ExplainedIncident
 from fleetwhy_schemas.rollout import STATES, Approval, Choice, Rollout, Step, Target, Work
-from fleetwhy_schemas.typed_names import listing, quote
+from fleetwhy_schemas.typed_names import quote, quotes
 
 
 class Conflict(Exception):
@@ -103,7 +103,7 @@ def _covered(incident: ExplainedIncident, choice: Choice) -> list[str]:
         raise Conflict("the incident is over")
     seen = set(incident.devices if choice.devices is None else choice.devices)
     if not (covered := [name for name in incident.devices if name in seen]):
-        raise Conflict(f"the incident's devices are {listing(incident.devices)}")
+        raise Conflict(f"the incident's devices are {quotes(incident.devices)}")
     return covered
 
 
@@ -112,7 +112,7 @@ def _chosen(actions: list[Action], choice: Choice) -> Action:
         raise Conflict("the incident has no action to decide on")
     named = [each for each in actions if each.action == choice.action] if choice.action is not None else actions[:1]
     if not named:
-        raise Conflict(f"the incident's actions are {listing(each.action for each in actions)}")
+        raise Conflict(f"the incident's actions are {quotes(each.action for each in actions)}")
     seen = [
         each for each in named if "instruction" not in choice.model_fields_set or each.instruction == choice.instruction
     ]

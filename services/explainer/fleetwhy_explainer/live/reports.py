@@ -16,7 +16,7 @@ from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.quiet import Quiet
 from fleetwhy_schemas.report import IncidentSummary, Report, worst_first
-from fleetwhy_schemas.typed_names import listing, match
+from fleetwhy_schemas.typed_names import match, quotes
 
 
 class Reports:
@@ -65,32 +65,32 @@ def _notices(connection: Connection, project: Project) -> Iterator[str]:
     devices, gaps, plant = tables.devices.c, tables.gaps.c, w.Words(project)
     late = select(devices.device, devices.late_windows).where(devices.late_windows > 0).order_by(devices.device)
     if counts := dict(connection.execute(late).all()):
-        yield f"stored but did not judge {w.count(sum(counts.values()), 'late window')} from {listing(counts)}"
+        yield f"stored but did not judge {w.count(sum(counts.values()), 'late window')} from {quotes(counts)}"
     yield from _about_live_devices(connection)
     events, start, end = connection.execute(
         select(func.sum(gaps.events), func.min(gaps.start), func.max(gaps.until))
     ).one()
     if events:
-        names = listing(connection.scalars(select(gaps.device).distinct().order_by(gaps.device)))
+        names = quotes(connection.scalars(select(gaps.device).distinct().order_by(gaps.device)))
         span = f"{plant.time(utc(start))} and {plant.time(utc(end))}"
         yield f"{names} had to drop {w.count(int(events), 'event')} between {span}"
     columns = known_columns(connection)
     missing = dict.fromkeys(name for _, name in named_columns(project) if not match(name, columns))
     if missing and fleet_time(connection):
-        yield f"the project file names {listing(missing)}, which no device has sent yet"
+        yield f"the project file names {quotes(missing)}, which no device has sent yet"
 
 
 def _about_live_devices(connection: Connection) -> Iterator[str]:
     live = dict(sorted(frontiers(connection).items()))
     if ahead := [name for name, each in live.items() if each.is_ahead]:
-        yield f"the clock of {listing(ahead)} is ahead of the server's; such windows are judged when their time comes"
+        yield f"the clock of {quotes(ahead)} is ahead of the server's; such windows are judged when their time comes"
     if (time := fleet_time(connection)) is None:
         return
     if unfit := [name for name, each in live.items() if time.seconds % each.seconds]:
         size = w.duration(timedelta(seconds=time.seconds))
-        yield f"the windows of {listing(unfit)} do not divide the fleet's, of {size}; set the agent's `window`"
+        yield f"the windows of {quotes(unfit)} do not divide the fleet's, of {size}; set the agent's `window`"
     # The monitor needs days to learn when a device is due. Until then this is the only word of a dead one.
     if quiet := [
         name for name, each in live.items() if max(each.reached, each.heard_at) + each.patience < time.judged_until
     ]:
-        yield f"no window has come lately from {listing(quiet)}"
+        yield f"no window has come lately from {quotes(quiet)}"

@@ -7,7 +7,7 @@ import numpy as np
 from fleetwhy_generator.data.dataset import Array, Dataset
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.ranking import FEWEST_OF_A_CLASS
-from fleetwhy_schemas.typed_names import listing, quote
+from fleetwhy_schemas.typed_names import quote, quotes
 
 _LEAK = 0.99
 _FEWEST_FOR_A_LEAK = 30
@@ -45,7 +45,7 @@ def leaks(data: Dataset, rows: Array, suspects: Array) -> Iterator[str]:
             found.append(data.columns[place].name)
     if found:
         yield (
-            f"Possible leak: {listing(found)} alone {'gives' if len(found) == 1 else 'each give'} the target away. "
+            f"Possible leak: {quotes(found)} alone {'gives' if len(found) == 1 else 'each give'} the target away. "
             "If that is not known when the model is asked, the scores are too good: leave it out with --ignore."
         )
 

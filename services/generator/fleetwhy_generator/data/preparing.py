@@ -18,7 +18,7 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import FEWEST_OF_A_CLASS, DataReport, Input, Predicts, Request
 from fleetwhy_schemas.summary import InferenceSummary
-from fleetwhy_schemas.typed_names import listing, match, quote
+from fleetwhy_schemas.typed_names import match, quote, quotes
 
 _CHECKED_ROWS, _SUSPECTS = 5000, 50
 
@@ -74,7 +74,7 @@ def _usable(path: Path, data: Dataset, source: Source) -> Array:
     if len(reasons) == len(data.columns):
         raise InputError(f"{path}: every input is empty or always the same, so there is nothing to learn from")
     for reason in dict.fromkeys(reasons.values()):
-        names = listing(data.columns[place].name for place in reasons if reasons[place] == reason)
+        names = quotes(data.columns[place].name for place in reasons if reasons[place] == reason)
         source.notices.append(f"models take but do not use {names}: {reason}")
     return np.setdiff1d(np.arange(len(data.columns)), list(reasons)).astype(np.int64)
 

@@ -14,7 +14,7 @@ from fleetwhy_runtime.store import tables
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Attempt, Case, Change
-from fleetwhy_schemas.typed_names import listing, suggestion
+from fleetwhy_schemas.typed_names import quotes, suggestion
 
 router = APIRouter(prefix="/api/v1", tags=["facts"], dependencies=[Depends(contributor)])
 _Figure = Annotated[float, Field(ge=0, le=1e15)]
@@ -94,7 +94,7 @@ def require_known(site: Site, devices: Collection[str]) -> None:
     with site.database.reading() as connection:
         known = set(connection.scalars(select(tables.devices.c.device)))
     if unknown := sorted(set(devices) - known):
-        raise HTTPException(422, f"the server knows no device {listing(unknown)}{suggestion(unknown[0], known)}")
+        raise HTTPException(422, f"the server knows no device {quotes(unknown)}{suggestion(unknown[0], known)}")
 
 
 def changes_of(site: Site, devices: list[str], **fields: Any) -> list[Change]:

@@ -12,7 +12,7 @@ from fleetwhy_explainer.web.api.inputs import Clock, Devices, Id, Posted, Text, 
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_schemas.base import Event, Time, utc
-from fleetwhy_schemas.typed_names import listing
+from fleetwhy_schemas.typed_names import quotes
 
 router = APIRouter(prefix="/api/v1/stops", tags=["facts"])
 LONGEST_STOP = timedelta(days=92)
@@ -65,7 +65,7 @@ def plan_stop(stop: PostedStop, site: Here) -> Stored:
     changes = changes_of(site, stop.devices, time=start, until=end, component="maintenance", new=stop.reason)
     earlier = site.read(planned_stops, start.timestamp(), stop.devices)
     if ended := [each.planned.device for each in earlier if each.is_ended and each.planned.span == changes[0].span]:
-        raise HTTPException(409, f"this very stop of {listing(ended)} was taken back; give it another start or end")
+        raise HTTPException(409, f"this very stop of {quotes(ended)} was taken back; give it another start or end")
     site.send(changes)
     return Stored(stored=len(changes))
 
@@ -79,7 +79,7 @@ def end_stop(wanted: StopToEnd, site: Here) -> Stored:
         each for each in site.read(planned_stops, now.timestamp(), wanted.devices) if _is_meant(each, wanted, site)
     ]
     if without := sorted(set(wanted.devices) - {each.planned.device for each in stops}):
-        raise HTTPException(404, f"{listing(without)}: no such stop is planned, or it is over; see GET {router.prefix}")
+        raise HTTPException(404, f"{quotes(without)}: no such stop is planned, or it is over; see GET {router.prefix}")
     if ends := [each.planned.ending(now, wanted.reason) for each in stops if not each.is_ended]:
         site.send(ends)
     return Stored(stored=len(stops))
