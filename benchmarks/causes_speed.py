@@ -11,8 +11,8 @@ import httpx
 import numpy as np
 
 from fleetwhy.cli import COLLECT_AFTER
-from fleetwhy.replay import Client
-from fleetwhy.server import Address, running
+from fleetwhy.client import Client
+from fleetwhy.shells.server import Address, running
 from fleetwhy_rootcause.live.diagnoses import Diagnoses
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.shells.pipeline import explain
 from tests.reading.classifier import Model, errors, write_log
 
 STEADY = 100

@@ -20,9 +20,9 @@ from unittest.mock import patch
 from pydantic_core import to_json
 from sqlalchemy import Connection, update
 
-from fleetwhy import pipeline
 from fleetwhy.export import Export, read_export
-from fleetwhy.recording import recording
+from fleetwhy.export.recording import recording
+from fleetwhy.shells import pipeline
 from fleetwhy_explainer import Explainer
 from fleetwhy_explainer.live.handler import ExplainerHandler
 from fleetwhy_monitor.live.intake import Intake

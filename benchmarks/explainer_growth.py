@@ -14,7 +14,7 @@ from threading import Event
 import httpx
 
 from benchmarks.explainer_fleet import build
-from fleetwhy.server import Address, answering, listen
+from fleetwhy.shells.server import Address, answering, listen
 from fleetwhy_explainer.operator.rolling import Roller
 from fleetwhy_explainer.web import Site
 from fleetwhy_runtime.project_file import load_project

@@ -16,9 +16,9 @@ from threading import Thread
 
 from sqlalchemy import delete, text
 
-from fleetwhy.embedded import Embedded
-from fleetwhy.on_kafka import connected
-from fleetwhy.server import Address, running
+from fleetwhy.commands.on_kafka import connected
+from fleetwhy.shells.embedded import Embedded
+from fleetwhy.shells.server import Address, running
 from fleetwhy.stack.kafka import Kafka
 from fleetwhy.stack.postgres import Postgres, scratch_folder
 from fleetwhy.stack.processes import free_port

@@ -16,8 +16,8 @@ import psutil
 from sqlalchemy import text
 
 from benchmarks import agent_windows
-from fleetwhy.on_kafka import send
-from fleetwhy.replay import connect
+from fleetwhy.client import connect
+from fleetwhy.commands.on_kafka import send
 from fleetwhy.stack.postgres import scratch_folder
 from fleetwhy.stack.processes import Process
 from fleetwhy_runtime.settings import KafkaSettings

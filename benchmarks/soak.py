@@ -22,10 +22,10 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
 from benchmarks.soak_memory import Sample, growth
+from fleetwhy.commands.on_kafka import send
 from fleetwhy.export import read_export
-from fleetwhy.on_kafka import send
-from fleetwhy.pipeline import explain
-from fleetwhy.recording import recording
+from fleetwhy.export.recording import recording
+from fleetwhy.shells.pipeline import explain
 from fleetwhy.stack.postgres import scratch_folder
 from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import BrokerError

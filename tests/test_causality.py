@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.shells.pipeline import explain
 from tests.simulator import simulate
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.shells.pipeline import explain
 
 START = datetime(2027, 5, 3, tzinfo=UTC)
 FAULT = START + timedelta(days=4)

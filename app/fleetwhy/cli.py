@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(*COLLECT_AFTER)
     try:
         module, function = options.pop("run").split(".")
-        getattr(import_module(f"fleetwhy.{module}"), function)(**options)
+        getattr(import_module(f"fleetwhy.commands.{module}"), function)(**options)
     except (InputError, ServerError) as error:
         message = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(error))
         print(f"fleetwhy: {message}", file=sys.stderr)
@@ -66,23 +66,23 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _command(commands: "_Commands", name: str, run: str, summary: str) -> argparse.ArgumentParser:
-    """`run` names the module and the function that get the options."""
+    """`run` names the module of `fleetwhy.commands` and the function that get the options."""
     parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
     parser.set_defaults(run=run)
     return parser
 
 
 def _file_commands(commands: "_Commands") -> None:
-    analyze = _command(commands, "analyze", "commands.analyze", "explain an export and print a summary")
+    analyze = _command(commands, "analyze", "analyzing.analyze", "explain an export and print a summary")
     analyze.add_argument("folder", type=Path, metavar="FOLDER", help=_FOLDER)
     analyze.add_argument("--json", type=Path, metavar="FILE", help="write the full report")
     analyze.add_argument("--html", type=Path, metavar="FILE", help="write the report as one page that opens offline")
     analyze.add_argument("--metrics", type=Path, metavar="FILE.csv", help="write the windows as a wide table")
 
-    init = _command(commands, "init", "commands.init", "draft project.yaml from an export")
+    init = _command(commands, "init", "analyzing.init", "draft project.yaml from an export")
     init.add_argument("folder", type=Path, metavar="FOLDER", help=_FOLDER)
 
-    demo = _command(commands, "demo", "commands.demo", "run a small simulated fleet with real faults, and explain them")
+    demo = _command(commands, "demo", "demo.demo", "run a small simulated fleet with real faults, and explain them")
     demo.add_argument(
         "--out",
         type=Path,
@@ -126,7 +126,7 @@ def _server_commands(commands: "_Commands") -> None:
     serve.add_argument("--tls-cert", type=Path, metavar="FILE", help="serve HTTPS with this certificate (PEM)")
     serve.add_argument("--tls-key", type=Path, metavar="FILE", help="its private key, if that is a file of its own")
 
-    replay = _command(commands, "replay", "commands.replay", "feed an export to a server or a broker")
+    replay = _command(commands, "replay", "replaying.replay", "feed an export to a server or a broker")
     replay.add_argument("folder", type=Path, metavar="FOLDER", help=_FOLDER)
     to = "http://host:8700, with a token from FLEETWHY_TOKEN, or kafka://host:9092, with FLEETWHY_KAFKA_*"
     replay.add_argument("--to", required=True, metavar="URL", help=to)
@@ -178,7 +178,7 @@ def _rollout_commands(commands: "_Commands") -> None:
 
 def _kafka_commands(commands: "_Commands") -> None:
     run = _command(
-        commands, "run", "service.run", "run one service on Kafka and PostgreSQL, set by FLEETWHY_* variables"
+        commands, "run", "serving.run_service", "run one service on Kafka and PostgreSQL, set by FLEETWHY_* variables"
     )
     run.add_argument("service", choices=["monitor", "rootcause", "actions", "generator", "explainer"])
 
@@ -207,11 +207,11 @@ def _token_commands(commands: "_Commands") -> None:
     actions = _command(commands, "token", "", "manage a server's tokens").add_subparsers(
         required=True, metavar="ACTION"
     )
-    create = _command(actions, "create", "serving.create_token", "make a token and print it, once")
+    create = _command(actions, "create", "tokens.create_token", "make a token and print it, once")
     create.add_argument("name", metavar="NAME", help="whose it is")
     create.add_argument("--role", required=True, choices=["agent", "writer", "viewer", "approver"])
     create.add_argument("--device", metavar="ID", help="the device that an agent speaks for (default: NAME)")
-    revoke = _command(actions, "revoke", "serving.revoke_token", "end a token, with effect from the next request")
+    revoke = _command(actions, "revoke", "tokens.revoke_token", "end a token, with effect from the next request")
     revoke.add_argument("name", metavar="NAME")
-    for action in (create, revoke, _command(actions, "list", "serving.list_tokens", "list the tokens that are valid")):
+    for action in (create, revoke, _command(actions, "list", "tokens.list_tokens", "list the tokens that are valid")):
         action.add_argument("--data", type=Path, metavar="DIR", help=f"{_DATA} (default: FLEETWHY_DATABASE_URL)")

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from fleetwhy.server import Address, answering, listen
+from fleetwhy.shells.server import Address, answering, listen
 from fleetwhy_explainer.live.handler import ExplainerHandler
 from fleetwhy_explainer.web import Site
 from fleetwhy_runtime import tokens

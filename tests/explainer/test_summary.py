@@ -3,7 +3,7 @@ import re
 
 from rich.console import Console
 
-from fleetwhy.summary import SHOWN, print_summary
+from fleetwhy.terminal.summary import SHOWN, print_summary
 from tests.explainer.events import PAGE, PATTERN, PROJECT, SILENCE, plan, report, windows
 
 

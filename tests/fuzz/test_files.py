@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.shells.pipeline import explain
 from fleetwhy_generator.data.preparing import prepare
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_schemas.errors import InputError

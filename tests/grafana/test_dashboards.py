@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 import yaml
 
-from fleetwhy.embedded import Embedded
 from fleetwhy.export import read_export
-from fleetwhy.recording import recording
+from fleetwhy.export.recording import recording
+from fleetwhy.shells.embedded import Embedded
 from fleetwhy_explainer.live.explanations import decide
 from fleetwhy_explainer.operator.rolling import Roller
 from fleetwhy_runtime.store import views

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from fleetwhy.server import Address, running
+from fleetwhy.shells.server import Address, running
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder
 from tests.explainer.test_browser import chromium

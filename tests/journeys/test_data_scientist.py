@@ -7,7 +7,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from fleetwhy.server import Address, running
+from fleetwhy.shells.server import Address, running
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas.project import Project

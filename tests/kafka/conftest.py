@@ -7,7 +7,7 @@ import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.shells.pipeline import explain
 from fleetwhy.stack.kafka import Kafka
 from fleetwhy.stack.postgres import Postgres, scratch_folder
 from fleetwhy.stack.processes import Missing, free_port

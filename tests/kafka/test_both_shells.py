@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from fleetwhy.cli import main
-from fleetwhy.replay import connect
-from fleetwhy.server import Address, running
+from fleetwhy.client import connect
+from fleetwhy.shells.server import Address, running
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from tests.kafka.support import SERVICES, Fleet, metric, until

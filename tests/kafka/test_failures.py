@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from sqlalchemy import func, select
 
 from fleetwhy.cli import main
-from fleetwhy.on_kafka import send
-from fleetwhy.recording import recording
+from fleetwhy.commands.on_kafka import send
+from fleetwhy.export.recording import recording
 from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import EVENTS, Outgoing
 from fleetwhy_runtime.store import tables

@@ -13,8 +13,8 @@ from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from sqlalchemy import select
 
-from fleetwhy import roles
 from fleetwhy.cli import main
+from fleetwhy.shells import roles
 from fleetwhy_runtime.outbox import publish
 from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import EVENTS, Outgoing, client_options
@@ -160,7 +160,7 @@ def test_a_service_reads_its_state_once_before_any_message_comes(fleet):
 
 
 REFUSED = """
-from fleetwhy import service
+from fleetwhy.shells import service
 from fleetwhy_runtime.shell.relay import Relayed
 from fleetwhy_schemas.errors import InputError
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from fleetwhy.replay import connect
+from fleetwhy.client import connect
 from fleetwhy.stack.processes import free_port
 from fleetwhy_runtime.settings import HEALTH_PORTS
 from fleetwhy_runtime.shell.broker import Outgoing

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from fleetwhy.cli import main
-from fleetwhy.on_kafka import send
-from fleetwhy.replay import connect
+from fleetwhy.client import connect
+from fleetwhy.commands.on_kafka import send
 from fleetwhy_runtime.settings import KafkaSettings, Settings
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc

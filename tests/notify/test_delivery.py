@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleetwhy.server import Address, running
+from fleetwhy.shells.server import Address, running
 from fleetwhy.stack.processes import free_port
 from fleetwhy_explainer.notify import metrics
 from fleetwhy_explainer.notify.courier import HOLD

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.shells.pipeline import explain
 from fleetwhy_monitor.measures.promises import NO_PROMISES, Promises
 from tests.reading.classifier import Model, errors, write_log
 from tests.reading.support import log, noted, series

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 from sqlalchemy import select
 
-from fleetwhy.approving import Desk, code
 from fleetwhy.cli import main
-from fleetwhy.replay import connect
+from fleetwhy.client import connect
+from fleetwhy.commands.approving import Desk, code
 from fleetwhy_edge import Agent
 from fleetwhy_edge.runner import open_session
 from fleetwhy_runtime import tokens

@@ -12,10 +12,10 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import create_engine
 
-from fleetwhy.approving import code
 from fleetwhy.cli import main
-from fleetwhy.embedded import Embedded
-from fleetwhy.server import Address, answering, listen
+from fleetwhy.commands.approving import code
+from fleetwhy.shells.embedded import Embedded
+from fleetwhy.shells.server import Address, answering, listen
 from fleetwhy_actions.rollout.signing import make_key
 from fleetwhy_explainer.live import approvals
 from fleetwhy_explainer.notify.setbacks import setbacks

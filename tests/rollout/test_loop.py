@@ -1,6 +1,6 @@
 import pytest
 
-from fleetwhy.server import Address, running
+from fleetwhy.shells.server import Address, running
 from fleetwhy_edge.runner import open_session
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_schemas.command import SwitchModel

@@ -4,7 +4,7 @@ import pickle
 
 from hypothesis import given, settings
 
-from fleetwhy.answering import answer
+from fleetwhy.shells.answering import answer
 from fleetwhy_actions.live.plans import Plans
 from fleetwhy_explainer import Explainer
 from fleetwhy_rootcause.live.diagnoses import Diagnoses

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
+from fleetwhy.shells.pipeline import explain
 from fleetwhy_monitor.monitor import Monitor
 from tests.monitor.plant import WINDOW, Plant, at
 from tests.test_inference_pages import from_fault, healthy, symptom

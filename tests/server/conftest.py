@@ -6,8 +6,8 @@ import pytest
 
 from fleetwhy.cli import main
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
-from fleetwhy.server import Address, running
+from fleetwhy.shells.pipeline import explain
+from fleetwhy.shells.server import Address, running
 from fleetwhy_runtime.store import checkpoints
 from fleetwhy_runtime.store.database import open_folder
 from tests.server.support import PROJECT, Shell

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from fleetwhy.embedded import Embedded
+from fleetwhy.shells.embedded import Embedded
 from fleetwhy_explainer.live.devices import statuses
 from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_runtime.incoming import check

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from fleetwhy.cli import main
-from fleetwhy.server import Address
+from fleetwhy.shells.server import Address
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Attempt, Case

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from fleetwhy.cli import main
-from fleetwhy.replay import Client
+from fleetwhy.client import Client
 from fleetwhy_runtime import tokens
 from tests.server.support import HOUR
 

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import delete, select, update
 
 from fleetwhy.export import read_export
-from fleetwhy.recording import recording
+from fleetwhy.export.recording import recording
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.project import Project

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleetwhy import replay
+from fleetwhy import client
 from fleetwhy_edge import Agent
 from fleetwhy_explainer.web import rate
 from fleetwhy_runtime.store import tables
@@ -40,9 +40,9 @@ def test_a_replay_waits_as_it_is_told(serve, now, database, monkeypatch):
     def sleep(seconds):
         now[0] += seconds
 
-    monkeypatch.setattr(replay, "sleep", sleep)
+    monkeypatch.setattr(client, "sleep", sleep)
     monkeypatch.setattr(wire, "MAX_BATCH_EVENTS", 1)
-    with replay.connect(str(serve().base_url)) as server:
+    with client.connect(str(serve().base_url)) as server:
         server.send(window("a", START + at * WINDOW) for at in range(5))
     assert (stored(database), now[0]) == (5, 25)
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from sqlalchemy import func, select
 
 from fleetwhy.cli import main
+from fleetwhy.client import connect
 from fleetwhy.export import read_export
-from fleetwhy.pipeline import explain
-from fleetwhy.recording import recording
-from fleetwhy.replay import connect
+from fleetwhy.export.recording import recording
+from fleetwhy.shells.pipeline import explain
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.database import open_folder

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from fleetwhy.server import Address, running
+from fleetwhy.shells.server import Address, running
 from fleetwhy_edge.runner import open_session
 from fleetwhy_runtime.store import jobs
 from fleetwhy_schemas.ranking import Request, Wishes

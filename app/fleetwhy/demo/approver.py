@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from fleetwhy.approving import Desk
+from fleetwhy.client import Client
+from fleetwhy.commands.approving import Desk
 from fleetwhy.demo import scenario
 from fleetwhy.errors import ServerError
-from fleetwhy.replay import Client
 from fleetwhy_schemas.model import MODELS_PATH
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.rollout import Choice, Rollout

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fleetwhy.client import connect
 from fleetwhy.demo import run_fleet
 from fleetwhy.demo.approver import NAME, Approver
 from fleetwhy.demo.scenario import Clock
-from fleetwhy.replay import connect
-from fleetwhy.server import Address, running
+from fleetwhy.shells.server import Address, running
 from fleetwhy_actions.rollout.signing import Signer, make_key
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.settings import PREFIX

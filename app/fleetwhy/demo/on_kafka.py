@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Iterable
 
+from fleetwhy.commands.on_kafka import connected, send
 from fleetwhy.demo import PROJECT_FILE, run_fleet
 from fleetwhy.errors import ServerError
-from fleetwhy.on_kafka import connected, send
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_runtime.settings import Settings
 from fleetwhy_runtime.shell.broker import EVENTS, Broker

@@ -34,7 +34,7 @@ def generate(
     cores: int | None,
 ) -> None:
     began = monotonic()  # the budget is the user's wait, so the slow imports come after this
-    from fleetwhy.generating_terminal import steered
+    from fleetwhy.terminal.search import steered
 
     if cores is not None and cores < 1:
         raise InputError("--cores: needs 1 or more")
@@ -99,7 +99,7 @@ def _earlier_models(out: Path) -> set[str]:
 
 
 def _write(out: Path, ranking: Ranking, files: Mapping[str, bytes]) -> None:
-    from fleetwhy.generating_terminal import print_ranking
+    from fleetwhy.terminal.search import print_ranking
     from fleetwhy_explainer.pages import render_ranking
 
     pages = {REPORT: render_ranking(ranking).encode(), RANKING: ranking.model_dump_json(indent=1).encode()}

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy.exc import DatabaseError
 
+from fleetwhy.commands.databases import existing, open_database
 from fleetwhy.errors import ServerError
-from fleetwhy.server import alone_in
-from fleetwhy.serving import existing, open_database
+from fleetwhy.shells.server import alone_in
 from fleetwhy_runtime.files import check_writable
 from fleetwhy_runtime.store.copying import copy_database
 from fleetwhy_runtime.store.database import FILE_NAME, open_folder

@@ -13,8 +13,8 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ValidationError
 from rich.console import Console
 
-from fleetwhy.replay import Client, connect
-from fleetwhy.summary import plain
+from fleetwhy.client import Client, connect
+from fleetwhy.terminal.summary import plain
 from fleetwhy_runtime.settings import RolloutSettings
 from fleetwhy_schemas import wording as w
 from fleetwhy_schemas.base import content_id

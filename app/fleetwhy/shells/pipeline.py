@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
-from fleetwhy.answering import answer
 from fleetwhy.export import Export
+from fleetwhy.shells.answering import answer
 from fleetwhy_explainer import Report
 from fleetwhy_monitor.monitor import Monitor
 from fleetwhy_runtime.ordering import known_at

@@ -14,8 +14,8 @@ import uvicorn
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from fleetwhy.embedded import Embedded
-from fleetwhy.following import site_following
+from fleetwhy.shells.embedded import Embedded
+from fleetwhy.shells.following import site_following
 from fleetwhy_explainer.notify.metrics import publish_notification_metrics
 from fleetwhy_explainer.notify.receivers import receivers
 from fleetwhy_explainer.web import Site, create_app

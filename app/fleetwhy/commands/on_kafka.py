@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sqlalchemy.exc import OperationalError
 
+from fleetwhy.client import encoded
 from fleetwhy.errors import ServerError
-from fleetwhy.replay import encoded
 from fleetwhy_runtime.settings import DatabaseSettings, KafkaSettings, ViewSettings
 from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import Broker, BrokerError, open_broker

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
-from fleetwhy.summary import plain
+from fleetwhy.terminal.summary import plain
 from fleetwhy_explainer.choosing import sentences
 from fleetwhy_schemas.ranking import Ranking, Wishes
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fleetwhy.replay import connect
+from fleetwhy.client import connect
 from fleetwhy_schemas.typed_names import quote
 
 

@@ -9,10 +9,10 @@ from threading import Event, Thread
 
 from threadpoolctl import threadpool_limits
 
-from fleetwhy import roles
-from fleetwhy.memory import free_arrays_at_once, keep_tidy
-from fleetwhy.serving import until_stopped
-from fleetwhy.workers import turns
+from fleetwhy.shells import roles
+from fleetwhy.shells.memory import free_arrays_at_once, keep_tidy
+from fleetwhy.shells.stopping import until_stopped
+from fleetwhy.shells.workers import turns
 from fleetwhy_runtime.project_file import load_project
 from fleetwhy_runtime.settings import HEALTH_PORTS, Settings, unknown_variables
 from fleetwhy_runtime.shell.broker import BrokerError, open_broker

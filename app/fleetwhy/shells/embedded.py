@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from threading import Event, Thread
 
-from fleetwhy.following import FollowingHandler, FollowingStep
-from fleetwhy.workers import turns
+from fleetwhy.shells.following import FollowingHandler, FollowingStep
+from fleetwhy.shells.workers import turns
 from fleetwhy_actions.live.handler import ActionsHandler
 from fleetwhy_explainer.live.handler import ExplainerHandler
 from fleetwhy_monitor.live.fleet_step import FleetStep

@@ -10,7 +10,7 @@ from functools import partial
 from prometheus_client import Histogram
 from sqlalchemy import Connection, select
 
-from fleetwhy.following import FollowingHandler, FollowingStep
+from fleetwhy.shells.following import FollowingHandler, FollowingStep
 from fleetwhy_runtime.incoming import read
 from fleetwhy_runtime.learner import Learner
 from fleetwhy_runtime.messages import Message, Topic
@@ -103,7 +103,7 @@ def _learner(kind: type[Learner], project: Project) -> Role:
 
 
 def explainer(parts: Parts) -> Role:
-    from fleetwhy.server import Address, answering, listen
+    from fleetwhy.shells.server import Address, answering, listen
     from fleetwhy_explainer.live.handler import ExplainerHandler
     from fleetwhy_explainer.notify.metrics import publish_notification_metrics
     from fleetwhy_explainer.notify.receivers import receivers
