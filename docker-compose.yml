@@ -1,4 +1,4 @@
-# See docs/deployment.md. It needs POSTGRES_PASSWORD, VIEWS_PASSWORD and GRAFANA_PASSWORD in a file .env beside it.
+# See docs/operation.md. It needs POSTGRES_PASSWORD, VIEWS_PASSWORD and GRAFANA_PASSWORD in a file .env beside it.
 name: fleetwhy
 
 x-fleetwhy: &fleetwhy
@@ -27,7 +27,7 @@ x-lasting: &lasting
 x-service: &service
   <<: [*fleetwhy, *lasting]
   environment: &environment
-    FLEETWHY_DATABASE_PASSWORD: &password ${POSTGRES_PASSWORD:?put a password of your own in .env, as docs/deployment.md shows}
+    FLEETWHY_DATABASE_PASSWORD: &password ${POSTGRES_PASSWORD:?put a password of your own in .env, as docs/operation.md shows}
   stop_grace_period: 30s
   healthcheck:
     test:
@@ -156,7 +156,7 @@ services:
     command: [fleetwhy, views]
     environment:
       <<: *environment
-      FLEETWHY_VIEWS_PASSWORD: &views-password ${VIEWS_PASSWORD:?put a password of your own in .env, as docs/deployment.md shows}
+      FLEETWHY_VIEWS_PASSWORD: &views-password ${VIEWS_PASSWORD:?put a password of your own in .env, as docs/operation.md shows}
     depends_on:
       postgres: {condition: service_healthy}
 
@@ -165,7 +165,7 @@ services:
     image: grafana/grafana:12.3.1
     ports: ["127.0.0.1:3000:3000"]
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put a password of your own in .env, as docs/deployment.md shows}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put a password of your own in .env, as docs/operation.md shows}
       FLEETWHY_VIEWS_PASSWORD: *views-password
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/fleetwhy/dashboards/fleet.json
       # Each of these would call out of the plant.

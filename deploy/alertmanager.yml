@@ -1,4 +1,4 @@
-# Until `people` has an integration, alerts only show on Alertmanager's page. docs/notifications.md has an example.
+# Until `people` has an integration, alerts only show on Alertmanager's page. docs/operation.md has an example.
 route:
   receiver: people
   group_by: [alertname, project, incident, service, receiver]  # one message for an incident and its follow-ups

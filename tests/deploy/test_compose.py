@@ -45,7 +45,7 @@ def test_no_password_is_built_in():
     variables = [*VARIABLES.items(), *(pair for s in SERVICES.values() for pair in s.get("environment", {}).items())]
     asked = {re.fullmatch(r"\$\{(\w+):\?.+\}", value)[1] for name, value in variables if "PASSWORD" in name}
     assert asked == {"POSTGRES_PASSWORD", "VIEWS_PASSWORD", "GRAFANA_PASSWORD"}
-    assert all(name in (ROOT / "docs/deployment.md").read_text() for name in asked)
+    assert all(name in (ROOT / "docs/operation.md").read_text() for name in asked)
     assert ".env" in (ROOT / ".gitignore").read_text().split()
 
 

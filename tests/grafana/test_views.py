@@ -45,7 +45,7 @@ def test_the_role_reads_each_view_and_nothing_else(postgres, fleet, new_database
 
 def test_the_docs_name_each_view_with_its_columns(postgres, fleet):
     assert main(["views"]) == 0
-    section = (FOLDER.parents[1] / "docs/grafana.md").read_text().partition("## Views")[2]
+    section = (FOLDER.parents[1] / "docs/api.md").read_text().partition("## Views")[2]
     rows = re.findall(r"^\| `(\w+)` \|[^|]+\| `([^`]+)` \|$", section, re.MULTILINE)
     with as_reader(postgres, fleet.role) as reader:
         assert columns(reader) == {(view, column) for view, names in rows for column in names.split(", ")}

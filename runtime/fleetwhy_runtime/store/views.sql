@@ -1,4 +1,4 @@
--- What Grafana and other SQL clients read; docs/grafana.md describes each view. The search path is the fleet's schema.
+-- What Grafana and other SQL clients read; docs/api.md describes each view. The search path is the fleet's schema.
 -- A later release replaces a view in place, so its columns keep their names and types, and new ones come last.
 -- PostgreSQL refuses JSON with an escaped NUL, which a user's text may hold, so that is replaced first.
 

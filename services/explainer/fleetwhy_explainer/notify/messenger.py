@@ -31,7 +31,7 @@ class Messenger:
             app_id="fleetwhy", app_desc="fleetwhy", image_url_mask="", async_mode=False, service_timeout=0
         )
         if (service := Apprise.instantiate(url, self._asset)) is None:
-            advice = "is none that Apprise can use; docs/notifications.md has examples"
+            advice = "is none that Apprise can use; docs/operation.md has examples"
             raise InputError(f"{PREFIX}NOTIFY_URLS: URL {number} {advice}")
         self.kind = type(service).__name__.removeprefix("Notify").lower()
         self._key = _key_of(service)

@@ -1,4 +1,4 @@
-// Sends marked forms to the REST routes, and keeps marked parts of a page up to date. docs/pages.md lists the marks.
+// Sends marked forms to the REST routes, and keeps marked parts of a page up to date. docs/stages/explainer.md lists the marks.
 (() => {
   const clock = new Intl.DateTimeFormat("sv-SE", {
     timeZone: document.documentElement.dataset.zone,
