@@ -6,17 +6,22 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import httpx
+
+from fleetwhy.shells.server import Address, running
 from fleetwhy_edge import Agent
 from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import FILE_NAME, open_folder
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.rollouts import rollouts_of
+from fleetwhy_schemas.project import Project
 from tests.agent.support import Clock, Receiver
 from tests.server.support import HOUR, PROJECT, Shell
 
 RELEASED = Path(__file__).with_name("released")
 KEPT = ("windows", "devices", "changes", "cases", "samples", "incidents", "plans", "journal", "tokens")
+KEPT_SINCE_0009 = ("models", "jobs", "job_files", "decisions", "simulations", "rollouts", "commands", "replies")
 
 
 def unpack(name, path):
@@ -24,10 +29,10 @@ def unpack(name, path):
     return path
 
 
-def rows(path, columns=None):
+def rows(path, columns=None, tables=KEPT):
     with closing(sqlite3.connect(path)) as connection:
         columns = columns or {
-            name: [each[1] for each in connection.execute(f"PRAGMA table_info({name})")] for name in KEPT
+            name: [each[1] for each in connection.execute(f"PRAGMA table_info({name})")] for name in tables
         }
         return columns, {
             name: set(connection.execute(f"SELECT {', '.join(map(json.dumps, own))} FROM {name}"))
@@ -57,6 +62,24 @@ def test_a_database_of_revision_0002_opens_whole_and_its_open_incident_goes_on(t
         shell.live(6 * HOUR, devices=("a", "b", "c"))
         [ended] = shell.incidents
         assert (ended.id, ended.ended_at is not None) == (incident.id, True)
+
+
+def cut_to(now, then):
+    """An answer without the keys that have been added since."""
+    if isinstance(then, dict):
+        return {key: cut_to(now[key], value) for key, value in then.items()}
+    return [cut_to(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
+
+
+def test_a_database_of_revision_0009_opens_whole_with_its_rollout_models_and_job(tmp_path):
+    then = json.loads((RELEASED / "server-0009.json").read_text("utf-8"))
+    columns, before = rows(path := unpack("server-0009", tmp_path / FILE_NAME), tables=KEPT + KEPT_SINCE_0009)
+    assert all(before.values())
+    with open_folder(tmp_path):
+        assert rows(path, columns)[1] == before
+    project = Project(window="1h", metrics={"accuracy": {"better": "higher", "objective": 0.88, "samples": "labelled"}})
+    with running(project, tmp_path, Address()) as url, httpx.Client(base_url=url, timeout=60) as client:
+        assert {route: cut_to(client.get(route).json(), answer) for route, answer in then.items()} == then
 
 
 def test_a_spool_of_format_1_is_sent_whole_and_its_predictions_still_take_labels(tmp_path):
