@@ -20,6 +20,7 @@ def anchors(page):
 def test_each_link_leads_to_a_file_and_to_one_heading(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
+        assert name or anchor
         assert target.exists(), name
         assert not anchor or anchors(target).count(anchor) == 1, f"{name}#{anchor}"
 
