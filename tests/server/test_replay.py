@@ -159,6 +159,14 @@ def test_a_replay_says_when_its_windows_came_too_late(shell, serve, tmp_path, ca
     assert "2 windows came after" in capsys.readouterr().out
 
 
+def test_a_replay_of_the_whole_fleet_says_that_it_waits_because_it_ends_in_the_future(shell, serve, tmp_path, capsys):
+    shell.learn(days=1)
+    rows = [f"2100-01-01T00:{minute}:00Z,{device},1\n" for minute in ("00", "30") for device in DEVICES]
+    (tmp_path / "metrics.csv").write_text("time,device,speed\n" + "".join(rows))
+    assert main(["replay", str(tmp_path), "--to", str(serve(clock=lambda: shell.now).base_url)]) == 0
+    assert "ends in the future" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("end", [START + 2 * DAY, START + 900 * DAY], ids=["judged", "never judged"])
 def test_a_replay_that_is_sent_twice_ends_though_a_partition_lags_by_a_whole_one(shell, end):
     replay(shell, START, START + DAY)

@@ -1,6 +1,7 @@
 """`fleetwhy replay`."""
 
 import os
+import time
 from pathlib import Path
 
 from rich.console import Console
@@ -34,7 +35,11 @@ def _replay_to_server(folder: Path, to: str, ca: Path | None) -> None:
             f"{wording.count(late, 'window')} came after the server had judged that time: stored, but not judged"
         )
     if after.judged_until is None or after.judged_until.timestamp() <= export.windows.times[-1]:
-        notices.append("the export holds less than half of the server's fleet, so it waits for the rest to get as far")
+        notices.append(
+            "the export ends in the future, so its windows wait for their time; check its time zone"
+            if export.windows.times[-1] + export.windows.seconds > time.time()
+            else "the export holds less than half of the server's fleet, so it waits for the rest to get as far"
+        )
     for notice in notices:
         console.print(plain(f"- {notice}", "yellow"))
     sent = wording.count(int(export.windows.present.sum()), "device-window")
