@@ -37,7 +37,7 @@ class ColumnStore:
 
     def _put_away(self, cells: pl.Series) -> tuple[int, int]:
         """Gives the place and the size of the piece in the file."""
-        piece = cells.to_frame().write_ipc(None).getbuffer()
+        piece = cells.to_frame().write_ipc(None).getvalue()
         try:
             place, rest = self._file.seek(0, os.SEEK_END), piece
             while rest:
