@@ -20,10 +20,12 @@ EVENTS, DEAD_LETTERS = "fleetwhy.events", "fleetwhy.dead-letters"
 LARGEST = 64 << 20
 """Bytes of a message between services, which can name every device of a fleet many times."""
 _LARGE = {"max.message.bytes": str(LARGEST)}
+_LASTING = {"retention.ms": "-1", "retention.bytes": str(1 << 30)}
+"""Dead letters wait for a person, and a message between services that expired would come again out of order."""
 _TOPICS: dict[str, dict[str, str]] = {
     EVENTS: {},
-    **dict.fromkeys((*get_args(Topic), COMMANDS_TOPIC), _LARGE),
-    DEAD_LETTERS: _LARGE | {"retention.ms": "-1", "retention.bytes": str(1 << 30)},  # they wait for a person
+    COMMANDS_TOPIC: _LARGE,
+    **dict.fromkeys((*get_args(Topic), DEAD_LETTERS), _LARGE | _LASTING),
 }
 _SASL_ERRORS = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 _T = TypeVar("_T")
