@@ -39,7 +39,7 @@ class ColumnStore:
         """Gives the place and the size of the piece in the file."""
         piece = cells.to_frame().write_ipc(None).getvalue()
         try:
-            place, rest = self._file.seek(0, os.SEEK_END), piece
+            place, rest = self._file.seek(0, os.SEEK_END), memoryview(piece)
             while rest:
                 rest = rest[self._file.write(rest) :]
         except OSError as error:
