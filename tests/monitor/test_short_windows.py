@@ -1,6 +1,7 @@
 """Windows under ten minutes are not kept for a whole day, but learnt from as blocks."""
 
 import pickle
+import zlib
 from datetime import timedelta
 
 import numpy as np
@@ -97,7 +98,8 @@ def test_a_checkpoint_of_many_parts_comes_back_whole_or_not_at_all(troubled, tmp
     store, monitor = checkpoints.Checkpoints("test", ["fleetwhy_monitor", "fleetwhy_schemas"]), troubled[0].monitor
     with open_folder(tmp_path) as database, database.writing() as connection:
         for _ in range(2):
-            size = store.save(connection, "", monitor)
+            store.save(connection, "", monitor)
+        size = sum(len(zlib.decompress(each)) for each in connection.scalars(select(tables.checkpoints.c.state)))
         names = sorted(connection.scalars(select(tables.checkpoints.c.name)))
         assert len(names) == -(-size // 20_000) > 10
         assert store.load(connection, "").snapshot() == monitor.snapshot() != []
