@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetwhy_edge.summaries import Confusion, Groups, Moments, Predictions, Quantiles, Tally
-from fleetwhy_edge.summaries.groups import ROWS_AT_ONCE
+from fleetwhy_edge.summaries.blocks import ROWS_AT_ONCE, narrowly, side_by_side
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
 VALUES = st.lists(st.floats(-1e6, 1e6, width=32) | st.just(math.nan), max_size=40).map(np.float32)
@@ -87,6 +87,27 @@ def test_groups_of_a_long_log_and_of_several_columns_are_each_group_alone():
         np.testing.assert_equal(np.array(moments.figures)[:, 1, group], np.ravel(whole(Moments, own).figures))
         assert totals[1, group] == Groups.single(len(own)).total(own)[0]
         assert tally.at(np.array([group]), 2) == (codes[index == group] == 2).sum()
+
+
+@pytest.mark.parametrize(("last", "size"), [(127, 1), (128, 2), (-128, 1), (-129, 2), (1 << 31, 8)])
+def test_a_column_is_as_narrow_as_its_last_block_allows(last, size):
+    column = np.append(np.arange(2 * ROWS_AT_ONCE) % 100, last)
+    result = narrowly(np.positive, column)
+    assert result.itemsize == size
+    assert (result == column).all()
+
+
+def test_narrow_keys_and_codes_do_not_overflow():
+    keys, codes = np.arange(-128, 128, 2, np.int8).repeat(2)[::-1], np.full(256, 127, np.int8)
+    found, groups = Groups.by(keys)
+    assert (found[groups.index] == keys).all()
+    assert (Tally.of(groups, codes).at(np.arange(128), 127) == 2).all()
+
+
+def test_rows_side_by_side_keep_their_order_across_blocks():
+    index = np.random.default_rng(2).integers(0, 100, 3 * ROWS_AT_ONCE + 5, np.int8)
+    order = side_by_side(index, np.append(0, np.bincount(index).cumsum()))
+    assert (order == index.argsort(kind="stable")).all()
 
 
 def test_summaries_stay_small_however_varied_the_values():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fleetwhy.export.predicts import predicts_amounts, probability_columns
 from fleetwhy_edge.summaries import Confusion, Groups, Predictions, Tally
+from fleetwhy_edge.summaries.blocks import blocks
 from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
 from fleetwhy_monitor.measures import (
     Calibration,
@@ -118,7 +119,7 @@ class Classes:
         """The labelled rows, added up by their group and the window in which their label arrived."""
         group, arrived = np.arange(groups.size), timing.start
         if timing.arrived is not None:
-            rows, index = self.labelled, groups.index[self.labelled]
+            rows, index = self.labelled, groups.index[self.labelled].astype(np.int64)
             waits, wait = distinct(timing.arrived[rows] - timing.start[index])
             pairs, pair = distinct(index * len(waits) + wait)
             confusion = Confusion.of(Groups(pair, len(pairs)), self._predictions[rows], self._labels[rows])
@@ -141,7 +142,9 @@ class Classes:
             self._probability("score") if "score" in self._table else np.full(len(self._table), np.nan, np.float32)
         )
         for code, values in self._probabilities(read):
-            np.copyto(confidences, values, where=(self._predictions == code) & np.isnan(confidences))
+            for some in blocks(len(values)):
+                own = np.flatnonzero((self._predictions[some] == code) & np.isnan(confidences[some]))
+                confidences[some][own] = values[some][own]
         unknown = pl.Series(self.answered & np.isnan(confidences))
         self._table.note_rows(
             unknown, "left {rows} out of the estimates, for want of the predicted class's probability"

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fleetwhy.export.log import DAY, SECOND, Log
+from fleetwhy_edge.summaries.blocks import Narrow, blocks, narrowly
 from fleetwhy_edge.summaries.groups import Floats, Ints
 from fleetwhy_schemas.base import utc
 
@@ -29,32 +30,28 @@ class Grid:
     stamped: bool = False
     """Whether each row of metrics is a window of its own, whose stamp may come a little early."""
 
-    def slot(self, time: Ints) -> Ints:
+    def slot(self, time: Ints) -> Narrow:
         """The number of the window that holds each time, given in microseconds."""
-        slot = time - self.origin * SECOND
-        slot //= self.seconds * SECOND
-        return slot
+        return narrowly(lambda time: (time - self.origin * SECOND) // (self.seconds * SECOND), time)
 
-    def start(self, slot: Ints) -> Ints:
-        return self.origin + slot * self.seconds
+    def start(self, slot: Narrow) -> Ints:
+        return self.origin + np.multiply(slot, self.seconds, dtype=np.int64)
 
-    def place(self, log: Log) -> Ints:
+    def place(self, log: Log) -> Narrow:
         """The window of each row of metrics. 09:59:58 stands for 10:00, unless it follows closely on another row."""
         length, slot = self.seconds * SECOND, self.slot(log.time)
-        late = slot * -length
-        late += log.time
-        late -= self.origin * SECOND
-        if not self.stamped or late.max() < length * 3 // 4:
+        lateness = (log.time[some] - self.start(slot[some]) * SECOND for some in blocks(len(slot)))
+        if not self.stamped or all(late.max() < length * 3 // 4 for late in lateness):
             return slot
-        rows = pl.DataFrame({"series": log.series, "time": log.time, "late": late})
+        rows = pl.DataFrame({"series": log.series, "time": log.time})
+        rows = rows.with_columns(late=(pl.col("time") - self.origin * SECOND) % length)
         stamps = rows.unique().sort("series", "time")
         # A series that is always stamped late in its windows must not be pushed back and forth over their ends.
         usual = ((pl.col("late") + length // 8) % length).head(3).quantile(0.5, "lower")
         alone = pl.col("time").diff().fill_null(length) >= length // 2
         early = (pl.col("late") >= length * 3 // 4) & ((usual < length * 5 // 8) & alone).over("series")
         moved = rows.join(stamps.with_columns(early=early), on=["series", "time"], how="left", maintain_order="left")
-        slot += moved["early"].to_numpy()
-        return slot
+        return narrowly(np.add, slot, moved["early"].to_numpy())
 
 
 def grid_of_metrics(log: Log, seconds: int | None, zone: str) -> Grid:

@@ -12,7 +12,8 @@ from fleetwhy.export.log import SECOND, read_log
 from fleetwhy.export.predicts import probability_columns
 from fleetwhy.export.sheet import Sheet
 from fleetwhy_edge.summaries import Groups, Quantiles
-from fleetwhy_edge.summaries.groups import Floats, Ints, distinct
+from fleetwhy_edge.summaries.blocks import Narrow, narrowly
+from fleetwhy_edge.summaries.groups import Floats, Ints
 from fleetwhy_monitor.measures import InputMeasures, References, latency
 from fleetwhy_runtime.derived import DERIVED
 from fleetwhy_runtime.tables import Table, array_of, numbers
@@ -48,12 +49,12 @@ class InferenceLog:
         arrival = np.maximum(self.log.label_time.fill_null(time).to_numpy(), self.log.time)
         return arrival if (arrival > self.log.time)[self._answers.labelled].any() else None
 
-    def arrival_slots(self, grid: Grid, last: int) -> Ints:
+    def arrival_slots(self, grid: Grid, last: int) -> Narrow:
         """The windows, up to the last, in which labels arrived."""
         slots = grid.slot(self.log.time[:0] if self._arrival is None else self._arrival[self._answers.labelled])
         return slots[slots <= last]
 
-    def fill(self, sheet: Sheet, slot: Ints, names: dict[str, str]) -> None:
+    def fill(self, sheet: Sheet, slot: Narrow, names: dict[str, str]) -> None:
         """Put in the metrics, under `names`, with each label in the window of its inference."""
         groups, device, slots = self._groups(slot)
         reference = self._table.project.reference
@@ -77,15 +78,12 @@ class InferenceLog:
         for group, metric, text in inputs.remarks():
             sheet.remark(int(cells[group]), names[metric], text)
 
-    def _groups(self, slot: Ints) -> tuple[Groups, Ints, Ints]:
+    def _groups(self, slot: Narrow) -> tuple[Groups, Ints, Ints]:
         """The windows of each device, sorted by device and time, with the device and the slot of each."""
         first = int(slot.min())
         span = int(slot.max()) - first + 1
-        keys = np.multiply(self.log.device, span, dtype=np.int64)
-        keys += slot
-        keys -= first
-        found, index = distinct(keys)
-        return Groups(index, len(found)), found // span, found % span + first
+        found, groups = Groups.by(narrowly(lambda device, slot: device * span + (slot - first), self.log.device, slot))
+        return groups, found // span, found % span + first
 
     def arrivals(self, sheet: Sheet) -> Arrivals | None:
         if self._arrival is None:
@@ -94,8 +92,7 @@ class InferenceLog:
         rows = self._answers.labelled & (slot <= sheet.slots[-1])
         too_late = pl.Series(self._answers.labelled & ~rows)
         self._table.note_rows(too_late, "the labels of {rows} arrived after the last window, so they open no incident")
-        cells, index = distinct(sheet.cells(slot[rows], self.log.devices, self.log.device[rows]))
-        groups = Groups(index, len(cells))
+        cells, groups = Groups.by(sheet.cells(slot[rows], self.log.devices, self.log.device[rows]))
         delay = groups.mean((self._arrival[rows] - self.log.time[rows]) / SECOND)
         return Arrivals(cells, self._answers.of_labels(groups, rows), delay)
 

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from fleetwhy.export.log import read_log
 from fleetwhy.export.sheet import MOST_METRICS, Sheet
 from fleetwhy_edge.summaries import Groups
-from fleetwhy_edge.summaries.groups import Floats, Ints, distinct, ratio
+from fleetwhy_edge.summaries.blocks import Narrow, counted, side_by_side
+from fleetwhy_edge.summaries.groups import Floats, Ints, ratio
 from fleetwhy_runtime.tables import Table, array_of, encode, holds_numbers, parse_numbers
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.typed_names import match, quote, quotes
 
-Rows = slice | NDArray[np.int32]
+Rows = slice | Narrow
 
 
 class MetricsTable:
@@ -28,8 +29,8 @@ class MetricsTable:
         self._rows: dict[str, Rows]
         if self._long:
             found, (code,) = encode(table, "metric")
-            parts = np.split(np.argsort(code, kind="stable").astype(np.int32), np.cumsum(np.bincount(code))[:-1])
-            self._rows = dict(zip(found, parts, strict=True))
+            starts = np.append(0, counted(code, len(found))[:-1].cumsum())
+            self._rows = dict(zip(found, np.split(side_by_side(code, starts), starts[1:]), strict=True))
             values, text = parse_numbers(table, "value")
             self._parsed = values.cast(pl.Float32).rechunk(), text
             if table.others:
@@ -43,7 +44,7 @@ class MetricsTable:
         """The metrics, and any columns of text."""
         return list(self._found)
 
-    def fill(self, sheet: Sheet, slot: Ints) -> None:
+    def fill(self, sheet: Sheet, slot: Narrow) -> None:
         """Rows in one window give their mean, weighted by their samples. Samples are added up."""
         settings = self._table.project.metrics
         samples = {name: match(each.samples, self._found) for name, each in settings.items() if each.samples}
@@ -61,7 +62,7 @@ class MetricsTable:
                 sheet.put(name, targets, _mean(groups, values, self._weights(name, samples.get(name))))
         self._table.note_rows(pl.Series(repeated), "merged {rows} with an earlier row of the same time and device")
 
-    def _place(self, sheet: Sheet, slot: Ints, rows: Rows, repeated: NDArray[np.bool_]) -> tuple[Ints, Groups | None]:
+    def _place(self, sheet: Sheet, slot: Narrow, rows: Rows, repeated: NDArray[np.bool_]) -> tuple[Ints, Groups | None]:
         """The cells that these rows fill, and their groups unless each has just one row. Marks what is `repeated`."""
         own = sheet.cells(slot[rows], self.log.devices, self.log.device[rows])
         filled = np.zeros_like(sheet.present)
@@ -69,10 +70,10 @@ class MetricsTable:
         sheet.present |= filled
         if np.count_nonzero(filled) == len(own):
             return own, None
-        targets, index = distinct(own)
-        stamps = pl.DataFrame({"cell": index, "time": self.log.time[rows]})
+        targets, groups = Groups.by(own)
+        stamps = pl.DataFrame({"cell": groups.index, "time": self.log.time[rows]})
         repeated[rows] = ~stamps.select(pl.struct(pl.all()).is_first_distinct()).to_series()
-        return targets, Groups(index, len(targets))
+        return targets, groups
 
     def _values(self, name: str, counts: bool = False) -> NDArray[Any] | None:
         """None for a column of text, unless the project takes it for numbers."""

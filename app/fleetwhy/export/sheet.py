@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetwhy.export.grid import Grid
+from fleetwhy_edge.summaries.blocks import Narrow
 from fleetwhy_edge.summaries.groups import Ints, distinct
 from fleetwhy_runtime.tables import Codes
 from fleetwhy_schemas.batch import Remark, Windows
@@ -21,9 +22,9 @@ MOST_VALUES = 1_000_000_000
 class Sheet:
     """The windows in which something happened, by the devices. A cell is one window of one device, as one number."""
 
-    def __init__(self, path: Path, grid: Grid, slots: Iterable[Ints], devices: Iterable[str], columns: int) -> None:
+    def __init__(self, path: Path, grid: Grid, slots: Iterable[Narrow], devices: Iterable[str], columns: int) -> None:
         self.grid = grid
-        self.slots = np.unique(np.concatenate([distinct(each)[0] for each in slots]))
+        self.slots = np.unique(np.concatenate([distinct(each, narrow=True)[0] for each in slots]))
         self.devices = tuple(sorted(set(devices)))
         self._places = {name: number for number, name in enumerate(self.devices)}
         if columns > MOST_METRICS:
@@ -39,8 +40,8 @@ class Sheet:
         self._values = np.full((len(self.present), columns), np.nan, np.float32)
         self._columns: list[str] = []
 
-    def cells(self, slot: Ints, devices: Sequence[str], device: Codes) -> Ints:
-        slots, which = distinct(slot)
+    def cells(self, slot: Narrow, devices: Sequence[str], device: Codes) -> Ints:
+        slots, which = distinct(slot, narrow=True)
         rows = np.searchsorted(self.slots, slots) * len(self.devices)
         cells = rows[which]
         cells += np.array([self._places[name] for name in devices], np.int32)[device]

@@ -10,23 +10,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+from fleetwhy_edge.summaries.blocks import ROWS_AT_ONCE, Narrow, blocks, counted, narrowest, side_by_side
+from fleetwhy_edge.summaries.blocks import Ints as Ints
+
 Floats = NDArray[np.float64]
 
-ROWS_AT_ONCE = 1 << 16
-"""Arrays of this length stay in the processor's cache, and need no fresh memory."""
 
+def distinct(keys: NDArray[np.integer[Any]], narrow: bool = False) -> tuple[Ints, Narrow]:
+    """The sorted distinct keys, and each key's place among them; without sorting, where the keys lie close.
 
-def distinct(keys: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
-    """The sorted distinct keys, and each key's place among them; without sorting, where the keys lie close."""
+    The places have 64 bits, unless they are asked to be `narrow`.
+    """
     lowest, highest = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
     if highest - lowest >= 4 * len(keys):
         found, place = np.unique(keys, return_inverse=True)
         return found.astype(np.int64), place
-    offsets = np.subtract(keys, lowest, dtype=np.int64) if lowest else keys.astype(np.int64, copy=False)
     used = np.zeros(highest - lowest + 1, np.bool_)
-    used[offsets] = True
-    return np.flatnonzero(used) + lowest, offsets if used.all() else (np.cumsum(used) - 1)[offsets]
+    for some in blocks(len(keys)):
+        used[np.subtract(keys[some], lowest, dtype=np.int64)] = True
+    found = np.flatnonzero(used)
+    places, place = (np.empty(len(each), narrowest(0, len(found)) if narrow else np.int64) for each in (used, keys))
+    places[found] = np.arange(len(found))
+    for some in blocks(len(keys)):
+        place[some] = places.take(np.subtract(keys[some], lowest, dtype=np.int64))
+    return found + lowest, place
 
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
@@ -38,7 +45,7 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
 class Runs:
     """Some groups with the rows of each side by side: about `ROWS_AT_ONCE` in all."""
 
-    def __init__(self, groups: Ints, rows: Ints, places: slice | Ints) -> None:
+    def __init__(self, groups: Ints, rows: Ints, places: slice | Narrow) -> None:
         self.groups, self.rows, self._places = groups, rows, places
         self._starts = rows.cumsum() - rows
 
@@ -59,10 +66,16 @@ class Groups:
     Values have the rows along their last axis, so several columns can go in at once. Results have the groups there.
     """
 
-    def __init__(self, index: Ints, size: int) -> None:
+    def __init__(self, index: Narrow, size: int) -> None:
         self.index = index
         self.size = size
-        self.rows: Ints = np.bincount(index, minlength=size)
+        self.rows = counted(index, size)
+
+    @classmethod
+    def by(cls, keys: Narrow) -> tuple[Ints, Groups]:
+        """The sorted distinct keys, and a group for each."""
+        found, index = distinct(keys, narrow=True)
+        return found, cls(index, len(found))
 
     @classmethod
     def single(cls, rows: int) -> Groups:
@@ -101,20 +114,18 @@ class Groups:
         spans = ((slice(first, end), slice(starts[first], starts[end])) for first, end in pairwise(cuts))
         return [Runs(groups[some], rows[some], places if order is None else order[places]) for some, places in spans]
 
-    def _layout(self) -> tuple[Ints, Ints | None]:
+    def _layout(self) -> tuple[Ints, Narrow | None]:
         """The groups that have rows, and the rows in that order of groups, unless they are in it already."""
         groups = np.flatnonzero(self.rows)
         if (self.index[1:] >= self.index[:-1]).all():
             return groups, None
         # Each group goes where one of its rows is, so a log is gathered from nearby, by whatever it is sorted.
-        row, place = np.arange(len(self.index), dtype=np.uint32), np.zeros(self.size, np.int64)
-        place[self.index] = row
-        # Sorting numbers that carry their row in the low bits is several times faster than argsort.
-        keys = (place << 32).take(self.index)
-        keys |= row
-        keys.sort()
-        keys &= (1 << 32) - 1
-        return groups[place[groups].argsort()], keys
+        place = np.zeros(self.size, np.int64)
+        for some in blocks(len(self.index)):
+            place[self.index[some].astype(np.intp)] = np.arange(some.start, some.stop)
+        groups = groups[place[groups].argsort()]
+        place[groups] = self.rows[groups].cumsum() - self.rows[groups]
+        return groups, side_by_side(self.index, place)
 
 
 def _total(runs: Runs, gathered: NDArray[Any]) -> list[Floats]:

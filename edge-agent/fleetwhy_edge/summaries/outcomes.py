@@ -30,9 +30,9 @@ class Confusion:
     def of(cls, groups: Groups, predictions: Codes, labels: Codes) -> Confusion:
         known = (predictions >= 0) & (labels >= 0)
         return cls(
-            Tally.of(groups, np.where(known, predictions, -1)),
-            Tally.of(groups, np.where(known, labels, -1)),
-            Tally.of(groups, np.where(predictions == labels, labels, -1)),
+            Tally.of(groups, _only(predictions, known)),
+            Tally.of(groups, _only(labels, known)),
+            Tally.of(groups, _only(labels, predictions == labels)),
         )
 
     def merge(self, other: Confusion) -> Confusion:
@@ -60,15 +60,20 @@ class Predictions:
         probabilities: Iterable[tuple[int, NDArray[np.floating[Any]]]] = (),
     ) -> Predictions:
         known = (predictions >= 0) & ~np.isnan(confidences)
-        codes = np.where(known, predictions, -1)
+        codes = _only(predictions, known)
         predicted, steps = Tally.of(groups, codes), confidences * np.float32(_STEPS)
         sums = Tally.of(groups, codes, np.rint(steps, out=steps)).at(predicted.group, predicted.code) / _STEPS
-        totals = {code: groups.total(values * known) for code, values in probabilities}
+        totals = {code: groups.total(values if known.all() else values * known) for code, values in probabilities}
         return cls(predicted, Tally(groups.size, predicted.group, predicted.code, sums), _dense(groups.size, totals))
 
     def merge(self, other: Predictions) -> Predictions:
         probability = self.probability and other.probability and self.probability.merge(other.probability)
         return Predictions(self.predicted.merge(other.predicted), self.confidence.merge(other.confidence), probability)
+
+
+def _only(codes: Codes, kept: NDArray[np.bool_]) -> Codes:
+    """The others become -1, which has every bit set. Choosing with `np.where` takes ten times as long."""
+    return codes | (kept.view(np.int8) - 1)
 
 
 def _dense(size: int, totals: dict[int, Floats]) -> Tally | None:

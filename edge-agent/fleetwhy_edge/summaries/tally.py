@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetwhy_edge.summaries.groups import ROWS_AT_ONCE, Floats, Groups, Ints, distinct
+from fleetwhy_edge.summaries.blocks import blocks
+from fleetwhy_edge.summaries.groups import Floats, Groups, Ints, distinct
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,22 @@ class Tally:
         """The code -1 is a missing value. With `weights`, a row counts for that much, and 0 leaves no entry."""
         width = int(codes.max(initial=0)) + 2
         counts: NDArray[Any]
+
+        def keys_of(rows: slice) -> Ints:
+            keys = np.multiply(groups.index[rows], width, dtype=np.int64)
+            keys += codes[rows]
+            keys += 1
+            return keys
+
         if groups.size * width <= 2 * len(codes):  # counting is faster than sorting, while the table is small
             keys, counts = np.arange(groups.size * width), np.zeros(groups.size * width)
-            for some in (slice(first, first + ROWS_AT_ONCE) for first in range(0, len(codes), ROWS_AT_ONCE)):
+            for some in blocks(len(codes)):
                 amounts = 1.0 if weights is None else weights[some].astype(np.float64)
-                np.add.at(counts, groups.index[some] * width + codes[some] + 1, amounts)
+                np.add.at(counts, keys_of(some), amounts)
         elif weights is None:
-            keys, counts = np.unique(groups.index * width + codes + 1, return_counts=True)
+            keys, counts = np.unique(keys_of(slice(None)), return_counts=True)
         else:
-            keys, place = distinct(groups.index * width + codes + 1)
+            keys, place = distinct(keys_of(slice(None)))
             counts = np.bincount(place, weights)
         group, code = np.divmod(keys[counts > 0], width)
         return cls(groups.size, group[code > 0], code[code > 0] - 1, counts[counts > 0][code > 0].astype(np.float64))
