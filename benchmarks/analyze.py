@@ -35,9 +35,13 @@ def beside(unit: str, size: int, cost: Cost, rates: dict[str, float], least: flo
 
 
 def windows(scratch: Path, seed: int) -> bool:
-    size, cost = measure(scratch / "fleet", plant, seed, 480)
-    rates = peers.ask("river", ("river", "polars"), scratch / "fleet/metrics.parquet", 24)
-    return beside("values", size, cost, rates, least=2)
+    """Our time grows with the incidents and River's does not. So: as many as 48 devices have, and ten times that."""
+    met = []
+    for faults in (12, 120):
+        size, cost = measure(folder := scratch / f"fleet {faults}", plant, seed, 480, 16, 0, faults)
+        rates = peers.ask("river", ("river", "polars"), folder / "metrics.parquet", 24)
+        met.append(beside(f"values, {faults} faults a week", size, cost, rates, least=2))
+    return all(met)
 
 
 def inferences(scratch: Path, seed: int) -> bool:

@@ -10,9 +10,9 @@ from tests.simulator import simulate
 LOG_DEVICES, ROWS_A_WINDOW = 10, 1000
 
 
-def plant(folder: Path, seed: int, devices: int = 48, weeks: int = 16, cases: int = 0) -> int:
+def plant(folder: Path, seed: int, devices: int = 48, weeks: int = 16, cases: int = 0, faults_a_week: int = 0) -> int:
     """`cases` repeats the plant's tickets before its first day, up to that many."""
-    simulate(folder, seed, devices=devices, weeks=weeks, window_minutes=15)
+    simulate(folder, seed, devices=devices, weeks=weeks, window_minutes=15, faults_a_week=faults_a_week)
     if cases:
         own = pl.read_csv(folder / "cases.csv", infer_schema=False)
         times = pl.col("start", "end")

@@ -18,14 +18,24 @@ HISTORY_SHARE = 11 / 16
 
 
 def simulate(
-    folder, seed, *, devices=48, weeks=16, kind="tidy", window_minutes=None, tickets=True, harmless_ratio=None
+    folder,
+    seed,
+    *,
+    devices=48,
+    weeks=16,
+    kind="tidy",
+    window_minutes=None,
+    tickets=True,
+    harmless_ratio=None,
+    faults_a_week=None,
 ) -> dict:
     """Write an export to `folder` and return its truth.
 
     A "healthy" plant has harmless changes and planned stops, but no fault or pattern. An "ordered" one is tidy,
     and has pairs of causes that differ only in which metrics move first. Besides the scored `incidents`, the truth
     lists the earlier ones under `history`, and each one's `variant`, `size` and `change`.
-    `harmless_ratio` sets how many harmless changes there are for each harmful one.
+    `harmless_ratio` sets how many harmless changes there are for each harmful one. Unless `faults_a_week` is given, a
+    larger plant has more faults.
     """
     if kind not in KINDS:
         raise ValueError(f"kind must be one of {KINDS}")
@@ -39,7 +49,7 @@ def simulate(
 
     add_planned_stops(plant)
     patterns = [] if kind == "healthy" else draw_patterns(plant, metrics)
-    faults = [] if kind == "healthy" else draw_faults(plant, metrics, causes, split)
+    faults = [] if kind == "healthy" else draw_faults(plant, metrics, causes, split, faults_a_week)
     harmful = sum(bool(fault.cause.change) for fault in faults)
     add_harmless_changes(plant, metrics, harmless_ratio and harmless_ratio * harmful)
     if plant.rough:

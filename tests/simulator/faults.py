@@ -48,10 +48,10 @@ class Fault:
         }
 
 
-def draw_faults(plant, metrics, causes, split):
+def draw_faults(plant, metrics, causes, split, a_week=None):
     """In order of time. A fault for which there is no room is left out."""
     rng, faults = plant.rng, []
-    for _ in range(round(max(plant.size * FAULTS_PER_DEVICE_WEEK, 4) * plant.weeks)):
+    for _ in range(round((a_week or max(plant.size * FAULTS_PER_DEVICE_WEEK, 4)) * plant.weeks)):
         late = rng.integers(len(plant.times)) >= split
         span = (split, len(plant.times)) if late else (min(plant.rows(QUIET_START_HOURS), split - 1), split)
         weights = np.array([cause.frequency * (late or not cause.novel) for cause in causes])
