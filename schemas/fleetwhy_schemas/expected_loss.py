@@ -53,9 +53,10 @@ def _outlay(action: Action, listed: Sequence[Action], stakes: NoAction, rate: fl
     """Cost, downtime and waiting. A figure that is not known counts as the worst listed, or it would be a bargain."""
 
     def figure(name: Figure) -> float:
-        known = [span for each in listed if (span := getattr(each, name))]
         own: Range | None = getattr(action, name)
-        return own.expected if own else max((span.expected for span in known), default=0)
+        if own:
+            return own.expected
+        return max((span.expected for each in listed if (span := getattr(each, name))), default=0)
 
     price = stakes.downtime_cost_per_hour or 0
     stopped = figure("downtime_minutes") / 60 if price else 0

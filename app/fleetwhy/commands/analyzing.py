@@ -1,6 +1,8 @@
 """`fleetwhy analyze` and `fleetwhy init`."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -18,6 +20,17 @@ from fleetwhy_schemas.report import Report
 _EXPORT_FILES = {"metrics", "inferences", "devices", "changes", "cases", "project"}
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A report is millions of objects that all live to the end, so a search for garbage would find none."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collecting()
 def analyze(folder: Path, json: Path | None = None, html: Path | None = None, metrics: Path | None = None) -> None:
     _check_outputs(folder, [path for path in (json, html, metrics) if path])
     with working("Reading"):

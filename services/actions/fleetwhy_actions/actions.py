@@ -34,7 +34,7 @@ class Actions:
     """
 
     def __init__(self, project: Project, packs: bool = True) -> None:
-        self.project, self._record, self._catalogue = project, Record(), Catalogue(project)
+        self.project, self._record, self._catalogue = project, Record(packs), Catalogue(project)
         self._options = Options(self._record, self._catalogue)
         self.answers = Shelf(Plan, packs)
         """By incident: the plan for its latest diagnosis."""

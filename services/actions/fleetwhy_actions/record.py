@@ -53,8 +53,8 @@ class Record:
     Taking a case out and putting it back leaves no trace, so a ranking that is not made changes no other.
     """
 
-    def __init__(self) -> None:
-        self.cases, self.spellings = Shelf(Case), Spellings()
+    def __init__(self, packs: bool) -> None:
+        self.cases, self.spellings = Shelf(Case, packs), Spellings()
         self._numbers: dict[str, int] = {}
         self.by_cause: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
         self.by_action: defaultdict[str, dict[str, Tally]] = defaultdict(dict)

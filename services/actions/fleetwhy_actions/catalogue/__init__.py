@@ -24,7 +24,7 @@ REMEDIES: dict[str, Remedy] = {
 
 class Catalogue:
     def __init__(self, project: Project) -> None:
-        built_in = yaml.safe_load((files(__name__) / "actions.yaml").read_bytes())
+        built_in = yaml.load((files(__name__) / "actions.yaml").read_bytes(), yaml.CSafeLoader)
         entries = {name: ActionSettings(**entry) for name, entry in built_in.items()}
         own, built_in_names = {}, {fold(name): name for name in entries}
         for name, entry in project.actions.items():

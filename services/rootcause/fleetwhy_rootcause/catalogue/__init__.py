@@ -32,7 +32,7 @@ class Guess:
 
 class Catalogue:
     def __init__(self, project: Project) -> None:
-        built_in = yaml.safe_load((files(__name__) / "causes.yaml").read_bytes())
+        built_in = yaml.load((files(__name__) / "causes.yaml").read_bytes(), yaml.CSafeLoader)
         entries = {fold(name): (name, CauseSettings(**entry)) for name, entry in built_in.items()}
         for name, own in project.causes.items():
             _, base = entries.pop(fold(name), (name, CauseSettings()))

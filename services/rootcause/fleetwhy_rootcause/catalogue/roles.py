@@ -35,7 +35,9 @@ def mentions(name: str, words: Iterable[str]) -> bool:
 
 class Roles:
     def __init__(self, project: Project) -> None:
-        self._words: dict[str, list[str]] = yaml.safe_load((files(__package__) / "roles.yaml").read_bytes())
+        self._words: dict[str, list[str]] = yaml.load(
+            (files(__package__) / "roles.yaml").read_bytes(), yaml.CSafeLoader
+        )
         self._given: dict[str, str | None] = {fold(name): settings.role for name, settings in project.metrics.items()}
         self._known: dict[str, str | None] = {}
 
