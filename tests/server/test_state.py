@@ -14,7 +14,7 @@ from sqlalchemy import delete, func, select, text, update
 from fleetwhy.cli import main
 from fleetwhy_actions.live.handler import ActionsHandler
 from fleetwhy_explainer.live.handler import ExplainerHandler
-from fleetwhy_monitor.live import fleet_step
+from fleetwhy_monitor.live import watches
 from fleetwhy_monitor.live.watch import Watch
 from fleetwhy_monitor.measures.measurer import Measurer
 from fleetwhy_rootcause.live.handler import RootcauseHandler
@@ -112,12 +112,12 @@ def test_a_new_objective_pages_for_what_is_wrong_now_and_not_for_the_past(shell)
 def test_a_rebuild_reads_a_bounded_history(shell, paged, monkeypatch):
     with shell.database.writing() as connection:
         connection.execute(delete(tables.checkpoints))
-    monkeypatch.setattr(fleet_step, "REBUILT_FROM", 100)
+    monkeypatch.setattr(watches, "REBUILT_FROM", 100)
     starts, read = [], Watch.read
     monkeypatch.setattr(Watch, "read", lambda self, *more: starts.append(self.position) or read(self, *more))
     shell.restart()
     shell.work()
-    assert min(starts) == shell.now - fleet_step.SHORTEST_REBUILD
+    assert min(starts) == shell.now - watches.SHORTEST_REBUILD
     assert [(each.id, each.ended_at) for each in shell.incidents] == [(paged.id, None)]
 
 
@@ -149,7 +149,7 @@ def test_a_rebuild_for_a_new_metric_measures_nothing_again_and_keeps_the_referen
         report(0)
     drift, measured, measure = report(5), [], Measurer.measure
     monkeypatch.setattr(Measurer, "measure", lambda self, batch: measured.extend(batch) or measure(self, batch))
-    monkeypatch.setattr(fleet_step, "_rebuild_from", lambda *_: shell.now - 2 * WINDOW)
+    monkeypatch.setattr(watches, "_rebuild_from", lambda *_: shell.now - 2 * WINDOW)
     assert report(5, vibration=1.0) > 0.9 * drift > 0.5
     assert [each.start for each in measured] == [shell.now - WINDOW]
 
@@ -160,7 +160,7 @@ def test_the_database_is_whole_without_its_checkpoint(shell, always_saving, dama
     shell.live(3 * HOUR, drops=FAULT)
     before = shell.incidents
     with shell.database.writing() as connection:
-        assert connection.execute(damage).rowcount == 4
+        assert connection.execute(damage).rowcount == 3
     shell.restart()
     shell.work()
     assert shell.incidents == before

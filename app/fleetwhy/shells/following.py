@@ -16,7 +16,7 @@ from fleetwhy_schemas.project import Project
 
 if TYPE_CHECKING:
     from fleetwhy_explainer.web import Site
-    from fleetwhy_runtime.shell.lead import Step
+    from fleetwhy_monitor.live.fleet_step import FleetStep
 
 _log = logging.getLogger(__name__)
 
@@ -30,15 +30,21 @@ class FollowingHandler:
 
 
 class FollowingStep:
-    def __init__(self, file: Project, make: Callable[[Project], "Step"]) -> None:
-        self._step = Following(file, make)
+    """The step outlives an edit: the monitor that it has goes on judging until a new one is ready."""
+
+    def __init__(self, file: Project, make: Callable[[Project], "FleetStep"]) -> None:
+        self._step = make(file)
+        self._following = Following(file, self._use)
 
     def step(self, connection: Connection, now: float) -> bool:
-        return self._step(connection).step(connection, now)
+        return self._following(connection).step(connection, now)
 
     def interrupt(self) -> None:
-        if self._step.made:
-            self._step.made.interrupt()
+        self._step.interrupt()
+
+    def _use(self, project: Project) -> "FleetStep":
+        self._step.follow(project)
+        return self._step
 
 
 @contextmanager

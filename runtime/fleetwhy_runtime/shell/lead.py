@@ -37,7 +37,8 @@ class Lead:
         self._connection: Connection | None = None
         self._step: Step | None = None
         self._cut: tuple[float, dict[int, int]] | None = None
-        self._done: tuple[float, dict[int, int]] = 0, {}
+        self._passed: tuple[float, dict[int, int]] = 0, {}
+        self._is_busy = False
 
     def turn(self) -> bool:
         """Say whether more is waiting."""
@@ -56,6 +57,7 @@ class Lead:
         if self._connection:
             self._connection.invalidate()  # the pool would keep it, and the lock with it
         self._connection = self._step = self._cut = None
+        self._is_busy = False
 
     def _connect(self) -> Connection:
         connection = self._database.engine.connect()
@@ -71,12 +73,13 @@ class Lead:
             _log.info("This replica judges the fleet")
             self._step = self._new_step()
         self._cut = now, ends = self._cut or (self._clock(), self._broker.ends(EVENTS))
-        if ends == self._done[1] and abs(now - self._done[0]) < _IDLE:
+        if not self._is_busy and ends == self._passed[1] and abs(now - self._passed[0]) < _IDLE:
             self._cut = None
             return False
         with connection.begin():
-            if not has_passed(connection, EVENTS, ends):
+            if has_passed(connection, EVENTS, ends):  # also while it is busy, as it is for hours in a rebuild
+                self._cut, self._passed = None, (now, ends)
+            elif not self._is_busy:
                 return False
-            if not (is_busy := self._step.step(connection, now)):
-                self._cut, self._done = None, (now, ends)
-        return is_busy
+            self._is_busy = self._step.step(connection, self._passed[0])
+        return self._is_busy

@@ -68,9 +68,8 @@ class Checkpoints:
 
     def save(self, connection: Connection, settings: str, state: object) -> None:
         """`settings` is all else that the state depends on."""
-        take_turn(connection, f"checkpoint {self._name}")
         began = perf_counter()
-        connection.execute(delete(_parts).where(self._is_own()))
+        self.forget(connection)
         packer = _Packer(connection, self._name, self._fingerprint(settings))
         pickler = pickle.Pickler(packer, protocol=5)
         # Its own way goes through getattr, which would open every door.
@@ -78,6 +77,10 @@ class Checkpoints:
         pickler.dump(state)
         packer.flush()
         self._unsaved_work, self._cost = 0, perf_counter() - began
+
+    def forget(self, connection: Connection) -> None:
+        take_turn(connection, f"checkpoint {self._name}")
+        connection.execute(delete(_parts).where(self._is_own()))
 
     def load(self, connection: Connection, settings: str) -> Any | None:
         take_turn(connection, f"checkpoint {self._name}")  # or another replica could replace it between two parts

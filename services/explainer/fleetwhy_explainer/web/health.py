@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from fastapi import APIRouter, Depends, HTTPException, Response
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
+from sqlalchemy.exc import SQLAlchemyError
 
 from fleetwhy_explainer.live.devices import Code, DeviceStatus, statuses
 from fleetwhy_explainer.web.access import reader
 from fleetwhy_explainer.web.site import Here, Site
+from fleetwhy_runtime.store import rebuilds
 from fleetwhy_runtime.store.status import status
 from fleetwhy_schemas.report import IncidentSummary
 from fleetwhy_schemas.spellings import Spellings
@@ -24,9 +27,12 @@ _OTHER_CAUSES = "(other)"
 
 @router.get("/healthz")
 def get_health(site: Here) -> dict[str, str]:
-    """Takes no token. 503 while a service cannot work."""
+    """Takes no token. 503 while a service cannot work. A rebuild that takes long is named in `detail`."""
     if trouble := site.trouble():
         raise HTTPException(503, trouble)
+    with suppress(SQLAlchemyError), site.database.reading() as connection:  # the services tell of the database
+        if (rebuild := rebuilds.under_way(connection)) and rebuild.is_slow:
+            return {"status": "ok", "detail": "the monitor is learning again, and a stand-in judges meanwhile"}
     return {"status": "ok"}
 
 
@@ -49,12 +55,16 @@ class _Gauges(Collector):
         with site.database.reading() as connection:
             now, incidents = status(connection), site.reports.open(connection)
             devices = statuses(connection, incidents, site.clock())
+        backlog = (
+            (now.judged_until - now.rebuilt_until).total_seconds() if now.judged_until and now.rebuilt_until else 0
+        )
         for name, meaning, value in (
             ("devices", "Devices that the server knows", now.devices),
             ("incidents", "Incidents that have paged", now.incidents),
             ("late_windows", "Windows that were stored but came too late to be judged", now.late_windows),
             ("waiting_messages", "Messages on their way between services", now.waiting_messages),
             ("judged_until_seconds", "The fleet's event time", now.judged_until.timestamp() if now.judged_until else 0),
+            ("rebuild_backlog_seconds", "The history that a rebuild has yet to learn from; 0 without one", backlog),
             ("healthy", "1 while all services can work", site.trouble() is None),
         ):
             yield _gauge(name, meaning, value)

@@ -30,24 +30,33 @@ class Measuring:
 
     measurer: Measurer
     until: int
+    kept_until: int = 0
+    """What is in `measures` between the two times has been learnt from, and is not measured twice."""
 
     def go_on(self, connection: Connection, reference_of: ReferenceOf, grid: FleetTime, end: int) -> None:
         if end > self.until:
+            start = tables.measures.c.start
+            connection.execute(delete(tables.measures).where(start >= max(self.until, self.kept_until), start < end))
             _measure(connection, self.measurer, reference_of, grid, self.until, end)
             self.until = end
+
+    def reopen(self, start: int) -> None:
+        """The windows from `start` on were not judged after all, so more devices may yet report for them."""
+        self.until, self.kept_until = start, max(self.until, self.kept_until)
 
 
 def _measure(
     connection: Connection, measurer: Measurer, reference_of: ReferenceOf, grid: FleetTime, start: int, end: int
 ) -> None:
-    """Fill `measures` for a span whose windows are complete. Each device is measured by itself."""
-    c, measures = tables.windows.c, tables.measures
-    connection.execute(delete(measures).where(measures.c.start >= start, measures.c.start < end))
+    """Fill in `measures` for a span whose windows are complete. Each device is measured by itself."""
+    c, m = tables.windows.c, tables.measures.c
+    done = set(map(tuple, connection.execute(select(m.device, m.start).where(m.start >= start, m.start < end))))
     query = select(c.device, c.start, c.summaries).where(c.start >= start, c.start < end, ~c.late)
     stored = connection.execute(query.where(c.summaries.is_not(None)).order_by(*tables.windows.primary_key))
     by_device: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for name, at, text in stored.all():
-        by_device[name].append((grid.floor(at), text))
+        if (name, window := grid.floor(at)) not in done:
+            by_device[name].append((window, text))
     batch: list[Summarised] = []
     while by_device:
         name, texts = by_device.popitem()

@@ -10,7 +10,9 @@ from sqlalchemy import Connection, Select, delete, insert, select
 from fleetwhy_monitor.live.measuring import Measuring, in_order
 from fleetwhy_monitor.live.pauses import note_pauses, pauses_as_stops, without_pauses
 from fleetwhy_monitor.live.running import Running
+from fleetwhy_monitor.live.settings import Settings
 from fleetwhy_monitor.measures.measurer import Measurer
+from fleetwhy_monitor.measures.validation import ReferenceOf
 from fleetwhy_monitor.monitor import Monitor
 from fleetwhy_runtime.derived import derived
 from fleetwhy_runtime.objectives import metrics_of, remarks_on_ranges
@@ -38,16 +40,24 @@ class Watch:
     """All that a checkpoint holds. Fed the same stored windows, it comes to the same state."""
 
     def __init__(
-        self, project: Project, columns: Mapping[str, str | None], start: int, measuring: Measuring | None
+        self,
+        project: Project,
+        time: FleetTime,
+        columns: Mapping[str, str | None],
+        start: int,
+        measuring: Measuring | None,
     ) -> None:
         """`measuring` is that of an earlier one."""
-        self.columns, self.position = dict(columns), start
-        self.measuring = measuring if measuring and measuring.until >= start else Measuring(Measurer(project), start)
+        self.settings, self.columns, self.position = Settings.of(project, time), dict(columns), start
+        project = time.fill_in(project)
+        self.measuring = measuring or Measuring(Measurer(project), start)
+        self.untold: dict[str, Incident] = {}
+        """What it has found in the windows that a stand-in judged."""
         self._project, self._start = project, start
         self._order = in_order(columns)
         metrics = metrics_of(project, self._order, derived(columns))
         self._samples = {metric.name: metric.samples for metric in metrics if metric.samples}
-        self._monitor = Monitor(project, metrics, start)
+        self._monitor = Monitor(self._for_judging(project), metrics, start)
         self._patterns: dict[str, Incident] = {}
         self._devices: set[str] = set()
         self._running = Running()
@@ -71,8 +81,7 @@ class Watch:
         described, changes = _described(connection, since, end), _changes(connection, since, end)
         self._running.note(described, changes)
         references = self._running.references(connection, grid.seconds)
-        self.measuring.go_on(connection, references, grid, end)
-        windows = read_windows(connection, grid, [(self.position, end)], self._order, self._samples)
+        windows = self._windows(connection, references, grid, self.position, end)
         if not len(windows.times):
             return Span(absent(grid.seconds, [end - grid.seconds]), described, changes)
         remarks = sorted({*windows.remarks, *remarks_on_ranges(self._project, windows)})
@@ -100,8 +109,18 @@ class Watch:
         if rows := [{"reason": quiet.reason, "data": quiet.model_dump_json()} for quiet in self._monitor.quiet()]:
             connection.execute(insert(tables.quiet), rows)
 
-    def recurring(self) -> list[Incident]:
-        return [incident for incident in self._patterns.values() if incident.ended_at is None]
+    def still_open(self) -> list[Incident]:
+        """With the patterns."""
+        return [*self.snapshot(), *(incident for incident in self._patterns.values() if incident.ended_at is None)]
+
+    def _for_judging(self, project: Project) -> Project:
+        return project
+
+    def _windows(
+        self, connection: Connection, references: ReferenceOf, grid: FleetTime, start: int, end: int
+    ) -> Windows:
+        self.measuring.go_on(connection, references, grid, end)
+        return read_windows(connection, grid, [(start, end)], self._order, self._samples)
 
 
 def _described(connection: Connection, since: int, end: int) -> list[Device]:
