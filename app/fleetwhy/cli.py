@@ -165,6 +165,7 @@ def _rollout_commands(commands: "_Commands") -> None:
     for figure in ("--cost", "--repair-minutes", "--downtime-minutes"):
         done.add_argument(figure, type=float, metavar="N", help="per device")
     proceed = _command(commands, "proceed", "approving.proceed", "go on with a rollout that is unclear or held")
+    proceed.add_argument("--state", choices=["unclear", "held"], help="do nothing unless it is in this one")
     cancel = _command(commands, "cancel", "approving.cancel", "stop a rollout, and undo it on the devices")
     for each in (done, proceed, cancel):
         each.add_argument("rollout", metavar="ROLLOUT", help="its id")
@@ -213,5 +214,7 @@ def _token_commands(commands: "_Commands") -> None:
     create.add_argument("--device", metavar="ID", help="the device that an agent speaks for (default: NAME)")
     revoke = _command(actions, "revoke", "tokens.revoke_token", "end a token, with effect from the next request")
     revoke.add_argument("name", metavar="NAME")
-    for action in (create, revoke, _command(actions, "list", "tokens.list_tokens", "list the tokens that are valid")):
+    listing = _command(actions, "list", "tokens.list_tokens", "list the tokens that are valid or held")
+    resume = _command(actions, "resume", "tokens.resume_tokens", "make valid again those that a restore has held")
+    for action in (create, revoke, listing, resume):
         action.add_argument("--data", type=Path, metavar="DIR", help=f"{_DATA} (default: FLEETWHY_DATABASE_URL)")

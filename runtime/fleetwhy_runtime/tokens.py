@@ -2,10 +2,11 @@
 
 import hashlib
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from fleetwhy_runtime.store.sessions import sessions
 from fleetwhy_runtime.store.tables import tokens
@@ -15,6 +16,8 @@ from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 
 Role = Literal["agent", "writer", "viewer", "approver"]
 SESSION_SECONDS = 14 * 86400
+_HELD = -1.0
+"""In place of the time of its revocation: since a restore, nobody knows whether there was one."""
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,34 @@ def create(connection: Connection, holder: Holder, now: float) -> str:
         raise InputError("an agent's token needs a device, and no other takes one")
     if any(other.name == holder.name for other in holders(connection)):
         raise InputError(f"there is a token named {quote(holder.name)}; revoke it first, or choose another name")
+    connection.execute(update(tokens).filter_by(name=holder.name, revoked_at=_HELD).values(revoked_at=now))
     token = "fwt_" + secrets.token_urlsafe(32)
     connection.execute(insert(tokens).values(**vars(holder), digest=_digest(token), created_at=now))
     return token
 
 
 def revoke(connection: Connection, name: str, now: float) -> None:
-    if not connection.execute(update(tokens).filter_by(name=name, revoked_at=None).values(revoked_at=now)).rowcount:
-        names = [holder.name for holder in holders(connection)]
+    named = update(tokens).filter_by(name=name).where(or_(tokens.c.revoked_at.is_(None), tokens.c.revoked_at == _HELD))
+    if not connection.execute(named.values(revoked_at=now)).rowcount:
+        names = [holder.name for holder in (*holders(connection), *held(connection))]
         raise InputError(f"there is no token named {quote(name)}{suggestion(name, names)}")
+
+
+def after_restore(connection: Connection, known: Mapping[str, float | None]) -> None:
+    """`known` says by digest when each was revoked by now, or None for a valid one. All others are held."""
+    valid = connection.scalars(select(tokens.c.digest).filter_by(revoked_at=None))
+    if news := [{"own": digest, "revoked_at": known.get(digest, _HELD)} for digest in valid]:
+        connection.execute(update(tokens).where(tokens.c.digest == bindparam("own")), news)
+    connection.execute(delete(sessions))  # their people may have signed out
+
+
+def held(connection: Connection) -> list[Holder]:
+    return [Holder(*row) for row in connection.execute(_HOLDERS.filter_by(revoked_at=_HELD).order_by(tokens.c.name))]
+
+
+def resume(connection: Connection) -> int:
+    """Make the held ones valid again. Gives their number."""
+    return connection.execute(update(tokens).filter_by(revoked_at=_HELD).values(revoked_at=None)).rowcount
 
 
 def holders(connection: Connection) -> list[Holder]:
@@ -77,7 +99,8 @@ def end_session(connection: Connection, secret: str) -> None:
     connection.execute(delete(sessions).filter_by(digest=_digest(secret)))
 
 
-_VALID = select(tokens.c.name, tokens.c.role, tokens.c.device).filter_by(revoked_at=None)
+_HOLDERS = select(tokens.c.name, tokens.c.role, tokens.c.device)
+_VALID = _HOLDERS.filter_by(revoked_at=None)
 
 
 def _digest(token: str) -> str:

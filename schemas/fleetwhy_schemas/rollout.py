@@ -39,7 +39,7 @@ _Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 
 class Remark(BaseModel):
-    """The body of `cancel` and `proceed`."""
+    """The body of `cancel`."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -59,6 +59,13 @@ class Choice(Remark):
     """To decide anew on an action whose rollout is closed: the id of that rollout."""
     add_to: str | None = None
     """To approve for `devices` too: the id of the action's open rollout."""
+
+
+class Onward(Remark):
+    """The body of `proceed`."""
+
+    state: Literal["unclear", "held"] | None = None
+    """As the approver saw it. If it is given and the rollout now has another, nothing happens."""
 
 
 class Work(Remark):

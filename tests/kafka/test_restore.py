@@ -24,5 +24,6 @@ def test_a_backup_of_the_embedded_server_goes_on_in_postgresql_and_comes_back(ne
 
     assert main(["backup", str(tmp_path / "services.db")]) == 0
     assert main(["restore", str(tmp_path / "services.db"), "--data", str(tmp_path / "back")]) == 0
+    assert main(["token", "resume", "--data", str(tmp_path / "back")]) == 0
     with open_folder(tmp_path / "back") as database:
         assert every_row(database) == every_row(fleet.database)

@@ -29,6 +29,7 @@ from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.command import SetThreshold
 from fleetwhy_schemas.plan import Action
+from fleetwhy_schemas.rollout import Onward
 from tests.server.support import HOUR, PROJECT, WINDOW
 from tests.storage.support import every_row
 from tests.storage.test_retention import tidy
@@ -186,9 +187,25 @@ def test_a_restored_rollout_commands_nothing_until_a_person_says_so(plant, tmp_p
         held, commanded = look()
         assert (held.state, commanded, list(setbacks([held]))) == ("held", [], [f"{held.id} held"])
         with database.writing() as connection:
-            store.save(connection, getattr(approvals, verb)(held, "", "ada", utc(now)), held)
+            body = Onward() if verb == "proceed" else ""
+            store.save(connection, getattr(approvals, verb)(held, body, "ada", utc(now)), held)
         after, commanded = look()
         assert (after.state, len(commanded)) == (state, 1)
+
+
+def test_the_request_that_resumed_an_unclear_trial_cannot_release_it(plant):
+    plant.propose(SHIFT)
+    plant.post("approve")
+    rollout, now = plant.turn(), utc(plant.shell.now)
+    with plant.shell.database.writing() as connection:
+        store.save(connection, rollout.stepped("unclear", "Chance could explain it.", now), rollout)
+        store.hold_for_a_person(connection, now)
+    assert 'name="state" value="held"' in plant.http.get(f"/incidents/{plant.id}").text
+    bodies = ({"state": "unclear"}, {}, {}, {"state": "held"})
+    assert [plant.post("proceed", **body).status_code for body in bodies] == [409, 200, 409, 409]
+    assert plant.rollouts[0].state == "unclear"
+    assert main(["proceed", rollout.id, "--state", "unclear", "--to", plant.url]) == 0
+    assert plant.rollouts[0].state == "spreading"
 
 
 def test_a_rollout_whose_turn_fails_holds_up_no_other(plant, monkeypatch, caplog):

@@ -10,7 +10,7 @@ from fleetwhy_actions.rollout.outcome import case_of
 from fleetwhy_explainer.live import approvals
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.command import SwitchModel
-from fleetwhy_schemas.rollout import Effect, Rollout, Step, Target, Work
+from fleetwhy_schemas.rollout import Effect, Onward, Rollout, Step, Target, Work
 from tests.explainer.events import HOUR, PAGE, PATTERN, REPAIR, SILENCE, plan, report
 
 DEVICES = ("a", "b", "c")
@@ -124,7 +124,7 @@ def test_an_unclear_canary_waits_then_says_so_and_a_person_can_go_on():
     assert run.rollout.state == "canary"
     run.turn(HOUR, "unclear", 12)
     assert (run.rollout.state, run.turn(100 * HOUR), run.rollout.state) == ("unclear", [], "unclear")
-    run.rollout = approvals.proceed(run.rollout, "", "ada", run.now)
+    run.rollout = approvals.proceed(run.rollout, Onward(), "ada", run.now)
     assert run.turn() == ["b", "c"]
 
 
@@ -262,7 +262,7 @@ def test_whatever_happens_a_trial_commands_one_device_at_a_time_and_an_undoing_m
         elif kind == "person" and what != "end":
             try:
                 act = {"done": approvals.mark_done}.get(what) or getattr(approvals, what)
-                run.rollout = act(run.rollout, Work() if what == "done" else "", "ada", run.now)
+                run.rollout = act(run.rollout, {"done": Work(), "proceed": Onward()}.get(what, ""), "ada", run.now)
             except approvals.Conflict:
                 pass
         news = (

@@ -1,9 +1,11 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from fleetwhy.cli import main
+from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder
 from tests.server.support import HOUR, Shell
 from tests.storage.support import every_row, live_through_a_fault
@@ -28,6 +30,44 @@ def test_a_restored_server_has_every_row_and_goes_on_with_the_open_incident(shel
             each.live(6 * HOUR)
         assert restored.incidents == shell.incidents
         assert restored.incidents[0].ended_at
+
+
+@pytest.fixture
+def secrets(tmp_path):
+    """Of ada, bob and eve. After the backup, eve's token was revoked."""
+    with open_folder(tmp_path / "data") as database, database.writing() as connection:
+        made = {name: tokens.create(connection, tokens.Holder(name, "approver"), 0) for name in ("ada", "bob", "eve")}
+        made["session"] = tokens.start_session(connection, made["ada"], 0)
+    assert run("backup", tmp_path / "copy.db", tmp_path / "data") == 0
+    assert main(["token", "revoke", "eve", "--data", str(tmp_path / "data")]) == 0
+    return made
+
+
+def admitted(folder, secrets):
+    with open_folder(folder) as database, database.reading() as connection:
+        return [
+            name
+            for name, secret in secrets.items()
+            if tokens.holder_of(connection, secret) or tokens.holder_of_session(connection, secret, 1)
+        ]
+
+
+def test_a_token_that_was_revoked_after_the_backup_stays_revoked(secrets, tmp_path):
+    assert run("restore", tmp_path / "copy.db", tmp_path / "new") == 0
+    assert [each.name for each in (tmp_path / "data").iterdir()] == ["fleetwhy.db"]
+    assert admitted(tmp_path / "new", secrets) == ["ada", "bob"]
+    assert main(["token", "resume", "--data", str(tmp_path / "new")]) == 0
+    assert admitted(tmp_path / "new", secrets) == ["ada", "bob"]
+
+
+def test_without_the_old_folder_no_token_counts_until_a_person_has_gone_through_them(secrets, tmp_path, capsys):
+    shutil.rmtree(data := tmp_path / "data")
+    assert run("restore", tmp_path / "copy.db", data) == 0
+    assert ("Held 3 tokens" in capsys.readouterr().out, admitted(data, secrets)) == (True, [])
+    for words in ("revoke eve", "create bob --role viewer", "list", "resume"):
+        assert main(["token", *words.split(), "--data", str(data)]) == 0
+    assert capsys.readouterr().out.splitlines()[1:] == ["bob\tviewer", "ada\tapprover\t(held)", "Resumed 1 token."]
+    assert admitted(data, secrets) == ["ada"]
 
 
 def test_neither_command_replaces_anything(shell, tmp_path, capsys):

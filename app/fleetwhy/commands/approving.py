@@ -22,7 +22,7 @@ from fleetwhy_schemas.command import instructed
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.report import ExplainedIncident
-from fleetwhy_schemas.rollout import STATES, Choice, Remark, Rollout, Work
+from fleetwhy_schemas.rollout import STATES, Choice, Onward, Remark, Rollout, Work
 from fleetwhy_schemas.typed_names import quote
 
 _POLL = 2
@@ -105,8 +105,8 @@ def done(rollout: str, to: str, ca: Path | None, **work: Any) -> None:
     _change(rollout, "done", _checked(Work, **work), to, ca)
 
 
-def proceed(rollout: str, reason: str, to: str, ca: Path | None) -> None:
-    _change(rollout, "proceed", _checked(Remark, reason=reason), to, ca)
+def proceed(rollout: str, reason: str, state: str | None, to: str, ca: Path | None) -> None:
+    _change(rollout, "proceed", _checked(Onward, reason=reason, state=state), to, ca)
 
 
 def cancel(rollout: str, reason: str, to: str, ca: Path | None) -> None:

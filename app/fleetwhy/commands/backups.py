@@ -1,5 +1,6 @@
 """The commands `backup` and `restore`. Either side may be a server's data folder or the services' PostgreSQL."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing, nullcontext
@@ -12,6 +13,7 @@ from sqlalchemy.exc import DatabaseError
 from fleetwhy.commands.databases import existing, open_database
 from fleetwhy.errors import ServerError
 from fleetwhy.shells.server import alone_in
+from fleetwhy_runtime import tokens
 from fleetwhy_runtime.files import check_writable
 from fleetwhy_runtime.store.copying import copy_database
 from fleetwhy_runtime.store.database import FILE_NAME, open_folder
@@ -28,6 +30,10 @@ def backup(file: Path, data: Path | None) -> None:
         try:
             with open_folder(Path(folder)) as target:
                 rows = copy_database(source, target)
+                if data:
+                    with target.writing() as connection:
+                        origin = os.fsencode((data / FILE_NAME).resolve())
+                        connection.exec_driver_sql("CREATE TABLE origin AS SELECT ? AS path", (origin,))
         except DatabaseError as error:
             raise ServerError(f"no backup was written: {error.orig}") from None
         Path(folder, FILE_NAME).replace(file)
@@ -37,6 +43,7 @@ def backup(file: Path, data: Path | None) -> None:
 def restore(file: Path, data: Path | None) -> None:
     """The backup is migrated in a copy, and stays as it is."""
     _check(file)
+    origin, revocations = _revocations(file)
     # The system's temporary folder may be small, or in memory.
     with alone_in(data) if data else nullcontext(), TemporaryDirectory(dir=data, prefix=".fleetwhy-") as folder:
         try:
@@ -44,14 +51,39 @@ def restore(file: Path, data: Path | None) -> None:
             with open_folder(Path(folder)) as source, open_database(data) as target:
                 with source.writing() as connection:
                     held = hold_for_a_person(connection, datetime.now(UTC))
+                    tokens.after_restore(connection, revocations)
+                    doubtful = tokens.held(connection)
                 rows = copy_database(source, target)
         except (DatabaseError, OSError) as error:
             raise ServerError(f"nothing was restored: {getattr(error, 'orig', error)}") from None
         except InputError as error:
             raise InputError(str(error).replace(str(Path(folder, FILE_NAME)), str(file))) from None
-    print(f"Restored {wording.count(rows, 'row')}. Revoke again any token that you have revoked since the backup.")
+    print(f"Restored {wording.count(rows, 'row')}.")
+    if revocations:
+        print(f"Tokens that were revoked in {origin!r} stay revoked.")
+    if doubtful:
+        print(
+            f"Held {wording.count(len(doubtful), 'token')}, which may have been revoked since the backup. See "
+            "`fleetwhy token list`, revoke those again, and run `fleetwhy token resume` before you start the server."
+        )
     for each in held:
         print(f"Rollout {each.id} of incident {each.incident} waits for `fleetwhy proceed` or `fleetwhy cancel`.")
+
+
+def _revocations(file: Path) -> tuple[str, dict[str, float | None]]:
+    """The database that the backup was made of, and when each token was revoked there. Nothing, if that is gone."""
+    try:
+        with _open(file, "immutable=1") as connection:
+            origin = os.fsdecode(connection.execute("SELECT path FROM origin").fetchone()[0])
+        with _open(Path(origin), "mode=rw") as connection:  # read-only, it would leave its log files behind
+            return origin, dict(connection.execute("SELECT digest, revoked_at FROM tokens"))
+    except sqlite3.Error:
+        return "", {}
+
+
+def _open(file: Path, how: str) -> closing[sqlite3.Connection]:
+    """As it is, without migrating it."""
+    return closing(sqlite3.connect(f"{file.absolute().as_uri()}?{how}", uri=True))
 
 
 def _check(file: Path) -> None:
@@ -59,7 +91,7 @@ def _check(file: Path) -> None:
     if Path(f"{file}-wal").exists():
         raise InputError(f"{file}: is in use, or was not closed; make a backup of it with `fleetwhy backup`")
     try:
-        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?immutable=1", uri=True)) as connection:
+        with _open(file, "immutable=1") as connection:
             connection.execute("SELECT version_num, judged_until FROM alembic_version, fleet")
             [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.Error as error:

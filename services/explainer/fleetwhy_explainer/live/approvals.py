@@ -10,7 +10,7 @@ from fleetwhy_schemas.base import content_id
 from fleetwhy_schemas.command import instructed
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.report import ExplainedIncident
-from fleetwhy_schemas.rollout import STATES, Approval, Choice, Rollout, Step, Target, Work
+from fleetwhy_schemas.rollout import STATES, Approval, Choice, Onward, Rollout, Step, Target, Work
 from fleetwhy_schemas.typed_names import quote, quotes
 
 
@@ -152,12 +152,15 @@ def mark_done(rollout: Rollout, work: Work, by: str, now: datetime) -> Rollout:
     return done.stepped("verifying", _said("Marked done", work.reason), now, by, work=work)
 
 
-def proceed(rollout: Rollout, reason: str, by: str, now: datetime) -> Rollout:
-    _require(rollout, "unclear", "held")
+def proceed(rollout: Rollout, onward: Onward, by: str, now: datetime) -> Rollout:
+    _require(rollout, *([onward.state] if onward.state else ["unclear", "held"]))
     if rollout.state == "held":
         state = next(step.state for step in reversed(rollout.steps) if step.state != "held")
-        return rollout.stepped(state, _said("Resumed", reason), now, by)
-    return rollout.stepped("spreading", _said("Released for the other devices", reason), now, by)
+        return rollout.stepped(state, _said("Resumed", onward.reason), now, by)
+    # The request that resumed it may come again, and was no word on the trial.
+    if onward.state is None and any(step.state == "held" for step in rollout.steps):
+        raise Conflict("it has been resumed, and its trial is unclear; to release it, give `state`: unclear")
+    return rollout.stepped("spreading", _said("Released for the other devices", onward.reason), now, by)
 
 
 def cancel(rollout: Rollout, reason: str, by: str, now: datetime) -> Rollout:

@@ -23,7 +23,7 @@ async def _holder(request: Request, site: Here, bearer: _Bearer, basic: _Basic, 
     holder = None
     if (token := bearer.credentials if bearer else basic.password if basic else None) is not None:
         if (holder := await run_in_threadpool(site.read, holder_of, token)) is None:
-            raise _unauthorised(request, "the token is unknown or revoked")
+            raise _unauthorised(request, "the token is unknown or revoked, or held since a restore")
     elif session:
         require_own_page(request)
         holder = await run_in_threadpool(site.read, holder_of_session, session, site.clock())

@@ -16,14 +16,13 @@ from fleetwhy_runtime.store import rollouts as store
 from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.command import Signed
-from fleetwhy_schemas.rollout import Approval, Choice, Remark, Rollout, Work
+from fleetwhy_schemas.rollout import Approval, Choice, Onward, Remark, Rollout, Work
 from fleetwhy_schemas.typed_names import quote
 from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 
 router = APIRouter(prefix="/api/v1", tags=["rollouts"])
 _Approver = Annotated[Holder, Depends(approver)]
 _Choice = Annotated[Choice | None, Body()]
-_Remark = Annotated[Remark | None, Body()]
 _Device = Annotated[str, Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 
 
@@ -55,14 +54,13 @@ def mark_done(id: str, site: Here, holder: _Approver, work: Annotated[Work | Non
 
 
 @router.post("/rollouts/{id}/proceed")
-def proceed(id: str, site: Here, holder: _Approver, remark: _Remark = None) -> Rollout:
+def proceed(id: str, site: Here, holder: _Approver, onward: Annotated[Onward | None, Body()] = None) -> Rollout:
     """Send it to the other devices although the trial is unclear, or resume it after a restore."""
-    reason = remark.reason if remark else ""
-    return _change(site, id, lambda rollout, now: approvals.proceed(rollout, reason, holder.name, now))
+    return _change(site, id, lambda rollout, now: approvals.proceed(rollout, onward or Onward(), holder.name, now))
 
 
 @router.post("/rollouts/{id}/cancel")
-def cancel(id: str, site: Here, holder: _Approver, remark: _Remark = None) -> Rollout:
+def cancel(id: str, site: Here, holder: _Approver, remark: Annotated[Remark | None, Body()] = None) -> Rollout:
     """Stop it, and undo it on the devices that were told to carry it out."""
     reason = remark.reason if remark else ""
     return _change(site, id, lambda rollout, now: approvals.cancel(rollout, reason, holder.name, now))

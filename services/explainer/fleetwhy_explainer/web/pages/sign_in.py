@@ -35,7 +35,8 @@ def sign_in(
 ) -> Response:
     holder = site.read(holder_of, token := token.strip())
     if holder is None or holder.role not in ("viewer", "approver"):
-        refusal = "This token is for a program, not for a person." if holder else "This token is unknown or revoked."
+        unknown = "This token is unknown or revoked, or held since a restore."
+        refusal = "This token is for a program, not for a person." if holder else unknown
         return Frame(request, site, None)("sign_in.html", 403, target=_own(target), refusal=refusal)
     with site.database.writing() as connection:
         end_session(connection, session or "")
