@@ -132,6 +132,17 @@ def test_a_rollout_resumes_after_a_crash_and_only_a_reply_to_a_real_command_coun
     assert plant.command("a", Authorization=f"Bearer {other}").status_code == 403
 
 
+def test_a_forged_reply_keeps_no_undoing_from_a_device_that_is_away(plant):
+    plant.propose(SHIFT)
+    plant.post("approve"), plant.turn(), plant.post("cancel"), plant.turn()
+    undoing = plant.command("a").json()
+    serial = json.loads(undoing["command"])["serial"]
+    plant.shell.store(wire.Reply(device="a", serial=serial, time=utc(plant.shell.now), outcome="done"))
+    assert plant.turn().state == "cancelled"
+    plant.shell.now += 6 * 86400
+    assert plant.command("a").json() == undoing
+
+
 def test_a_device_that_the_approver_has_not_seen_is_named_and_waits_for_an_approval_of_its_own(plant, capsys):
     plant.propose(SHIFT)
     assert plant.post("approve", devices=["z"]).status_code == 409

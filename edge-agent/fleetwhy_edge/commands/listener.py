@@ -1,5 +1,6 @@
 """Fetching commands, carrying out the latest, and replying."""
 
+import math
 import random
 import threading
 from collections.abc import Callable
@@ -62,7 +63,9 @@ class Listener:
 
     def _fetch(self) -> None:
         """What is no command gets no reply, or a stranger could make devices flood the server."""
-        for message in self._source.messages():
+        # Only an undoing lasts long. Serials are the server's clock, in milliseconds.
+        missed_since = self.steering.serial / 1000 if self.steering.can_be_undone else math.inf
+        for message in self._source.messages(missed_since):
             try:
                 command = self._verifier.command(message)
             except ValueError as error:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from urllib.parse import urlencode
 
 from fleetwhy_edge.delivery.transports import Http, Kafka, Transport, trouble
-from fleetwhy_schemas.command import COMMAND_SECONDS, COMMANDS_PATH, COMMANDS_TOPIC
+from fleetwhy_schemas.command import COMMAND_SECONDS, COMMANDS_PATH, COMMANDS_TOPIC, UNDO_SECONDS
 from fleetwhy_schemas.model import MAX_MODEL_BYTES, MODELS_PATH
 from fleetwhy_schemas.wire import MAX_EVENT_BYTES
 
@@ -16,8 +16,8 @@ _WAIT_MS = 10_000
 
 
 class Source(Protocol):
-    def messages(self) -> Iterator[bytes]:
-        """Those that claim to be for this device. Some may have come before."""
+    def messages(self, missed_since: float) -> Iterator[bytes]:
+        """Those that claim to be for this device: recent ones, and all since that time. Some may have come before."""
 
     def close(self) -> None: ...
 
@@ -45,7 +45,7 @@ class _Route:
     def __init__(self, server: Http, device: str) -> None:
         self._server, self._path = server, f"{COMMANDS_PATH}?{urlencode({'device': device})}"
 
-    def messages(self) -> Iterator[bytes]:
+    def messages(self, missed_since: float) -> Iterator[bytes]:
         status, body = self._server.get(self._path, MAX_EVENT_BYTES)
         if status == HTTPStatus.OK:
             yield body
@@ -63,13 +63,13 @@ class _Topic:
         self._broker, self._key = broker, device.encode()
         self._consumer: Any = None
 
-    def messages(self) -> Iterator[bytes]:
+    def messages(self, missed_since: float) -> Iterator[bytes]:
         from kafka import TopicPartition
 
         part = TopicPartition(self._broker.named(COMMANDS_TOPIC), 0)
         try:
             if self._consumer is None:
-                self._connect(part)
+                self._connect(part, missed_since)
             end = self._consumer.end_offsets([part], _WAIT_MS)[part]
             while self._consumer.position(part, _WAIT_MS) < end:
                 if not (records := self._consumer.poll(_WAIT_MS).get(part)):
@@ -79,7 +79,7 @@ class _Topic:
             self.close()
             raise
 
-    def _connect(self, part: Any) -> None:
+    def _connect(self, part: Any, missed_since: float) -> None:
         from kafka import KafkaConsumer
 
         shared = {name: value for name, value in self._broker.settings.items() if name in KafkaConsumer.DEFAULT_CONFIG}
@@ -87,7 +87,8 @@ class _Topic:
         self._consumer = consumer = KafkaConsumer(**shared | own)
         consumer.assign([part])
         end = consumer.end_offsets([part], _WAIT_MS)[part]
-        since = int((time.time() - 4 * COMMAND_SECONDS) * 1000)  # older ones have expired, by any sound clock
+        now, leeway = time.time(), 4 * COMMAND_SECONDS  # older ones have expired, by any sound clock
+        since = int((max(min(now, missed_since), now - UNDO_SECONDS) - leeway) * 1000)
         first = consumer.offsets_for_times({part: since}, _WAIT_MS)[part]
         consumer.seek(part, first.offset if first else end)
 

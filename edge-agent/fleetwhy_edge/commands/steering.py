@@ -56,6 +56,11 @@ class Steering:
         return self._memory.serial
 
     @property
+    def can_be_undone(self) -> bool:
+        with self._lock:
+            return any(each.current.rollout for each in self._memory.courses.values())
+
+    @property
     def _held(self) -> set[str]:
         return {each.hash for each in self._models.values()}
 

@@ -17,7 +17,7 @@ from fleetwhy_runtime.store.explained import explained_incident, latest_revision
 from fleetwhy_runtime.store.fleet import FleetTime, fleet_time
 from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.command import Command, SwitchModel, Undo
+from fleetwhy_schemas.command import UNDO_SECONDS, Command, SwitchModel, Undo
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.report import ExplainedIncident
 from fleetwhy_schemas.rollout import Effect, Rollout
@@ -142,13 +142,14 @@ def _commands(connection: Connection, turn: Turn) -> list[Command]:
     rollout = turn.rollout
     instruction = Undo() if rollout.state == "undoing" else rollout.action.instruction
     assert instruction
+    expires = turn.facts.now + timedelta(seconds=UNDO_SECONDS) if isinstance(instruction, Undo) else turn.expires
     model = models.find(connection, instruction.model) if isinstance(instruction, SwitchModel) else None
     return [
         Command(
             device=device,
             rollout=rollout.id,
             serial=turn.facts.serial,
-            expires=turn.expires,
+            expires=expires,
             instruction=instruction,
             model_name=model.name if model else "",
         )
