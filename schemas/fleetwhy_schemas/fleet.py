@@ -16,6 +16,10 @@ class Device(Event):
     attributes: dict[str, str] = {}
 
 
+_AGAIN = "withdrawn plan "
+"""Begins `old` of a stop that is planned once more with the same times."""
+
+
 class Change(Event):
     """Something was changed on a device. A component that names an attribute changes that attribute."""
 
@@ -34,7 +38,12 @@ class Change(Event):
     @property
     def span(self) -> str:
         """What a planned stop goes by on its device."""
-        return f"{self.time:%Y-%m-%dT%H:%M:%SZ}/{self.until or self.time:%Y-%m-%dT%H:%M:%SZ}"
+        times = f"{self.time:%Y-%m-%dT%H:%M:%SZ}/{self.until or self.time:%Y-%m-%dT%H:%M:%SZ}"
+        return f"{times} after {self.old}" if self.old.startswith(_AGAIN) else times
+
+    def after_withdrawals(self, count: int) -> "Change":
+        """This planned stop, as one that the withdrawals of those before it do not name."""
+        return self.model_copy(update={"old": f"{_AGAIN}{count}"}) if count else self
 
     @property
     def ends_a_stop(self) -> bool:

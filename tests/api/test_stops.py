@@ -40,7 +40,18 @@ def test_a_mistyped_stop_is_withdrawn_with_its_own_body_and_its_correction_stays
     assert stopped(plant) == ["cam-1"]
     plant.now += HOUR
     assert stopped(plant) == []
-    assert "taken back" in detail_of(plant.post("stops", **typo), 409)
+
+
+def test_a_withdrawn_stop_can_be_planned_and_withdrawn_again_but_an_ended_one_cannot(plant):
+    body = stop(["cam-1"], NOW + HOUR, NOW + DAY)
+    for path, listed in [("stops", 1), ("stops/end", 0)] * 2 + [("stops", 1)]:
+        assert [plant.post(path, **body).json() for _ in range(2)] == [{"stored": 1}] * 2
+        assert len(plant.get("stops")) == listed
+    plant.now += 2 * HOUR
+    assert stopped(plant) == ["cam-1"]
+    plant.post("stops/end", devices=["cam-1"]).raise_for_status()
+    assert "was ended" in detail_of(plant.post("stops", **body), 409)
+    assert stopped(plant) == []
 
 
 def test_ending_a_stop_that_a_device_does_not_have_ends_none(plant):
@@ -65,9 +76,11 @@ def test_devices_page_again_from_the_end_of_their_stop_and_a_rebuilt_monitor_agr
     plant.learn(days=4)
     begin = plant.now
     plant.post("stops", **stop(["a", "d"], begin, begin + DAY)).raise_for_status()
+    for path in ("stops", "stops/end", "stops"):
+        plant.post(path, **stop(["c"], begin + 60, begin + DAY)).raise_for_status()
     for path in ("stops", "stops/end"):
         plant.post(path, **stop(["b"], begin + WINDOW + 60, begin + DAY)).raise_for_status()
-    plant.live(2 * HOUR, drops={"a": 30, "d": 30})
+    plant.live(2 * HOUR, drops={"a": 30, "c": 30, "d": 30})
     assert plant.incidents == ()
     plant.post("stops/end", devices=["a"]).raise_for_status()
     plant.live(2 * HOUR, drops={"a": 30, "b": 30, "d": 30})

@@ -1,5 +1,6 @@
 """Planning stops, and taking them back. Posting the same again changes nothing."""
 
+from collections import Counter
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -64,9 +65,11 @@ def plan_stop(stop: PostedStop, site: Here) -> Stored:
         raise HTTPException(422, f"`end` must come after `start`, by at most {LONGEST_STOP.days} days")
     changes = changes_of(site, stop.devices, time=start, until=end, component="maintenance", new=stop.reason)
     earlier = site.read(planned_stops, start.timestamp(), stop.devices)
-    if ended := [each.planned.device for each in earlier if each.is_ended and each.planned.span == changes[0].span]:
-        raise HTTPException(409, f"this very stop of {quotes(ended)} was taken back; give it another start or end")
-    site.send(changes)
+    ended = [each for each in earlier if each.is_ended and (each.planned.time, each.planned.until) == (start, end)]
+    if begun := [each.planned.device for each in ended if not each.is_withdrawn]:
+        raise HTTPException(409, f"this very stop of {quotes(begun)} had begun, and was ended; give it a later start")
+    withdrawals = Counter(device for device, _ in {(each.planned.device, each.planned.span) for each in ended})
+    site.send([each.after_withdrawals(withdrawals[each.device]) for each in changes])
     return Stored(stored=len(changes))
 
 
@@ -82,7 +85,7 @@ def end_stop(wanted: StopToEnd, site: Here) -> Stored:
         raise HTTPException(404, f"{quotes(without)}: no such stop is planned, or it is over; see GET {router.prefix}")
     if ends := [each.planned.ending(now, wanted.reason) for each in stops if not each.is_ended]:
         site.send(ends)
-    return Stored(stored=len(stops))
+    return Stored(stored=len({(each.planned.device, each.planned.time, each.planned.until) for each in stops}))
 
 
 def _first_unjudged(site: Site) -> datetime:
