@@ -62,8 +62,7 @@ class Keeper:
         if saving or labels or self._intake.room < 0:
             self._intake.digest()
         self._match(labels)
-        if saving:
-            self.notes.settle()
+        self.notes.settle(at_once=save or last)
         windows = self._close(previous if fill else self._current, last) if saving else []
         draft = self._draft() if saving and not last else []
         samples = self._singles((each, each.time) for each in self.samples.due(labels))

@@ -12,16 +12,21 @@ from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Change, Device
 from fleetwhy_schemas.wire import Reply
 
+NO_THRESHOLD = "default"
 _MOST_WAITING = 2000
 _MOST_REMEMBERED = 100
 _TOGETHER = timedelta(seconds=15)
 _DOMAINS: dict[str, Domain] = {"model": "ai", "model_hash": "ai", "os": "system", "runtime": "system"}
+_THRESHOLD = "threshold of commands"
+"""Among what is known. The program may report a `threshold` of its own."""
 
 
 @dataclass(frozen=True)
 class _Found:
     time: datetime
     attributes: Mapping[str, str]
+    threshold: str | None
+    """That of the model which they describe. None if they describe none."""
 
 
 class Notes:
@@ -32,20 +37,21 @@ class Notes:
         self._waiting: deque[_Found | Change | Reply] = deque()
         self._loaded: deque[_Found] = deque(maxlen=1)
 
-    def attributes(self, attributes: Mapping[str, str]) -> None:
+    def attributes(self, attributes: Mapping[str, str], threshold: str | None = None) -> None:
         """As they are now. Those that differ from the last time are changes."""
-        self._add(_Found(self._now(), attributes))
+        self.settle(at_once=True)
+        self._add(_Found(self._now(), attributes, threshold))
 
-    def loaded(self, attributes: Mapping[str, str]) -> None:
+    def loaded(self, attributes: Mapping[str, str], threshold: str = NO_THRESHOLD) -> None:
         """Those of a model. Of several that are loaded together the last counts, or each start would be two changes."""
-        if any(self._now() - each.time > _TOGETHER for each in tuple(self._loaded)):
-            self.settle()
-        self._loaded.append(_Found(self._now(), attributes))
+        self.settle(at_once=False)
+        self._loaded.append(_Found(self._now(), attributes, threshold))
 
-    def settle(self) -> None:
-        """Wait for no further model."""
-        with suppress(IndexError):
-            self._waiting.append(self._loaded.pop())
+    def settle(self, *, at_once: bool) -> None:
+        """Wait for no further model, if none has followed the last for a while."""
+        if at_once or any(abs(self._now() - each.time) > _TOGETHER for each in tuple(self._loaded)):
+            with suppress(IndexError):
+                self._waiting.append(self._loaded.pop())
 
     def change(self, **fields: object) -> None:
         self._add(Change.model_validate({"time": self._now(), "device": self._device} | fields))
@@ -65,7 +71,6 @@ class Notes:
         if len(self._waiting) >= _MOST_WAITING:
             self._intake.problems.note("changes", "changes come faster than the spool takes them")
         else:
-            self.settle()
             self._waiting.append(note)
             self._intake.wake.set()
 
@@ -74,11 +79,16 @@ class Notes:
             return [_completed(note, known) if isinstance(note, Change) else note]
         before = {name: known.get(name, new) for name, new in note.attributes.items()}
         known |= note.attributes
-        changes = (
+        changes = [
             Change(time=note.time, device=self._device, domain=_DOMAINS.get(name), component=name, old=old, new=new)
             for name, new in note.attributes.items()
             if (old := before[name]) != new
-        )
+        ]
+        if (now := note.threshold) is not None:
+            if known.get(_THRESHOLD, now) != now:
+                moved = Change(time=note.time, device=self._device, domain="ai", component="threshold", new=now)
+                changes.append(_completed(moved, known))
+            known[_THRESHOLD] = now
         # Sent at each start, for a server that has never heard of the device. The first that it hears counts.
         return [Device(device=self._device, attributes=before), *changes]
 

@@ -303,6 +303,29 @@ def test_a_threshold_moves_the_labels_that_the_program_and_the_monitor_see(opted
     assert changes(server, "threshold") == [("", "NOK ≥ 0.2"), ("NOK ≥ 0.2", "default")]
 
 
+def test_two_models_and_a_threshold_are_no_change_at_a_restart(opted_in, commander, server, clock):
+    for order in (SetThreshold(label="NOK", threshold=0.2), None, None):
+        agent, _first = opted_in()
+        agent.change("recipe", "A7")
+        _second = agent.load(OTHER)
+        if order:
+            commander.tell(order)
+        agent.flush()
+        agent.close()
+        clock.now += 60
+    assert (changes(server, "threshold"), changes(server, "model")) == ([("", "NOK ≥ 0.2")], [])
+
+
+def test_a_threshold_that_ends_with_the_command_key_is_reported(opted_in, start, commander, server):
+    agent, _model = opted_in()
+    commander.tell(SetThreshold(label="NOK", threshold=0.2))
+    agent.flush()
+    agent.close()
+    with start() as agent:
+        agent.load(OWN)
+    assert changes(server, "threshold") == [("", "NOK ≥ 0.2"), ("NOK ≥ 0.2", "default")]
+
+
 def test_no_call_is_dropped_or_mixed_while_a_live_agent_switches(opted_in, commander, server):
     agent, model = opted_in(clock=time.time, background=True, window="1s")
     results, stop = [], threading.Event()

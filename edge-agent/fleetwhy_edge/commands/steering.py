@@ -12,7 +12,7 @@ from fleetwhy_edge.commands.shelf import Shelf
 from fleetwhy_edge.commands.steered import Backed, Thresholded
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.model import Model
-from fleetwhy_edge.notes import Notes
+from fleetwhy_edge.notes import NO_THRESHOLD, Notes
 from fleetwhy_edge.problems import Problems
 from fleetwhy_schemas.command import Command, SetThreshold, SwitchModel
 
@@ -45,7 +45,7 @@ class Steering:
         self._models: WeakKeyDictionary[Model, Loaded] = WeakKeyDictionary()
         self._last: Model | None = None
         self._since_start: set[str] = set()
-        self._threshold, self._lock = self._memory.last.current.threshold, threading.Lock()
+        self._lock = threading.Lock()
 
     @property
     def has_model(self) -> bool:
@@ -135,11 +135,8 @@ class Steering:
             model.session, model.digits = session, setting.model[:12]
         if self._last is not None and self._last in models:
             report = self._notes.loaded if is_loaded else self._notes.attributes
-            report(models[self._last].attributes(setting.model, setting.name))
-            if (threshold := setting.threshold) != self._threshold:
-                new = f"{threshold.label} ≥ {threshold.threshold:g}" if threshold else "default"
-                self._notes.change(domain="ai", component="threshold", new=new)
-                self._threshold = threshold
+            threshold = f"{moved.label} ≥ {moved.threshold:g}" if (moved := setting.threshold) else NO_THRESHOLD
+            report(models[self._last].attributes(setting.model, setting.name), threshold)
 
     def _backed(self, loaded: Loaded, course: Course) -> Any:
         def failed(error: Exception) -> None:
