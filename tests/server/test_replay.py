@@ -23,7 +23,7 @@ from fleetwhy_runtime.store.checkpoints import Checkpoints
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import Case, Change
 from tests.kafka.support import until
 from tests.server.support import DAY, DEVICES, HOUR, START, WINDOW, Shell, window
 from tests.test_inference_pages import LATER, from_fault, healthy
@@ -126,10 +126,26 @@ def test_one_devices_export_from_the_future_does_not_move_the_fleet(shell):
 
 def test_an_export_from_the_future_does_not_make_a_live_fleet_late(shell):
     shell.learn()
-    replay(shell, START + 900 * DAY, START + 901 * DAY)
+    for days in (900, 901):
+        shell.send(wire.Progress(until=utc(START + days * DAY), devices=4, done=days > 900), source=wire.RECORDED)
     shell.live(2 * HOUR, drops={"a": 20})
     assert (shell.judged_until, shell.status.late_windows, shell.status.replaying) == (shell.now, 0, False)
     assert [each.devices for each in shell.incidents] == [("a",)]
+
+
+def test_nothing_of_an_export_from_the_future_is_taken_for_the_live_devices(shell):
+    shell.learn()
+    times = range(shell.now + WINDOW, shell.now + 3 * HOUR, WINDOW)
+    first = utc(times[0])
+    stop = Change(time=first, until=utc(times[-1]), device="b", component="maintenance")
+    told = [Change(time=first, device="a", component="os"), Case(id="1", start=first, devices=("a",), cause="belt")]
+    events = [stop, *told, *(window("a", start, drop=40) for start in times)]
+    refused = shell.store(wire.Progress(until=first, devices=4), *events, source=wire.RECORDED)
+    assert list(refused) == list(range(1, 1 + len(events)))
+    shell.live(4 * HOUR)
+    assert shell.incidents == ()
+    to_come = stop.model_copy(update={"time": utc(shell.now + HOUR), "until": utc(shell.now + DAY)})
+    assert shell.store(wire.Progress(until=utc(START), devices=4), to_come, source=wire.RECORDED) == {}
 
 
 def test_live_devices_may_follow_a_replay_after_a_long_gap(shell):
@@ -159,12 +175,13 @@ def test_a_replay_says_when_its_windows_came_too_late(shell, serve, tmp_path, ca
     assert "2 windows came after" in capsys.readouterr().out
 
 
-def test_a_replay_of_the_whole_fleet_says_that_it_waits_because_it_ends_in_the_future(shell, serve, tmp_path, capsys):
+def test_a_replay_into_a_live_fleet_fails_if_it_lies_in_the_future(shell, serve, tmp_path, capsys):
     shell.learn(days=1)
     rows = [f"2100-01-01T00:{minute}:00Z,{device},1\n" for minute in ("00", "30") for device in DEVICES]
     (tmp_path / "metrics.csv").write_text("time,device,speed\n" + "".join(rows))
-    assert main(["replay", str(tmp_path), "--to", str(serve(clock=lambda: shell.now).base_url)]) == 0
-    assert "ends in the future" in capsys.readouterr().out
+    assert main(["replay", str(tmp_path), "--to", str(serve(clock=lambda: shell.now).base_url)]) == 2
+    said = capsys.readouterr()
+    assert ("8 events refused" in said.err, "time zone" in said.err, "waits" in said.out) == (True, True, False)
 
 
 @pytest.mark.parametrize("end", [START + 2 * DAY, START + 900 * DAY], ids=["judged", "never judged"])

@@ -12,11 +12,12 @@ from sqlalchemy import Connection, Table, func, select, update
 
 from fleetwhy_monitor.live.measuring import of_late_windows
 from fleetwhy_monitor.live.summaries import as_text
+from fleetwhy_monitor.live.watermark import SKEW
 from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import add_new, among, put, take_turn
 from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
-from fleetwhy_runtime.store.frontiers import Frontier
+from fleetwhy_runtime.store.frontiers import Frontier, has_live_devices
 from fleetwhy_runtime.store.rollouts import replies
 from fleetwhy_runtime.store.rollups import note_late
 from fleetwhy_schemas import wire
@@ -84,7 +85,24 @@ class _Batch:
     def _room(self) -> int:
         return MOST_DEVICES - self._connection.execute(select(func.count()).select_from(tables.devices)).scalar_one()
 
+    @cached_property
+    def _is_live(self) -> bool:
+        return has_live_devices(self._connection, self._now)
+
+    def _lies_ahead(self, recorded: wire.Data) -> bool:
+        match recorded:
+            case Change(is_planned_stop=True):  # it may be still to come, but the replay that brings it cannot
+                time = self._connection.scalar(select(func.max(tables.progress.c.until))) or 0
+            case wire.Window(start=start) | Change(time=start) | Case(start=start):
+                time = int(start.timestamp())
+            case _:
+                return False
+        return time > self._now + SKEW
+
     def add(self, event: wire.AnyEvent) -> None:
+        # It would wait for its time, and then pass for what the live devices say.
+        if event.source == wire.RECORDED and self._is_live and self._lies_ahead(event.data):
+            raise _BeyondLimit("it is a recording of the future, and the fleet is live; check the export's time zone")
         match event.data:
             case wire.Window() as window:
                 self._window(window, wire.RECORDED if event.source == wire.RECORDED else event.id)
