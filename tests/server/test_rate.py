@@ -31,6 +31,7 @@ def test_a_sender_beyond_its_rate_is_told_how_long_to_wait_and_the_others_go_on(
     answers = [send(http, wild, window("a", START + at * WINDOW)) for at in range(3)]
     assert [each.status_code for each in answers] == [200, 200, 429]
     assert (answers[-1].headers["Retry-After"], stored(database)) == ("5", 2)
+    assert "fleetwhy_throttled_requests_total 1.0" in http.get("/metrics").text
     assert send(http, other, window("b", START)).status_code == 200
     now[0] += 5
     assert send(http, wild, window("a", START + 2 * WINDOW)).status_code == 200

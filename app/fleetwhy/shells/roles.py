@@ -129,6 +129,7 @@ def explainer(parts: Parts) -> Role:
     listener = parts.stack.enter_context(listen(address))
     accept = partial(_forward, parts)
     site = Site(parts.project, parts.database, parts.clock, accept, health.trouble, address.needs_tokens, address.hosts)
+    health.registry.register(site.allowances.refusals)
 
     def on_ready() -> None:
         _log.info("Serving on %s", parts.stack.enter_context(answering(site, address, listener)))

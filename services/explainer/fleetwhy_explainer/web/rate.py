@@ -3,6 +3,8 @@
 import math
 from time import monotonic
 
+from prometheus_client import Counter
+
 from fleetwhy_runtime.tokens import Holder
 
 AGENT_RATE, WRITER_RATE = 1 << 20, 32 << 20
@@ -18,6 +20,7 @@ class Allowances:
 
     def __init__(self) -> None:
         self._paid_at: dict[Holder | None, float] = {}
+        self.refusals = Counter("fleetwhy_throttled_requests", "Batches of events beyond a rate", registry=None)
 
     def wait(self, holder: Holder | None) -> int:
         """The seconds until it may send again."""

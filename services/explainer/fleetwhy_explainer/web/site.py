@@ -42,6 +42,7 @@ class Site:
         """The project as its file has it. `project` follows the edits."""
         self.changes, self.send = ChangeLog(), sending(self.accept)
         self.allowances = Allowances()
+        self.registry.register(self.allowances.refusals)
         self.events = Counter("fleetwhy_events", "Events received over HTTP", ["outcome"], registry=self.registry)
         ProcessCollector(registry=self.registry)
 

@@ -30,6 +30,7 @@ _BATCH = {
 async def send_events(request: Request, site: Here, holder: Annotated[Holder | None, Depends(sender)]) -> wire.Receipt:
     """Store a batch of CloudEvents. The answer comes once they are on disk, and names those that were refused."""
     if wait := site.allowances.wait(holder):
+        site.allowances.refusals.inc()
         raise HTTPException(429, "this sender is beyond its rate; nothing was stored", {"Retry-After": str(wait)})
     try:
         body = await request.body()
