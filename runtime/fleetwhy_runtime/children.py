@@ -3,10 +3,10 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from threading import Thread
-from typing import IO
+from typing import IO, NamedTuple
 
 import psutil
 
@@ -22,6 +22,21 @@ def start(
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=output, env={**environment, **variables}, start_new_session=True
     )
+
+
+class Usage(NamedTuple):
+    cpu_seconds: float
+    megabytes: float
+
+
+def watch(child: "subprocess.Popen[bytes]", every: float) -> Iterator[Usage]:
+    """What it has used, every so many seconds, until it ends."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(child.pid)
+        while child.poll() is None:
+            yield Usage(sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6)
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(every)
 
 
 def yield_cores(niceness: int) -> None:

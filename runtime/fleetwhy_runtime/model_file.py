@@ -3,13 +3,10 @@
 import hashlib
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
-from subprocess import TimeoutExpired
 from tempfile import TemporaryFile
 from typing import Any
 
-import psutil
 from pydantic import TypeAdapter
 
 from fleetwhy_runtime import children
@@ -19,7 +16,7 @@ from fleetwhy_schemas.ranking import Reference
 
 _SMALL = 2**20
 """Two bytes of a file can take two hundred of memory. A larger one is read in a process that can be ended."""
-_MOST_SECONDS, _MOST_BYTES, _TIMES_ITS_SIZE = 20, 300_000_000, 4
+_MOST_SECONDS, _MOST_MEGABYTES, _TIMES_ITS_SIZE = 20, 300, 4
 
 _Ends = tuple[tuple[Tensor, ...], tuple[Tensor, ...]]
 """A model's inputs and outputs."""
@@ -50,16 +47,13 @@ def describe(
 
 def _read_apart(content: bytes) -> _Ends | str:
     with TemporaryFile() as answer:
-        with children.start(__name__, output=answer) as child, suppress(psutil.NoSuchProcess):
+        with children.start(__name__, output=answer) as child:
             assert child.stdin
             child.stdin.write(content)
             child.stdin.close()
-            process, most_bytes = psutil.Process(child.pid), _MOST_BYTES + _TIMES_ITS_SIZE * len(content)
-            while child.poll() is None:
-                if process.memory_info().rss > most_bytes or sum(process.cpu_times()[:2]) > _MOST_SECONDS:
+            for spent, megabytes in children.watch(child, every=0.02):
+                if megabytes > _MOST_MEGABYTES + _TIMES_ITS_SIZE * len(content) / 1e6 or spent > _MOST_SECONDS:
                     child.kill()
-                with suppress(TimeoutExpired):
-                    child.wait(0.02)
         answer.seek(0)
         return "the model has too many parts to be read" if child.returncode else _ANSWER.validate_json(answer.read())
 

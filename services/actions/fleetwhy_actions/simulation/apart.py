@@ -9,8 +9,6 @@ from threading import Event
 from time import monotonic
 from typing import BinaryIO
 
-import psutil
-
 from fleetwhy_actions.simulation.inquiry import Findings, Inquiry
 from fleetwhy_actions.simulation.watch import RUNNING
 from fleetwhy_runtime import children
@@ -61,8 +59,7 @@ class _Run:
                     # One JSON text of all the samples and models would hold up every other thread while it is made.
                     pickle.dump(self._inquiry, child.stdin)
                     child.stdin.flush()
-                    with suppress(psutil.NoSuchProcess):
-                        fault = self._watch(child, lines)
+                    fault = self._watch(child, lines)
                     child.kill()
                 if not fault:
                     self._read(lines)
@@ -71,15 +68,14 @@ class _Run:
         return fault
 
     def _watch(self, child: "Popen[bytes]", lines: BinaryIO) -> str:
-        process, heard_at = psutil.Process(child.pid), 0.0
-        while child.poll() is None:
-            spent, megabytes = sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6
+        heard_at = 0.0
+        for spent, megabytes in children.watch(child, _BETWEEN_LOOKS):
             heard_at = spent if self._read(lines) else heard_at
             if self.model and spent - heard_at > CALL_SECONDS:
                 return f"gave no answer in {CALL_SECONDS} s"
             if megabytes > self._megabytes:
                 return f"took more than {self._megabytes:,} MB of memory"
-            if self._stopped.wait(_BETWEEN_LOOKS) or monotonic() > self._deadline:
+            if self._stopped.is_set() or monotonic() > self._deadline:
                 self._read(lines)
                 self.model = ""
                 return f"did not end within {MOST_SECONDS} s"
