@@ -89,20 +89,22 @@ class _Batch:
     def _is_live(self) -> bool:
         return has_live_devices(self._connection, self._now)
 
-    def _lies_ahead(self, recorded: wire.Data) -> bool:
-        match recorded:
+    def _require_past(self, event: wire.AnyEvent) -> None:
+        """A recording of the future would wait for its time, and then pass for what the live devices say."""
+        if event.source != wire.RECORDED or not self._is_live:
+            return
+        match event.data:
             case Change(is_planned_stop=True):  # it may be still to come, but the replay that brings it cannot
                 time = self._connection.scalar(select(func.max(tables.progress.c.until))) or 0
             case wire.Window(start=start) | Change(time=start) | Case(start=start):
                 time = int(start.timestamp())
             case _:
-                return False
-        return time > self._now + SKEW
+                return
+        if time > self._now + SKEW:
+            raise _BeyondLimit("it is a recording of the future, and the fleet is live; check the export's time zone")
 
     def add(self, event: wire.AnyEvent) -> None:
-        # It would wait for its time, and then pass for what the live devices say.
-        if event.source == wire.RECORDED and self._is_live and self._lies_ahead(event.data):
-            raise _BeyondLimit("it is a recording of the future, and the fleet is live; check the export's time zone")
+        self._require_past(event)
         match event.data:
             case wire.Window() as window:
                 self._window(window, wire.RECORDED if event.source == wire.RECORDED else event.id)
