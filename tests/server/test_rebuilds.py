@@ -23,7 +23,7 @@ from fleetwhy_schemas.objectives import Objectives
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import InferenceSummary, NumberInputs
 from tests.grafana.conftest import new_database, postgres
-from tests.server.support import DAY, DEVICES, START, WINDOW, Shell, window
+from tests.server.support import DAY, DEVICES, HOUR, START, WINDOW, Shell, window
 
 __all__ = ["new_database", "postgres"]
 
@@ -165,23 +165,23 @@ def test_after_an_upgrade_the_stand_in_neither_ends_nor_repeats_what_had_paged(f
     assert [(each.id, each.ended_at) for each in fleet.incidents] == [(paged.id, utc(mended))]
 
 
-def test_after_an_upgrade_the_stand_in_knows_the_daily_round(database, monkeypatch):
+def test_after_an_upgrade_on_sunday_night_the_stand_in_pages_for_a_fault_and_not_for_monday(database, monkeypatch):
     def windows(start, end, slow=""):
-        drops = {at: 10 * np.sin(2 * np.pi * at / DAY) for at in range(start, end, 300)}
-        return [window(d, at, 300, drop + 150 * (d in slow)) for at, drop in drops.items() for d in DEVICES]
+        drops = {at: 10 * np.sin(2 * np.pi * at / DAY) - 60 * (at in weekend) for at in range(start, end, 300)}
+        return [window(d, at, 300, drop + 600 * (d in slow)) for at, drop in drops.items() for d in DEVICES]
 
-    fleet = Fleet(database, monkeypatch)
+    fleet, weekend = Fleet(database, monkeypatch), range(START + 4 * DAY, START + 6 * DAY)
     fleet.restart(Project(window="5m", metrics=SPEED))
     fleet.work()
-    fleet.now += 2 * DAY
+    fleet.now = weekend.stop
     fleet.send(*windows(START, fleet.now))
     fleet.wait(120)
     fleet.upgrade()
     fleet.lose_patience()
-    for start in range(START + 2 * DAY, START + 3 * DAY, 2 * WINDOW):
+    for start in range(weekend.stop, weekend.stop + DAY, HOUR):
         assert fleet.pages == []
-        fleet.now = start + 2 * WINDOW
-        fleet.store(*windows(start, fleet.now, slow="a" * (fleet.now == START + 3 * DAY)))
+        fleet.now = start + HOUR
+        fleet.store(*windows(start, fleet.now, slow="a" * (fleet.now == weekend.stop + DAY)))
         fleet.crawl()
     assert fleet.status.rebuilt_until is not None
     assert fleet.pages == [(("a",), "speed", True)]

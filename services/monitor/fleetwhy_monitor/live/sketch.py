@@ -16,13 +16,14 @@ from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.project import Project, ReferencePeriod
 
 SAMPLED = 50
-"""Windows. A day does not divide into round times by this number, so they fall in all parts of the hour."""
+"""Windows. A week does not divide into round times by this number, so they fall at all times of day."""
+_WEEK = 7 * DAY
 
 
 class Sketch(Watch):
-    """Its reference is a few windows from all over the last day, which it takes for the latest ones.
+    """Its reference is a few windows from all over the last week, which it takes for the latest ones.
 
-    So the daily round is part of its spread: it is blunt, and does not page for the night. It cannot see the incidents
+    So nights and weekends are part of its spread: it is blunt, and does not page for them. It cannot see the incidents
     that were `open_before` it, so it leaves them as they are, and keeps quiet about what they account for.
     """
 
@@ -53,9 +54,8 @@ class Sketch(Watch):
     ) -> Windows:
         if start >= self._since:
             return super()._windows(connection, references, grid, start, end)
-        self.measuring.until = at = grid.floor(
-            self._since - (self._since - start) * max(DAY / SAMPLED / grid.seconds, 1)
-        )
+        stride = max(min(_WEEK, self._since - grid.origin) / SAMPLED / grid.seconds, 1)
+        self.measuring.until = at = grid.floor(self._since - (self._since - start) * stride)
         windows = super()._windows(connection, references, grid, at, at + grid.seconds)
         self.measuring.until = end
         return replace(windows, times=windows.times + start - at, remarks=())
