@@ -13,6 +13,7 @@ from fleetwhy_edge.reading.feeds import Feed
 from fleetwhy_edge.reading.lane import Lane, Note
 from fleetwhy_edge.reading.names import listed
 from fleetwhy_edge.reading.outputs import Outputs
+from fleetwhy_edge.reading.rows import Array
 from fleetwhy_edge.reading.singles import Singles
 from fleetwhy_edge.reading.tensors import Input
 from fleetwhy_edge.samples import Call, Sampler
@@ -45,6 +46,8 @@ class Model:
         self._lanes: dict[object, Lane] = {}
         self._direct: dict[object, Note] = {}
         """For calls whose tensors need no preparation."""
+        self._latest: tuple[object, Note | None] = object(), None
+        """The outputs that were asked for last, and their entry in `_direct`. Comparing is quicker than looking up."""
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Feed, run_options: Any = None, ids: Any = None
@@ -57,19 +60,39 @@ class Model:
             self._intake.count(self._rows(input_feed), failed=True)
             raise
         ended = perf_counter()
-        asked = tuple(output_names) if output_names else None
-        if ended < self._unsampled_until and (note := self._direct.get(asked)):
-            try:
-                note(input_feed, outputs, began, ended, ids)
+        names, note = self._latest
+        answers = outputs
+        try:
+            if output_names != names:
+                answers, note = self._route(output_names, outputs)
+            if note and ended < self._unsampled_until:
+                note(input_feed, answers, began, ended, ids)
                 return outputs
-            except Exception:
-                pass  # the slower way takes it, or says what is wrong
-        self._note(asked, input_feed, outputs, ended - began, ids)
+        except Exception:
+            pass  # the slower way takes it, or says what is wrong
+        self._note(tuple(output_names) if output_names else None, input_feed, outputs, answers, ended - began, ids)
         return outputs
 
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
+
+    def _route(self, output_names: Sequence[str] | None, outputs: Any) -> tuple[Any, Note | None]:
+        """The outputs, or the arrays that `answer` makes of them or its error; and their direct way, if any."""
+        if not self._answer:
+            asked = tuple(output_names) if output_names else None
+            if note := self._direct.get(asked):
+                self._latest = output_names[:] if type(output_names) is list else asked, note
+            return outputs, note
+        arrays, key = [], []
+        try:
+            answer = self._answer(outputs)
+            for each in answer if isinstance(answer, tuple) else (answer,):
+                arrays.append(array := np.asarray(each))
+                key.append((array.dtype.char, array.size))
+        except Exception as error:
+            return error, None
+        return arrays, self._direct.get(tuple(key))
 
     def _rows(self, feed: Any) -> int:
         try:
@@ -77,8 +100,8 @@ class Model:
         except Exception:
             return 1
 
-    def _note(self, asked: Asked, feed: Feed, outputs: Any, seconds: float, ids: Any) -> None:
-        """The way of a first call, a huge batch, mapped outputs, a sample, and inputs that are not arrays."""
+    def _note(self, asked: Asked, feed: Feed, outputs: Any, answers: Any, seconds: float, ids: Any) -> None:
+        """The way of a first call, a huge batch, a sample, and a batch that is mapped or is no array."""
         if not self._inputs:
             self._intake.count(1, seconds)
             return
@@ -87,7 +110,7 @@ class Model:
             tensors = {each.name: each.as_rows(feed[each.name]) for each in self._inputs}
             if not (rows := len(tensors[self._inputs[0].name])):
                 return
-            answers, lane = self._prepare(asked, tensors, outputs, rows)
+            answers, lane = self._prepare(asked, tensors, answers, rows)
             known = None if ids is None else listed(ids)
             if rows <= lane.most_rows:
                 lane.note(tensors, answers, 0, seconds, known)
@@ -115,7 +138,7 @@ class Model:
         """The outputs in one of the usual forms, and the lane for them."""
         key = asked
         if self._answer:  # unlike a model, a function may give another type each time
-            outputs = self._mapped(outputs, rows)
+            outputs = self._by_row(outputs, rows)
             key = tuple([(each.dtype.char, each.shape[1]) for each in outputs])
         if lane := self._lanes.get(key):
             return outputs, lane
@@ -126,21 +149,26 @@ class Model:
             )
         lane = self._lanes[key] = Lane(self._intake, self._inputs, tensors, found)
         self._intake.open(self, lane)
-        if not self._answer and all(each.batched for each in self._inputs):
-            quickest = Singles(self._intake, lane) if Singles.suit(self._intake, lane) else lane
-            if quickest is not lane:
-                self._intake.open(self, quickest)
-            self._direct[asked] = quickest.note
+        if all(each.batched for each in self._inputs):
+            self._direct[key] = note = _refuse if self._answer else lane.note
+            if Singles.suit(self._intake, lane):
+                self._intake.open(self, singles := Singles(self._intake, lane, note))
+                self._direct[key] = singles.note
         return outputs, lane
 
-    def _mapped(self, outputs: Any, rows: int) -> list[Any]:
-        assert self._answer
+    def _by_row(self, answers: list[Array] | Exception, rows: int) -> list[Array]:
         try:
-            answer = self._answer(outputs)
-            return [np.asarray(each).reshape(rows, -1) for each in (answer if isinstance(answer, tuple) else [answer])]
+            if isinstance(answers, Exception):
+                raise answers
+            return [each.reshape(rows, -1) for each in answers]
         except Exception as error:
             self._intake.problems.note("answer", "`answer` failed, or gave no answer for each row", error)
             return [np.zeros((rows, 0))]
+
+
+def _refuse(*_: object) -> None:
+    """Only the slower way checks that mapped outputs have an answer for each row."""
+    raise LookupError
 
 
 def wrapping(session: type) -> type[Model]:

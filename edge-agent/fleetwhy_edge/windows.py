@@ -72,7 +72,7 @@ class Windows:
         return [(start, self._open.pop(start)) for start in sorted(self._open) if start != but]
 
     def add(self, rows: Rows) -> None:
-        slots, index = distinct((rows.times // self.seconds).astype(np.int64))
+        slots, index = distinct(np.floor(rows.times).astype(np.int64) // self.seconds)
         totals = [self._totals(slot * self.seconds, rows) for slot in slots.tolist()]
         self.counts["failed" if rows.failed else "answered"] += len(index)
         summarise(rows, Groups(index, len(slots)), totals, self._ranges)

@@ -12,6 +12,8 @@ from fleetwhy_edge.windows import Prediction
 
 MOST_PREDICTIONS = 1_000_000
 MOST_SAMPLES = 10_000
+_CELLS_AT_ONCE = 3 * 100
+"""A statement for each prediction would take twice as long."""
 _SIZE = "SELECT count(*), total(length(body)), total(covers) FROM events"
 _CHOSEN = "WHERE id IN (SELECT value FROM json_each(?))"
 
@@ -110,8 +112,11 @@ class SpoolFile:
 
     def _save_predictions(self, predictions: Mapping[str, Prediction]) -> None:
         if predictions:
-            rows = ((key, *prediction) for key, prediction in predictions.items())
-            self._connection.executemany("INSERT OR REPLACE INTO predictions VALUES (NULL, ?, ?, ?)", rows)
+            cells = [cell for key, (time, answer) in predictions.items() for cell in (key, time, answer)]
+            for first in range(0, len(cells), _CELLS_AT_ONCE):
+                some = cells[first : first + _CELLS_AT_ONCE]
+                rows = ",".join(["(NULL, ?, ?, ?)"] * (len(some) // 3))
+                self._connection.execute(f"INSERT OR REPLACE INTO predictions VALUES {rows}", some)
             query = "DELETE FROM predictions WHERE seq <= (SELECT max(seq) FROM predictions) - ?"
             self._connection.execute(query, [MOST_PREDICTIONS])
 

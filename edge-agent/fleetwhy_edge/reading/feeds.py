@@ -1,5 +1,6 @@
 """The quickest copy of all that a call was given, and the way back from many such copies to columns."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
@@ -10,6 +11,8 @@ from fleetwhy_edge.reading.rows import Array
 from fleetwhy_edge.reading.tensors import Input
 
 Feed = Mapping[str, Any]
+_JOINED_AT_ONCE = 10
+"""To join more, Python takes a large block from malloc, and that makes onnxruntime's next call slower."""
 
 
 class Feeds:
@@ -22,29 +25,39 @@ class Feeds:
         self._apart = [each for each in inputs if each not in self._packed]
         self._record = np.dtype([(each.name, each.dtype, (each.copier.width,)) for each in self._packed])
         self.copies = len(self._apart) + bool(self._packed)
+        self.is_one_record = self.copies == 1 and inputs[0].copier.copy is np.ndarray.tobytes
+        """Whether the copy of one row is the bytes of its tensors, one after the other."""
+        names = [each.name for each in self._packed]
+        parts = np.array_split(np.array(names, object), math.ceil(len(names) / _JOINED_AT_ONCE)) if names else []
+        self._parts = [itemgetter(*part) for part in parts]
         self.copy = self._copier()
         """Takes a feed and its number of rows."""
+
+    def join(self, feed: Feed) -> bytes:
+        """The record of one row; empty unless each of the packed tensors is a contiguous array of one row."""
+        record = b""
+        try:
+            for part in self._parts:
+                record += b"".join(part(feed))
+        except TypeError:
+            return b""
+        return record if len(record) == self._record.itemsize else b""
 
     def _copier(self) -> Callable[[Feed, int], Any]:
         apart = [(each.name, each.copier.copy) for each in self._apart]
         if not self._packed:
             return lambda feed, _: [copy(feed[name]) for name, copy in apart]
-        tensors, size, join = itemgetter(*(each.name for each in self._packed)), self._record.itemsize, b"".join
-
-        def pack(feed: Feed, rows: int) -> bytes:
-            try:
-                if rows == 1 and len(record := join(tensors(feed))) == size:
-                    return record
-            except TypeError:
-                pass  # one of them is not contiguous
-            records = np.empty(rows, self._record)
-            for each in self._packed:
-                records[each.name] = feed[each.name].reshape(-1, each.copier.width)
-            return records.tobytes()
-
         if not apart:
-            return pack
-        return lambda feed, rows: [*[copy(feed[name]) for name, copy in apart], pack(feed, rows)]
+            return self._pack
+        return lambda feed, rows: [*[copy(feed[name]) for name, copy in apart], self._pack(feed, rows)]
+
+    def _pack(self, feed: Feed, rows: int) -> bytes:
+        if rows == 1 and (record := self.join(feed)):
+            return record
+        records = np.empty(rows, self._record)
+        for each in self._packed:
+            records[each.name] = feed[each.name].reshape(-1, each.copier.width)
+        return records.tobytes()
 
     def read(self, copies: Sequence[Any], rows: int) -> list[Array | None]:
         """For each input; None for one that has no fixed number of values for a row.

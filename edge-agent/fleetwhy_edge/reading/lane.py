@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.reading.feeds import Feed, Feeds
-from fleetwhy_edge.reading.names import listed, spell_id
+from fleetwhy_edge.reading.names import listed, spell_ids
 from fleetwhy_edge.reading.outputs import Outputs, read_answers
 from fleetwhy_edge.reading.rows import Answers, Array, Rows
 from fleetwhy_edge.reading.tensors import Input
@@ -21,7 +21,7 @@ _BYTES_AT_ONCE = 1 << 20
 _UNCHANGING = (str, int)
 
 
-def take_all(pending: list[Any], fields: int) -> list[list[Any]]:
+def _take_all(pending: list[Any], fields: int) -> list[list[Any]]:
     """Each field of the records in a flat list, which other threads may be extending."""
     end = len(pending)
     taken = [pending[field:end:fields] for field in range(fields)]
@@ -33,7 +33,7 @@ class Lane:
     """The calls of one model that ask for the same outputs."""
 
     def __init__(self, intake: Intake, inputs: Sequence[Input], first: Feed, outputs: Outputs) -> None:
-        self._intake, self.inputs, self.outputs, self._feeds = intake, inputs, outputs, Feeds(inputs, first)
+        self._intake, self.inputs, self.outputs, self.feeds = intake, inputs, outputs, Feeds(inputs, first)
         self._pending: list[Any] = []
         copiers = [each.copier for each in inputs] + [each.copier for each in (outputs.labels, outputs.scores) if each]
         # Reading a row takes more memory than holding it, and a text is larger than its pointer.
@@ -45,7 +45,7 @@ class Lane:
         """Takes arrays of up to `most_rows` rows. Anything else raises, and leaves no trace."""
         intake, extend, row_bytes, most_rows = self._intake, self._pending.extend, self.row_bytes, self.most_rows
         name, copy, is_lone = self.inputs[0].name, self.inputs[0].copier.copy, len(self.inputs) == 1
-        copy_all, call_bytes = self._feeds.copy, _BYTES_PER_CALL + _BYTES_PER_COPY * self._feeds.copies
+        copy_all, call_bytes = self.feeds.copy, _BYTES_PER_CALL + _BYTES_PER_COPY * self.feeds.copies
         (first, copy_first), (second, copy_second) = (
             (each.index, each.copier.copy) if each else (0, type) for each in (self.outputs.labels, self.outputs.scores)
         )
@@ -74,7 +74,7 @@ class Lane:
         return note
 
     def drain(self) -> Rows | None:
-        times, seconds, sizes, inputs, labels, scores, ids = take_all(self._pending, _FIELDS)
+        times, seconds, sizes, inputs, labels, scores, ids = _take_all(self._pending, _FIELDS)
         if not times:
             return None
         found, rows = self.outputs, np.fromiter(sizes, np.int64, len(sizes))
@@ -98,7 +98,7 @@ class Lane:
         names: tuple[str, ...] = ()
         numbers = []
         categories: dict[str, Array] = {}
-        for each, values in zip(self.inputs, self._feeds.read(copies, rows), strict=True):
+        for each, values in zip(self.inputs, self.feeds.read(copies, rows), strict=True):
             if values is None:
                 self._intake.problems.note("inputs", f"the input {each.name!r} has no fixed number of values for a row")
             elif values.dtype == object:
@@ -130,10 +130,12 @@ class Lane:
     def _read_ids(self, ids: list[Any], sizes: list[int]) -> list[str] | None:
         if ids.count(None) == len(ids):
             return None
+        if set(map(type, ids)) <= {*_UNCHANGING} and sum(sizes) == len(ids):
+            return spell_ids(ids)
         every: list[object] = []
         for given, rows in zip(ids, sizes, strict=True):
             own = given if type(given) is list else [given]
             if len(own) != rows and given is not None:
                 self._intake.problems.note("ids", f"{len(own)} ids came for {rows} rows, so their labels cannot count")
             every += own if len(own) == rows else [None] * rows
-        return list(map(spell_id, every))
+        return spell_ids(every)

@@ -46,6 +46,12 @@ def spell_id(value: object) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
+def spell_ids(values: list[Any]) -> list[str]:
+    """Most are spelt as they are, which is quicker to see for all at once."""
+    texts = list(map(str, values))
+    return list(map(spell_id, values)) if "None" in texts or not "".join(texts).isascii() else texts
+
+
 def encode(values: NDArray[Any], first: tuple[str, ...] = ()) -> tuple[list[str], Ints]:
     """The distinct spellings, starting with `first`, and each value's place among them; -1 for a missing one."""
     if values.dtype.kind in "iu":

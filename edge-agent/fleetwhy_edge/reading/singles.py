@@ -1,10 +1,10 @@
-"""The hottest path: one row of one tensor in each call.
+"""The hottest path: one row of numbers in each call.
 
 After onnxruntime has run, the processor's caches are cold and every step costs several times its usual price. So this
 takes fewer steps than a `Lane`, which gets all other calls. It even leaves the time of day to be worked out later.
 """
 
-from collections.abc import Sequence
+from struct import Struct
 from time import perf_counter, time
 from typing import Any
 
@@ -12,71 +12,93 @@ import numpy as np
 
 from fleetwhy_edge.intake import OVERDRAFT, ROOM, Intake
 from fleetwhy_edge.reading.feeds import Feed
-from fleetwhy_edge.reading.lane import Lane, Note, take_all
+from fleetwhy_edge.reading.lane import Lane, Note
 from fleetwhy_edge.reading.rows import Array, Rows
 
-_BYTES_PER_CALL = 150
+_MOST_TEXTS = 1000
 
 
 class Singles:
-    def __init__(self, intake: Intake, lane: Lane) -> None:
-        self._intake, self._lane = intake, lane
-        self._pending: list[Any] = []
-        scores = lane.outputs.scores
+    """Each call leaves one record of bytes: when it began and ended, its label, its inputs and its scores."""
+
+    def __init__(self, intake: Intake, lane: Lane, other: Note) -> None:
+        """`other` gets the calls that fit no record, such as those with several rows or with an id."""
+        self._intake, self._lane, self._other = intake, lane, other
+        lead, labels, scores = lane.inputs[0], lane.outputs.labels, lane.outputs.scores
+        self._name, self._label, self._scores = lead.name, labels and labels.index, scores and scores.index
+        self._join = lane.feeds.join if len(lane.inputs) > 1 else None
+        self._from_list = Struct(f"{lead.copier.width}{lead.dtype.char}").pack if lead.dtype.kind in "fiu" else None
+        self._texts = _Texts() if labels and labels.copier.dtype == object else None
         self._is_zip_map = bool(scores and scores.copier.copy is not np.ndarray.tobytes)
-        self._fields = 4 + (scores.copier.width if scores and self._is_zip_map else 1)
-        self.note = self._noter()
+        self._inputs_size = sum(each.copier.size for each in lane.inputs)
+        self._scores_size = scores.copier.size if scores else 0
+        scored = f"{scores.copier.width}f" if scores and self._is_zip_map else f"{self._scores_size}s"
+        self._pack = Struct(f"=ddq{self._inputs_size}s{scored}").pack
+        self._record = np.dtype(f"f8, f8, i8, V{self._inputs_size}, V{self._scores_size}")
+        self._pending = bytearray()
+        self._most = ROOM // (lane.row_bytes + self._record.itemsize) * self._record.itemsize
 
     @staticmethod
     def suit(intake: Intake, lane: Lane) -> bool:
-        scores = lane.outputs.scores
-        few_scores = not scores or scores.copier.width <= 100
-        plain = len(lane.inputs) == 1 and lane.inputs[0].copier.copy is np.ndarray.tobytes
-        return few_scores and plain and intake.clock is time
+        return lane.feeds.is_one_record and intake.clock is time
 
-    def _noter(self) -> Note:
-        intake, lane, pending = self._intake, self._lane, self._pending
-        name, labels, scores, other = lane.inputs[0].name, lane.outputs.labels, lane.outputs.scores, lane.note
-        first, second = labels and labels.index, scores and scores.index
-        most = ROOM // (lane.row_bytes + _BYTES_PER_CALL) * self._fields
+    def note(self, feed: Feed, outputs: Any, began: float, ended: float, ids: Any) -> None:
+        tensor = feed[self._name]
+        if len(tensor) != 1 or ids is not None:
+            return self._other(feed, outputs, began, ended, ids)
+        if self._join:
+            row = self._join(feed)
+        else:
+            row = self._from_list(*tensor[0]) if type(tensor) is list and self._from_list else tensor.tobytes()
+        if len(row) != self._inputs_size:
+            return self._other(feed, outputs, began, ended, ids)
+        label = 0 if self._label is None else outputs[self._label].item()
+        if self._texts is not None:
+            label = self._texts[label]
+        # Adding to a bytearray is atomic, so threads need no lock.
+        if self._is_zip_map:
+            self._pending += self._pack(began, ended, label, row, *outputs[self._scores][0].values())
+        elif len(scores := b"" if self._scores is None else outputs[self._scores].tobytes()) == self._scores_size:
+            self._pending += self._pack(began, ended, label, row, scores)
+        else:
+            return self._other(feed, outputs, began, ended, ids)
+        return self._crowded() if len(self._pending) > self._most else None
 
-        def crowded() -> None:
-            intake.room = min(intake.room, -1 if len(pending) < 2 * most else -OVERDRAFT - 1)
-            intake.relieve()
-
-        def note_zip_map(feed: Feed, outputs: Any, began: float, ended: float, ids: Any) -> None:
-            tensor = feed[name]
-            if len(tensor) != 1 or ids is not None:
-                return other(feed, outputs, began, ended, ids)
-            label = None if first is None else outputs[first].item()
-            pending.extend((began, ended, tensor.tobytes(), label, *outputs[second][0].values()))
-            return crowded() if len(pending) > most else None
-
-        def note(feed: Feed, outputs: Any, began: float, ended: float, ids: Any) -> None:
-            tensor = feed[name]
-            if len(tensor) != 1 or ids is not None:
-                return other(feed, outputs, began, ended, ids)
-            label = None if first is None else outputs[first].item()
-            pending.extend((began, ended, tensor.tobytes(), label, second is None or outputs[second].tobytes()))
-            return crowded() if len(pending) > most else None
-
-        return note_zip_map if self._is_zip_map else note
+    def _crowded(self) -> None:
+        self._intake.room = min(self._intake.room, -1 if len(self._pending) < 2 * self._most else -OVERDRAFT - 1)
+        self._intake.relieve()
 
     def drain(self) -> Rows | None:
-        began, ended, inputs, labels, *scores = take_all(self._pending, self._fields)
-        if not (rows := len(began)):
+        records = np.frombuffer(self._pending[:], self._record)
+        del self._pending[: records.nbytes]
+        if not (rows := len(records)):
             return None
-        found = self._lane.outputs
+        began, ended, labels, inputs, scores = (records[field] for field in self._record.names or ())
+        found = self._lane.outputs.scores
         answers = self._lane.read_answers(
-            lambda: np.fromiter(labels, found.labels.copier.dtype, rows) if found.labels else None,
-            lambda: self._scores(scores),
-            rows,
+            lambda: self._read_labels(labels), lambda: found.copier.read([scores.tobytes()]) if found else None, rows
         )
-        ends = np.fromiter(ended, np.float64, rows)
-        times, latency = ends + (time() - perf_counter()), (ends - np.fromiter(began, np.float64, rows)) * 1000
-        return Rows(times, latency, False, *self._lane.read_inputs(inputs, rows), answers)
+        times, latency = ended + (time() - perf_counter()), (ended - began) * 1000
+        return Rows(times, latency, False, *self._lane.read_inputs([inputs.tobytes()], rows), answers)
 
-    def _scores(self, fields: Sequence[list[Any]]) -> Array | None:
-        if self._is_zip_map:
-            return np.array([np.fromiter(each, np.float64, len(each)) for each in fields]).T
-        return self._lane.outputs.scores.copier.read(fields[0]) if self._lane.outputs.scores else None
+    def _read_labels(self, labels: Array) -> Array | None:
+        if not (found := self._lane.outputs.labels):
+            return None
+        return labels.astype(found.copier.dtype) if self._texts is None else self._texts.read(labels)
+
+
+class _Texts(dict[object, int]):
+    """A number for each label that is text. Two threads that add the same one at once get the same number."""
+
+    def __init__(self) -> None:
+        self._every: list[object] = []
+
+    def __missing__(self, text: object) -> int:
+        if len(self._every) >= _MOST_TEXTS:
+            raise KeyError(text)
+        self._every.append(text)
+        return self.setdefault(text, self._every.index(text))
+
+    def read(self, numbers: Array) -> Array:
+        texts: Array = np.fromiter(self._every, object)[numbers]
+        return texts

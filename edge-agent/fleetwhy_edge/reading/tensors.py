@@ -27,6 +27,11 @@ class Copier:
     dtype: np.dtype[Any]
     width: int
 
+    @property
+    def size(self) -> int:
+        """The bytes of one row of numbers."""
+        return self.width * self.dtype.itemsize
+
     def read(self, copies: Sequence[Any]) -> Array:
         if self.dtype == object:
             return np.fromiter(chain.from_iterable(copies), object).reshape(-1, self.width)
