@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -120,6 +121,20 @@ def test_a_budget_that_is_already_spent_gives_the_simplest_model_and_says_so(tmp
     result = generate(saved(parts(), tmp_path), request, Project(), began=time.monotonic() - 10)
     assert list(result.models) == [trial.id for trial in result.ranking.trials] == ["c1"]
     assert "more than the whole budget" in result.ranking.data.warnings[0]
+
+
+@pytest.mark.parametrize(("passed", "budget"), [(0.5, 400), (2, 400), (8, 394), (1000, 300)])
+def test_on_a_busy_machine_the_search_leaves_time_for_what_follows_it(tmp_path, monkeypatch, passed, budget):
+    clocks = SimpleNamespace(monotonic=iter([0, passed]).__next__, process_time=iter([0, 1]).__next__)
+    monkeypatch.setattr("fleetwhy_generator.search.run.time", clocks)
+
+    def search(*arguments):
+        raise TimeoutError(arguments[-1])
+
+    monkeypatch.setattr("fleetwhy_generator.search.run.Search", search)
+    with pytest.raises(TimeoutError) as given:
+        generate(saved(parts(), tmp_path), Request(target="grade", budget=400), Project())
+    assert given.value.args == (budget,)
 
 
 def test_even_the_first_model_is_not_waited_for_without_end(tmp_path):

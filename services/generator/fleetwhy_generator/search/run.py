@@ -23,6 +23,8 @@ from fleetwhy_schemas.ranking import DataReport, Ranking, Reference, Request, Wi
 
 _MEMORY_MB = 2000
 _WATCH_SECONDS = 1
+_OUTSIDE_SECONDS = 1
+"""Of the processor, for what a command does before and after the search, such as writing the report."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def generate(
     not even the first and simplest model is ready by then; for that it waits up to `PATIENCE`. An error raised by
     `watch` ends the run at once.
     """
-    began, model_types = time.monotonic() if began is None else began, allowed_types(project)
+    now, worked = time.monotonic(), time.process_time()
+    began, model_types = now if began is None else began, allowed_types(project)
     warm_up()
     from fleetwhy_generator.data.preparing import prepare, profile_of  # polars loads while scikit-learn does
 
@@ -56,6 +59,7 @@ def generate(
     race = Race(problem, Space(problem, model_types), partial(handicap, project), request.most_combinations)
     memory_mb = project.constraints.development.max_memory_mb or _MEMORY_MB
     memory_mb -= max(psutil.Process().memory_info().rss - before, 0) / 1e6  # what reading took and has not given back
+    budget = _searching_budget(request.budget, time.monotonic() - now, time.process_time() - worked)
     cores = cpu_count()  # unlike the standard library's, it knows a container's quota
     with closing(Pool(problem, min(request.cores or cores, cores), memory_mb)) as pool:
         frame = Ranking(
@@ -71,7 +75,7 @@ def generate(
             trials=(),
             project=project,
         )
-        search, due = Search(problem, race, pool, began, request.budget), 0.0
+        search, due = Search(problem, race, pool, began, budget), 0.0
         while True:
             if search.seconds >= due:
                 search.obey(watch(_ranking(frame, search, describer, done=False)))
@@ -82,6 +86,12 @@ def generate(
     ranking = _ranking(frame, search, describer, done=True)
     offered = [each.id for each in (*ranking.combinations, *ranking.excluded)]
     return Result(ranking, {n: examined[n].onnx for n in offered}, {n: examined[n].reference for n in offered})
+
+
+def _searching_budget(budget: float, passed: float, worked: float) -> float:
+    """A machine that gave the start only a share of a core will be as slow at the end. Half a core changes nothing."""
+    waiting = (passed - worked) / max(worked, 0.5)
+    return budget - min(max(waiting - 1, 0) * _OUTSIDE_SECONDS, budget / 4)
 
 
 def _ranking(frame: Ranking, search: Search, describer: Describer, done: bool) -> Ranking:
