@@ -18,11 +18,13 @@ def repriced(
 ) -> tuple[tuple[Action, ...], NoAction]:
     """Both at this price of downtime, the smallest expected loss first.
 
-    Where the incident has no price, or an action no chance, the actions keep their order and get no loss.
+    Where the incident has no price, or an action no chance, the actions get no loss. The likeliest then comes first.
     """
     stakes = _at_price(no_action, downtime_cost_per_hour)
     rate, chances = stakes.ranked_per_hour, [action.confidence for action in actions if action.confidence is not None]
     if not rate or not stakes.expected_loss or not actions or len(chances) < len(actions):
+        if len(chances) == len(actions):  # an earlier price may have ordered them
+            actions = sorted(actions, key=lambda action: (action.failed_here, -(action.confidence or 0)))
         return tuple(action.model_copy(update=dict.fromkeys(_PRICED)) for action in actions), stakes
     outlays = [_outlay(action, actions, stakes, rate) for action in actions]
     # After a failure the incident goes on, and the repair that costs least for each fix is paid for until one works.

@@ -128,10 +128,7 @@ def test_trying_another_price_gives_what_the_project_would_with_that_price(shift
     other = plan(*events, project=PRICED.model_copy(update={"downtime_cost_per_hour": price}))
     actions, no_action = repriced(usual.actions, usual.no_action, price)
     assert (set(actions), no_action) == (set(other.actions), other.no_action)
-    if other.actions[0].loss:
-        assert (
-            names(other) == [action.action for action in actions] == (["wipe", "swap"] if price else ["swap", "wipe"])
-        )
+    assert names(other) == [action.action for action in actions] == (["wipe", "swap"] if price else ["swap", "wipe"])
 
 
 def test_the_ranking_follows_a_cost_that_has_moved_far_and_no_other():

@@ -8,7 +8,7 @@ from fleetwhy_runtime.store import edits
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.objectives import Objectives
 from fleetwhy_schemas.project import Project
-from tests.server.support import HOUR, PROJECT
+from tests.server.support import HOUR, PROJECT, WINDOW
 
 ROUTE = "/api/v1/objectives"
 
@@ -33,6 +33,16 @@ def test_a_metric_that_is_made_an_objective_pages_without_a_restart(shell):
     edit(shell.database, PROJECT, metrics=PROJECT.metrics | {"heat": {"better": "lower"}})
     shell.live(2 * HOUR, heat=60)
     assert [each.metrics for each in shell.incidents] == [("heat",)]
+
+
+def test_an_open_silence_is_ranked_at_a_new_price_of_downtime_with_the_next_window(shell):
+    shell.learn(4)
+    shell.live(4 * HOUR, devices="bcd")
+    for price in (5000, 12, None):
+        edit(shell.database, PROJECT, metrics=PROJECT.metrics, downtime_cost_per_hour=price)
+        shell.live(WINDOW, devices="bcd")
+        [silence] = shell.incidents
+        assert (silence.no_action.ranked_per_hour, silence.actions[0].loss is None) == (price, price is None)
 
 
 def test_an_edit_holds_until_the_file_says_something_new_about_the_same_key(database):
