@@ -8,6 +8,7 @@ def test_a_backup_of_the_embedded_server_goes_on_in_postgresql_and_comes_back(ne
     fleet = new_fleet()
     for name, value in fleet.variables.items():
         monkeypatch.setenv(name, value)
+    assert main(["backup", str(tmp_path / "none.db")]) == 2, "it would have to be migrated first"
     with open_folder(tmp_path / "data") as database:
         embedded = Shell(database)
         live_through_a_fault(embedded)

@@ -9,6 +9,7 @@ from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder
 from tests.server.support import HOUR, Shell
 from tests.storage.support import every_row, live_through_a_fault
+from tests.storage.test_released import KEPT, rows, unpack
 
 
 def run(command, file, data):
@@ -70,16 +71,29 @@ def test_without_the_old_folder_no_token_counts_until_a_person_has_gone_through_
     assert admitted(data, secrets) == ["ada"]
 
 
+def test_a_backup_leaves_an_earlier_releases_database_as_it_is_and_restores(tmp_path):
+    (tmp_path / "data").mkdir()
+    before = (path := unpack("server-0002", tmp_path / "data" / "fleetwhy.db")).read_bytes()
+    assert run("backup", tmp_path / "copy #1?.db", tmp_path / "data") == 0
+    assert path.read_bytes() == before
+    assert rows(tmp_path / "copy #1?.db", tables=("alembic_version", *KEPT)) == rows(
+        path, tables=("alembic_version", *KEPT)
+    )
+    assert run("restore", tmp_path / "copy #1?.db", tmp_path / "new") == 0
+    columns, stored = rows(path)
+    assert rows(tmp_path / "new" / "fleetwhy.db", columns)[1] == stored
+
+
 def test_neither_command_replaces_anything(shell, tmp_path, capsys):
     shell.learn(days=1)
-    rows = every_row(shell.database)
+    before = every_row(shell.database)
     assert run("backup", tmp_path / "copy.db", tmp_path / "data") == 0
     assert run("backup", tmp_path / "copy.db", tmp_path / "data") == 2
     assert run("restore", tmp_path / "copy.db", tmp_path / "data") == 2
     assert run("backup", tmp_path / "other.db", tmp_path / "typo") == 2
     errors = capsys.readouterr().err
     assert all(each in errors for each in ("exists already", "is in use", "not a server's data folder"))
-    assert every_row(shell.database) == rows
+    assert every_row(shell.database) == before
     assert sorted(each.name for each in tmp_path.iterdir()) == ["copy.db", "data"]
 
 

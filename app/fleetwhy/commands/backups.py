@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy.exc import DatabaseError
 
-from fleetwhy.commands.databases import existing, open_database
+from fleetwhy.commands.databases import existing, open_database, open_services
 from fleetwhy.errors import ServerError
 from fleetwhy.shells.server import alone_in
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.files import check_writable
 from fleetwhy_runtime.store.copying import copy_database
-from fleetwhy_runtime.store.database import FILE_NAME, open_folder
+from fleetwhy_runtime.store.database import FILE_NAME, make_folder, open_folder
+from fleetwhy_runtime.store.layout import all_tables
 from fleetwhy_runtime.store.rollouts import hold_for_a_person
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
@@ -26,18 +27,33 @@ def backup(file: Path, data: Path | None) -> None:
     if file.exists():
         raise InputError(f"{file}: exists already, and a backup never replaces a file")
     check_writable([file])
-    with open_database(existing(data)) as source, TemporaryDirectory(dir=file.parent, prefix=".fleetwhy-") as folder:
+    with TemporaryDirectory(dir=file.parent, prefix=".fleetwhy-") as folder:
+        copy = make_folder(Path(folder))
         try:
-            with open_folder(Path(folder)) as target:
-                rows = copy_database(source, target)
-                if data:
-                    with target.writing() as connection:
-                        origin = os.fsencode((data / FILE_NAME).resolve())
-                        connection.exec_driver_sql("CREATE TABLE origin AS SELECT ? AS path", (origin,))
-        except DatabaseError as error:
-            raise ServerError(f"no backup was written: {error.orig}") from None
-        Path(folder, FILE_NAME).replace(file)
+            rows = _copy_file(data / FILE_NAME, copy) if data and existing(data) else _copy_services(copy)
+        except (DatabaseError, sqlite3.Error) as error:
+            raise ServerError(f"no backup was written: {getattr(error, 'orig', error)}") from None
+        copy.replace(file)
     print(f"Wrote {file}, with {wording.count(rows, 'row')}. It holds the plant's data, so keep it safe.")
+
+
+def _copy_file(origin: Path, copy: Path) -> int:
+    """As it is, so that the release which wrote it can still run on it, and restore it. Gives the rows."""
+    with _open(origin, "mode=rw") as connection:
+        connection.execute("VACUUM INTO ?", (f"{copy.absolute().as_uri()}?mode=rw",))
+    with _open(copy, "mode=rw") as connection:
+        connection.execute("DROP TABLE IF EXISTS origin")
+        names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        if "fleet" not in names:
+            raise InputError(f"{origin.parent}: not a server's data folder")
+        connection.execute("CREATE TABLE origin AS SELECT ? AS path", (os.fsencode(origin.resolve()),))
+        counted = names & all_tables().tables.keys()
+        return sum(connection.execute(f'SELECT count(*) FROM "{name}"').fetchone()[0] for name in counted)
+
+
+def _copy_services(copy: Path) -> int:
+    with open_services(upgrades=False) as source, open_folder(copy.parent) as target:
+        return copy_database(source, target)
 
 
 def restore(file: Path, data: Path | None) -> None:
@@ -75,15 +91,15 @@ def _revocations(file: Path) -> tuple[str, dict[str, float | None]]:
     try:
         with _open(file, "immutable=1") as connection:
             origin = os.fsdecode(connection.execute("SELECT path FROM origin").fetchone()[0])
-        with _open(Path(origin), "mode=rw") as connection:  # read-only, it would leave its log files behind
+        with _open(Path(origin), "mode=rw") as connection:
             return origin, dict(connection.execute("SELECT digest, revoked_at FROM tokens"))
     except sqlite3.Error:
         return "", {}
 
 
 def _open(file: Path, how: str) -> closing[sqlite3.Connection]:
-    """As it is, without migrating it."""
-    return closing(sqlite3.connect(f"{file.absolute().as_uri()}?{how}", uri=True))
+    """Without migrating it. With `mode=ro`, SQLite would leave its log files behind."""
+    return closing(sqlite3.connect(f"{file.absolute().as_uri()}?{how}", timeout=60, uri=True))
 
 
 def _check(file: Path) -> None:

@@ -9,13 +9,15 @@ from fleetwhy_schemas.errors import InputError
 
 
 def open_database(data: Path | None) -> AbstractContextManager[Database]:
-    if data:
-        return open_folder(data)
+    return open_folder(data) if data else open_services(upgrades=True)
+
+
+def open_services(*, upgrades: bool) -> AbstractContextManager[Database]:
     if not os.environ.get("FLEETWHY_DATABASE_URL"):
         raise InputError("give the server's folder with --data, or the services' database in FLEETWHY_DATABASE_URL")
     from fleetwhy.commands.on_kafka import shared_database
 
-    return shared_database()
+    return shared_database(upgrades=upgrades)
 
 
 def existing(data: Path | None) -> Path | None:

@@ -73,11 +73,11 @@ def set_up_views() -> None:
 
 
 @contextmanager
-def shared_database() -> Iterator[Database]:
+def shared_database(*, upgrades: bool = True) -> Iterator[Database]:
     settings = DatabaseSettings.read()
     with open_postgres(settings) as database:
         try:
-            prepare(database, settings)
+            prepare(database, settings, upgrades=upgrades)
             yield database
         except OperationalError as error:
             raise ServerError(f"the database fails: {error.orig}") from None

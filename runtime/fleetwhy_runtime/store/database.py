@@ -10,6 +10,8 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from pydantic_core import to_json
 from sqlalchemy import (
@@ -54,13 +56,23 @@ class Database:
         with self._turn, self.engine.connect().execution_options(writes=True) as connection, connection.begin():
             yield connection
 
+    def is_up_to_date(self) -> bool:
+        head = ScriptDirectory.from_config(_migrations()).get_current_head()
+        with self.reading() as connection:
+            return MigrationContext.configure(connection).get_current_revision() == head
+
     def migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", "fleetwhy_runtime.store:migrations")
+        config = _migrations()
         with self.writing() as connection:
             take_turn(connection, "migrations")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+def _migrations() -> Config:
+    config = Config()
+    config.set_main_option("script_location", "fleetwhy_runtime.store:migrations")
+    return config
 
 
 def make_folder(folder: Path) -> Path:

@@ -51,9 +51,13 @@ def open_postgres(settings: DatabaseSettings) -> Iterator[Database]:
         engine.dispose()
 
 
-def prepare(database: Database, settings: DatabaseSettings) -> None:
+def prepare(database: Database, settings: DatabaseSettings, *, upgrades: bool = True) -> None:
     """Make the schema and bring it up to date. Any number of services may do so at once."""
     try:
+        if not upgrades and not database.is_up_to_date():
+            raise InputError(
+                "the database is unused, or of another release of fleetwhy; run this with the one that wrote it"
+            )
         with database.writing() as connection:
             take_turn(connection, "schema")
             if not inspect(connection).has_schema(settings.database_schema):
