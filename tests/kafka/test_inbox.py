@@ -1,9 +1,11 @@
 """The shell's parts on the real broker and database, with the test in Faust's place and on its own clock."""
 
 import asyncio
+import gc
 import os
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from threading import Event
 from types import SimpleNamespace
@@ -11,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from fleetwhy.cli import main
 from fleetwhy.shells import roles
@@ -89,6 +91,33 @@ def test_an_outbox_that_is_sent_twice_is_handled_once(fleet):
     assert len(sent) == 5
     listener(fleet).take(sent)
     assert heard(fleet) == "abc"
+
+
+def test_a_backlog_is_handled_in_parts_and_leaves_none_of_its_texts_to_the_collector(fleet):
+    tell(fleet, *map(str, range(Relayed.at_once + 1)))
+    relay(fleet.database, fleet.broker, TOPIC)
+    sizes = []
+    handler = SimpleNamespace(handle=lambda _, cases: sizes.append(len(cases)))
+    inbox, sent = Inbox(TOPIC, lambda: Relayed(handler), fleet.database, fleet.broker, Health(Event())), records(fleet)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        inbox.take(sent)
+        gc.collect()
+        texts = [each for each in gc.get_referents(*gc.garbage) if isinstance(each, str) and "belt" in each]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert (sizes, texts) == ([Relayed.at_once, 1], [])
+
+
+def test_connections_are_renewed_so_that_none_keeps_the_buffers_of_its_largest_query(fleet, monkeypatch):
+    def backend():
+        return fleet.read(lambda connection: connection.scalar(select(func.pg_backend_pid())))
+
+    before = {backend() for _ in range(5)}
+    monkeypatch.setattr("sqlalchemy.pool.base.time", SimpleNamespace(time=lambda: time.time() + 600))
+    assert backend() not in before
 
 
 def test_a_topic_that_was_made_anew_is_read_from_its_start(fleet):

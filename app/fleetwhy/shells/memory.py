@@ -15,7 +15,7 @@ def free_arrays_at_once() -> None:
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
         _glibc.mallopt(mmap_threshold, 1 << 20)
         _glibc.mallopt(trim_threshold, 16 << 20)  # or small ones would be given back and faulted in at each step
-        _glibc.mallopt(arena_max, 2)
+        _glibc.mallopt(arena_max, 1)  # `malloc_trim` does not reach the top of any other
 
 
 def keep_tidy(stopped: Event) -> None:

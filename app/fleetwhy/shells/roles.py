@@ -16,6 +16,7 @@ from fleetwhy_runtime.learner import Learner
 from fleetwhy_runtime.messages import Message, Topic
 from fleetwhy_runtime.settings import Settings
 from fleetwhy_runtime.shell.broker import EVENTS, Broker, BrokerError, Outgoing, Record
+from fleetwhy_runtime.shell.consumer import BATCH
 from fleetwhy_runtime.shell.events import send_events
 from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Taker
@@ -73,6 +74,8 @@ def monitor(parts: Parts) -> Role:
     intake = Following(parts.project, Intake)
 
     class Events:
+        at_once = BATCH
+
         def is_new(self, connection: Connection, records: Sequence[Record]) -> Sequence[bool]:
             return [True] * len(records)  # the intake knows a repeated event by its id
 

@@ -16,7 +16,7 @@ from fleetwhy_runtime.shell.broker import BrokerError, Record
 from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Inbox
 
-_BATCH, _WITHIN = 2000, 0.1
+BATCH, _WITHIN = 2000, 0.1
 _LOOK_EVERY = 2
 _USUAL_REBALANCE, _LONGEST_REBALANCE = 30, 120
 
@@ -39,7 +39,7 @@ def faust_app(settings: KafkaSettings, group: str, folder: str) -> Any:
         broker_heartbeat_interval=min(session / 4, 1),
         broker_rebalance_timeout=2 * session,
         broker_request_timeout=2 * session + 10,
-        broker_max_poll_records=_BATCH,
+        broker_max_poll_records=BATCH,
         consumer_auto_offset_reset="earliest",
         consumer_metadata_max_age_ms=30_000,  # a partition that is added holds the fleet's time until it is read
         datadir=folder,
@@ -70,7 +70,7 @@ def consume(settings: KafkaSettings, group: str, inbox: Inbox, health: Health, o
 
         async def feed(stream: Any) -> None:
             # No exception may leave this loop: Faust would go on without the messages that it holds.
-            async for events in stream.noack_take(_BATCH, within=_WITHIN):
+            async for events in stream.noack_take(BATCH, within=_WITHIN):
                 messages = [event.message for event in events]
                 records = [
                     Record(m.partition, m.offset, m.timestamp, m.key, m.value, m.headers or ()) for m in messages

@@ -27,6 +27,9 @@ _log = logging.getLogger(__name__)
 class Taker(Protocol):
     """A service's side of the inbox. After any error, the inbox drops it and makes a new one."""
 
+    at_once: int
+    """The most messages in one transaction. Python seldom gives back what it took for the largest that it has seen."""
+
     def is_new(self, connection: Connection, records: Sequence[Record]) -> Sequence[bool]:
         """False for a message that its sender has sent twice."""
 
@@ -54,24 +57,8 @@ class Inbox:
 
     def take(self, records: Sequence[Record]) -> None:
         """When this returns, they and all before them are in the database, or on the dead-letter topic."""
-        runs: dict[int, list[list[Record]]] = defaultdict(list)
-        for record in records:
-            own = runs[record.partition]
-            if own and record.offset == own[-1][-1].offset + 1:
-                own[-1].append(record)
-            else:
-                own.append([record])
-        with self._turn:
-            self._idle_looks = 0
-            while runs:
-                now = {part: own.pop(0) for part, own in runs.items()}
-                runs = {part: own for part, own in runs.items() if own}
-                # Faust drops, and even acknowledges, what it holds when a rebalance begins.
-                for part, start in self._positions(now).items():
-                    self._fill(part, start, now[part][0].offset)
-                self._commit(
-                    [each for run in now.values() for each in run], {p: r[-1].offset + 1 for p, r in now.items()}
-                )
+        for first in range(0, len(records), self._taker.at_once):
+            self._take(records[first : first + self._taker.at_once])
 
     def look(self, parts: Collection[int]) -> None:
         """Measure the lag, and fetch what the consumer does not deliver, such as the end of a transaction."""
@@ -94,6 +81,26 @@ class Inbox:
             self._ends, self._idle_looks = ends, self._idle_looks + 1
         finally:
             self._turn.release()
+
+    def _take(self, records: Sequence[Record]) -> None:
+        runs: dict[int, list[list[Record]]] = defaultdict(list)
+        for record in records:
+            own = runs[record.partition]
+            if own and record.offset == own[-1][-1].offset + 1:
+                own[-1].append(record)
+            else:
+                own.append([record])
+        with self._turn:
+            self._idle_looks = 0
+            while runs:
+                now = {part: own.pop(0) for part, own in runs.items()}
+                runs = {part: own for part, own in runs.items() if own}
+                # Faust drops, and even acknowledges, what it holds when a rebalance begins.
+                for part, start in self._positions(now).items():
+                    self._fill(part, start, now[part][0].offset)
+                self._commit(
+                    [each for run in now.values() for each in run], {p: r[-1].offset + 1 for p, r in now.items()}
+                )
 
     def _warm_up(self) -> None:
         """The service reads its state now, so that the first page does not wait for that."""

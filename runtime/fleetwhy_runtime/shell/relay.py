@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, delete, select, tuple_, update
+from sqlalchemy import Connection, bindparam, delete, select, tuple_, update
 
 from fleetwhy_runtime.messages import Message, Topic, decode
 from fleetwhy_runtime.outbox import Handler
@@ -13,6 +13,9 @@ from fleetwhy_runtime.store.tables import outbox
 from fleetwhy_schemas.typed_names import quote
 
 _AT_ONCE = 100
+_ROW = outbox.c.seq, outbox.c.event
+_STRIKE = delete(outbox).where(tuple_(*_ROW).in_(bindparam("rows"))).returning(*_ROW)
+"""A statement that had the texts in it would hold them in a cycle, until the next full collection."""
 
 
 def relay(database: Database, broker: Broker, topic: Topic) -> bool:
@@ -35,13 +38,14 @@ def send_again(database: Database, topic: str) -> None:
 class Relayed:
     """Takes messages for a handler. Each strikes out its row of the outbox, so a second copy finds none."""
 
+    at_once = _AT_ONCE
+
     def __init__(self, handler: Handler) -> None:
         self._handler = handler
 
     def is_new(self, connection: Connection, records: Sequence[Record]) -> Sequence[bool]:
         keys = [_row(record) for record in records]
-        struck = delete(outbox).where(tuple_(outbox.c.seq, outbox.c.event).in_([key for key in keys if key]))
-        found = dict(connection.execute(struck.returning(outbox.c.seq, outbox.c.event)).all())
+        found = dict(connection.execute(_STRIKE, {"rows": [key for key in keys if key]}).all())
         return [key is None or (found.get(key[0]) == key[1] and bool(found.pop(key[0]))) for key in keys]
 
     def decode(self, value: bytes) -> Message:

@@ -14,6 +14,8 @@ from fleetwhy_runtime.store.database import Database, take_turn
 from fleetwhy_schemas.errors import InputError
 
 _CONNECT = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
+_RENEW_AFTER = 60
+"""Seconds. A connection keeps buffers of the size of its largest query and its largest row, until it is closed."""
 # libpq gives no code for an error of connecting, only its text.
 _REFUSALS = ("authentication failed", "no password supplied", "does not exist", "pg_hba.conf", "certificate")
 
@@ -28,6 +30,7 @@ def open_postgres(settings: DatabaseSettings) -> Iterator[Database]:
         # A plan that was prepared while a table was empty would go on scanning all of it.
         connect_args=options | {"prepare_threshold": None, "client_encoding": "utf8"},
         pool_pre_ping=True,
+        pool_recycle=_RENEW_AFTER,
         max_overflow=15,
         hide_parameters=True,
     )
