@@ -26,7 +26,8 @@ from fleetwhy_runtime.shell.consumer import faust_app, new_loop
 from fleetwhy_runtime.store.positions import has_passed
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from tests.kafka.support import PAST, SERVICES, Fleet, start_servers, until
+from tests.kafka.support import PAST, SERVICES, Fleet, start_servers
+from tests.waiting import until
 
 LEAST_SHARE, MOST_MEGABYTES, MOST_SECONDS = 1 / 3, 1000, 5
 TIMED_WINDOWS = 5

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.browser import browser, complaints, new_page  # noqa: F401
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", max_examples=3000, deadline=None, database=None)  # --hypothesis-profile long
 settings.load_profile("seeded")

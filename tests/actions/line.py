@@ -11,8 +11,9 @@ from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.project import Project
-from tests.agent.support import Receiver, until
+from tests.agent.support import Receiver
 from tests.server.support import HOUR, Shell
+from tests.waiting import until
 
 PROJECT = Project(
     window="1h",

@@ -6,7 +6,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from fleetwhy_edge import Agent
 from fleetwhy_schemas import wire
-from tests.agent.support import Clock, Receiver, until
+from tests.agent.support import Clock, Receiver
+from tests.waiting import until
 
 CLASSES = ("NOK", "OK")
 RIGHT, WRONG = (1, 1, 0, 0), (0, 0.3, 1, 0)

@@ -19,7 +19,8 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change
 from tests.actions.parts import endless
 from tests.agent.models import FLOAT, build, classifier, echo
-from tests.agent.support import output_of, until
+from tests.agent.support import output_of
+from tests.waiting import until
 
 OWN, OTHER, THIRD = (classifier(seed=seed) for seed in range(3))
 FEED = {"x": np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)}

@@ -13,7 +13,8 @@ from fleetwhy_edge import Agent
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change, Device
 from tests.agent.models import classifier
-from tests.agent.support import START, output_of, until
+from tests.agent.support import START, output_of
+from tests.waiting import until
 
 FEED = {"x": np.ones((2, 3), np.float32)}
 

@@ -14,7 +14,7 @@ from fleetwhy_edge.threshold import apply_threshold
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.command import SetThreshold
 from tests.agent.models import FLOAT, INT64, STRING, build, classifier, echo, table
-from tests.agent.support import until
+from tests.waiting import until
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(200, 3)).astype(np.float32)

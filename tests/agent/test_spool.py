@@ -13,7 +13,8 @@ from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change
 from tests.agent.models import classifier
-from tests.agent.support import START, output_of, program, until
+from tests.agent.support import START, output_of, program
+from tests.waiting import until
 
 
 def run_windows(agent, clock, windows):

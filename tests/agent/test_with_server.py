@@ -11,8 +11,9 @@ from sqlalchemy import select
 
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import open_folder
-from tests.agent.support import START, program, until
+from tests.agent.support import START, program
 from tests.agent.test_spool import WORKER, spool_until_killed
+from tests.waiting import until
 
 
 @contextmanager

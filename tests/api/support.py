@@ -16,6 +16,7 @@ from tests.explainer.events import DEVICES, FIRST, PAGE, PROJECT
 from tests.server.support import HOUR, Shell
 
 NOW = int(PAGE.timestamp())
+BROWSER = {"Accept": "text/html,*/*;q=0.8"}
 
 
 class Plant(Shell):
@@ -69,6 +70,10 @@ class Plant(Shell):
 
     def post(self, path, headers=None, **body):
         return self.http.post(f"/api/v1/{path}", json=body, headers=headers)
+
+
+def stop(devices, start, end):
+    return {"devices": devices, "start": utc(start).isoformat(), "end": utc(end).isoformat()}
 
 
 def detail_of(response, status):

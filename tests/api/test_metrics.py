@@ -37,16 +37,18 @@ def test_prometheus_scrapes_the_fleet_with_a_viewers_token(guarded, tmp_path):
         }
 
 
+def causes(plant):
+    families = text_string_to_metric_families(plant.http.get("/metrics").text)
+    [samples] = [each.samples for each in families if each.name.endswith("by_cause")]
+    return {each.labels["cause"]: each.value for each in samples}
+
+
 def test_the_metrics_are_well_formed_and_their_causes_are_bounded(plant):
     plant.tell(*(plan(f"cause {number}", id=f"i{number}") for number in range(MOST_CAUSES + 5)))
-    text = plant.http.get("/metrics").text
-    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
-    [causes] = [each.samples for each in text_string_to_metric_families(text) if each.name.endswith("by_cause")]
-    assert (len(causes), sum(each.value for each in causes)) == (MOST_CAUSES + 1, MOST_CAUSES + 5)
+    subprocess.run(["promtool", "check", "metrics"], input=plant.http.get("/metrics").content, check=True)
+    assert (len(causes(plant)), sum(causes(plant).values())) == (MOST_CAUSES + 1, MOST_CAUSES + 5)
 
 
 def test_the_spellings_of_one_cause_are_one_series(plant):
     plant.tell(*(plan(cause, id=f"i{n}") for n, cause in enumerate(["DIM  lamp", "Dim lamp", "Dim lamp", "dust"])))
-    families = text_string_to_metric_families(plant.http.get("/metrics").text)
-    [causes] = [each.samples for each in families if each.name.endswith("by_cause")]
-    assert {each.labels["cause"]: each.value for each in causes} == {"Dim lamp": 3, "dust": 1}
+    assert causes(plant) == {"Dim lamp": 3, "dust": 1}

@@ -6,10 +6,9 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from fleetwhy_schemas import wire
-from tests.api.support import detail_of
+from tests.api.support import BROWSER, detail_of
 
 JSON = {"Content-Type": "application/json"}
-BROWSER = {"Accept": "text/html,*/*;q=0.8"}
 
 
 def test_a_wrong_path_method_host_or_token_is_a_problem(plant):

@@ -4,10 +4,8 @@ import pytest
 
 from fleetwhy_explainer.web.access import COOKIE
 from fleetwhy_runtime import tokens
-from tests.api.support import detail_of
+from tests.api.support import BROWSER, detail_of
 from tests.explainer.events import plan
-
-BROWSER = {"Accept": "text/html,*/*;q=0.8"}
 
 
 def sign_in(plant, token, origin=None, **more):
@@ -20,9 +18,9 @@ def may_read(plant):
 
 def test_a_browser_is_led_to_sign_in_and_back(guarded):
     path = "/fleet?by=line&value=L%201"
-    assert detail_of(guarded.http.get(path.replace("fleet", "metrics")), 401)
-    led = guarded.http.get(path.replace("fleet", ""), headers=BROWSER, follow_redirects=True)
-    assert (led.status_code, led.url.path, led.url.params["next"]) == (200, "/sign-in", "/?by=line&value=L%201")
+    assert detail_of(guarded.http.get("/metrics"), 401)
+    led = guarded.http.get(path, headers=BROWSER, follow_redirects=True)
+    assert (led.status_code, led.url.path, led.url.params["next"]) == (200, "/sign-in", path)
     answer = sign_in(guarded, f" {guarded.token('viewer')}\n", next=path)
     assert (answer.status_code, answer.headers["location"]) == (303, path)
     assert {"HttpOnly", "SameSite=lax"} <= set(answer.headers["set-cookie"].split("; "))
@@ -35,7 +33,8 @@ def test_the_cookie_is_secure_behind_tls_and_is_neither_the_token_nor_stored(gua
     secret = cookie.split(";")[0].removeprefix(f"{COOKIE}=")
     assert "Secure" in cookie
     assert token not in cookie
-    assert all(secret.encode() not in path.read_bytes() for path in (tmp_path / "data").glob("*.db-wal"))
+    [log] = (tmp_path / "data").glob("*.db-wal")
+    assert secret.encode() not in log.read_bytes()
 
 
 def test_only_a_persons_token_signs_in(guarded):

@@ -7,12 +7,8 @@ from fleetwhy.export import read_export
 from fleetwhy_monitor.stops import Stops
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas.base import utc
-from tests.api.support import NOW, detail_of
+from tests.api.support import NOW, detail_of, stop
 from tests.server.support import DAY, HOUR, PROJECT, WINDOW
-
-
-def stop(devices, start, end):
-    return {"devices": devices, "start": utc(start).isoformat(), "end": utc(end).isoformat()}
 
 
 def stopped(plant):

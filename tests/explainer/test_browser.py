@@ -1,43 +1,19 @@
 """The report in a real browser."""
 
-import shutil
-from contextlib import contextmanager
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from fleetwhy_explainer.pages import render_report
 from fleetwhy_schemas.incident import RecentChange
 from fleetwhy_schemas.plan import Action
+from tests.browser import MARKUP, fits_a_phone
 from tests.explainer.events import HOUR, PAGE, PATTERN, PROJECT, SILENCE, START, plan, report, symptom, windows
-
-MARKUP = """</script><!--<a href="#x" class="made">'b'</a><i class="made">{{ 7*7 }} %{y} &amp;"""
-expect.set_options(timeout=30_000)
-
-
-@contextmanager
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert path, "These tests need Chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a report, and fails the test on any console error or any request but the file's own."""
-    file, complaints = tmp_path / "report.html", []
-    context = browser.new_context(offline=True, timezone_id="Asia/Tokyo")
-    page = context.new_page()
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("request", lambda request: request.url != file.as_uri() and complaints.append(request.url))
+def visit(new_page, tmp_path):
+    file = tmp_path / "report.html"
+    page = new_page(file.as_uri(), offline=True, timezone_id="Asia/Tokyo")
 
     def open_report(*plans, project=PROJECT, data=None, notices=()):
         html = render_report(report(*plans, project=project, notices=notices), project, data or windows())
@@ -45,9 +21,7 @@ def visit(browser, tmp_path):
         page.goto(file.as_uri())
         return page
 
-    yield open_report
-    context.close()
-    assert complaints == []
+    return open_report
 
 
 def lines(page, incident):
@@ -91,11 +65,8 @@ def test_markup_stays_text_and_the_page_fits_a_phone(visit):
     page.locator(".annotation", has_text="◆").locator(".annotation-text-g > g").hover()
     expect(page.locator(".hovertext")).to_have_text(MARKUP)
     expect(page.locator("article h2")).to_contain_text(f"{MARKUP} fell on {MARKUP}")
-    expect(page.locator(".made, .plot a")).to_have_count(0)
-
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.locator("details").evaluate_all("steps => steps.forEach(step => step.open = true)")
-    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+    expect(page.locator(".plot a")).to_have_count(0)
+    fits_a_phone(page)
 
 
 def test_plots_follow_the_colour_scheme(visit):

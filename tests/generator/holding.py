@@ -2,23 +2,51 @@
 
 import sys
 import time
-from contextlib import contextmanager
+from pathlib import Path
 
-import psutil
-
-
-@contextmanager
-def job_held_still():
-    """That of a server in this process."""
-    [job] = (each for each in psutil.Process().children() if "fleetwhy_generator.live" in each.cmdline())
-    job.suspend()
-    try:
-        yield
-    finally:
-        job.resume()
+from fleetwhy_runtime import children
+from tests.waiting import until
 
 
-def command_held_still():
+def hold_jobs(monkeypatch, folder, combinations):
+    """A server's job waits once it has shown a model and so many combinations. Gives the function that lets it go."""
+    released, root = folder / "released", str(Path(__file__).parents[2])
+
+    def start(module, *arguments, start=children.start, **options):
+        if module != "fleetwhy_generator.live":
+            return start(module, *arguments, **options)
+        return start(__name__, "job", *arguments, str(combinations), str(released), variables={"PYTHONPATH": root})
+
+    monkeypatch.setattr(children, "start", start)
+    return released.touch
+
+
+def is_held(job, combinations):
+    """Of a job as the API gives it."""
+    found = (job["ranking"] or {}).get("combinations", ())
+    return len(found) >= combinations and any(each["onnx"] for each in found)
+
+
+def _held_job(bench, combinations, released):
+    import fleetwhy_generator
+    from fleetwhy_generator.live.__main__ import main
+    from fleetwhy_generator.live.bench import Bench
+    from fleetwhy_generator.search import run
+
+    def generate(data, request, project, watch):
+        def held(ranking):
+            if is_held({"ranking": ranking.model_dump()}, int(combinations)):
+                watch(ranking)
+                until(Path(released).exists)
+            return watch(ranking)
+
+        return run.generate(data, request, project, held)
+
+    fleetwhy_generator.generate, run._WATCH_SECONDS = generate, 0
+    main(Bench(Path(bench)))
+
+
+def _held_command(*arguments):
     """Runs the command line. From its fourth candidate on, a search only listens, until it is told to stop."""
     from fleetwhy.cli import main
     from fleetwhy_generator.search.search import Search
@@ -30,8 +58,8 @@ def command_held_still():
         return True
 
     Search.step = held
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(list(arguments)))
 
 
 if __name__ == "__main__":
-    command_held_still()
+    _held_job(*sys.argv[2:]) if sys.argv[1] == "job" else _held_command(*sys.argv[1:])

@@ -7,26 +7,22 @@ from fleetwhy_explainer.pages import render_ranking
 from fleetwhy_runtime.ranks import rerank
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import Ranking
-from tests.explainer.test_browser import MARKUP, browser  # noqa: F401
+from tests.browser import MARKUP, unfold
 
 
 @pytest.fixture
-def visit(browser, tmp_path):  # noqa: F811
-    """Opens a report with all of its first entry unfolded, and fails the test on any error."""
-    context, complaints = browser.new_context(offline=True, viewport={"width": 1280, "height": 4000}), []
-    page = context.new_page()
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error))
+def visit(new_page, tmp_path):
+    """Opens a report with all of its first entry unfolded."""
+    file = tmp_path / "report.html"
+    page = new_page(file.as_uri(), offline=True, viewport={"width": 1280, "height": 4000})
 
     def open_report(ranking):
-        (tmp_path / "report.html").write_text(render_ranking(ranking), "utf-8")
-        page.goto((tmp_path / "report.html").as_uri())
-        page.locator("article").first.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+        file.write_text(render_ranking(ranking), "utf-8")
+        page.goto(file.as_uri())
+        unfold(page.locator("article").first)
         return page
 
-    yield open_report
-    context.close()
-    assert complaints == []
+    return open_report
 
 
 def test_the_ranked_list_comes_first_the_evidence_lies_beneath_and_names_stay_text(graded, visit):

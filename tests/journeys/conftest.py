@@ -1,4 +1,4 @@
-"""One server and one browser for all journeys. Each gets a fresh window, and fails on any complaint in it."""
+"""One server for all journeys. Each gets a fresh window, and fails on any complaint in it."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import pytest
 from fleetwhy.shells.server import Address, running
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder
-from tests.explainer.test_browser import chromium
+from tests.browser import MARKUP
 from tests.journeys import plant
 from tests.server.support import Shell
 
@@ -32,36 +32,17 @@ def served(tmp_path_factory):
             pass
         with database.writing() as connection:
             made = {
-                role: tokens.create(connection, tokens.Holder(f"{plant.MARKUP} {role}", role, None), shell.now)
+                role: tokens.create(connection, tokens.Holder(f"{MARKUP} {role}", role, None), shell.now)
                 for role in ("viewer", "approver")
             }
         with running(plant.PROJECT, folder, Address(), lambda: shell.now) as url:
             yield Served(url, shell, made)
 
 
-@pytest.fixture(scope="package")
-def shared_browser():
-    with chromium() as browser:
-        yield browser
-
-
 @pytest.fixture
-def complaints():
-    found = []
-    yield found
-    assert found == []
-
-
-@pytest.fixture
-def page(served, shared_browser, complaints):
+def page(served, new_page):
     """In another zone than the plant's, as someone on call may be."""
-    context = shared_browser.new_context(base_url=served.url, timezone_id="America/Lima")
-    context.set_default_timeout(60_000)
-    page = context.new_page()
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("request", lambda request: request.url.startswith(served.url) or complaints.append(request.url))
+    page = new_page(served.url, timezone_id="America/Lima")
     page.on("dialog", lambda dialog: dialog.accept())
     yield page
     assert page.locator(".made").count() == 0
-    context.close()

@@ -7,9 +7,9 @@ from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Attempt, Case, Change, Device
 from fleetwhy_schemas.project import Project
+from tests.browser import MARKUP
 from tests.server.support import DAY, HOUR, START, WINDOW, window
 
-MARKUP = """=</script><a href="#x" class="made">'b'</a><i class="made">{{ 7*7 }} %{y} &amp;"""
 ODD, CAUSE, SLOW, DEAR = MARKUP, f"{MARKUP} belt", f"{MARKUP} oil it", "swap the unit"
 LINES = {ODD: MARKUP, "b": MARKUP, "c": "L2", "d": "L2", "e": "L3", "f": "L3"}
 PROJECT = Project(

@@ -4,7 +4,7 @@ import httpx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.journeys.plant import MARKUP
+from tests.browser import MARKUP
 
 _CHOICES = ["", "x", "=", "\0", "line=L2", "line=", "model=v8", "device=c", f"device={MARKUP}", f"{MARKUP}={MARKUP}"]
 _QUERY = {

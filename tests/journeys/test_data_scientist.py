@@ -12,11 +12,10 @@ from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas.project import Project
 from tests.agent.models import classifier
-from tests.generator.holding import job_held_still
-from tests.journeys.plant import MARKUP
-from tests.journeys.test_on_call import sign_in
-from tests.journeys.test_operator import fits_a_phone, go
-from tests.kafka.support import until
+from tests.browser import MARKUP, fits_a_phone, follow
+from tests.generator.holding import hold_jobs, is_held
+from tests.journeys.steps import go, sign_in
+from tests.waiting import until
 
 CONDITIONS = f"</textarea>{MARKUP}\nand a second line"
 PROJECT = Project(environment={"conditions": CONDITIONS}, metrics={MARKUP: {"domain": "ai"}}, ranges={"a": (-9, 9)})
@@ -45,8 +44,7 @@ def upload(page, label, name, content):
 
 
 def save(page):
-    with page.expect_navigation():
-        page.get_by_role("button", name="Save").press("Enter")
+    follow(page.get_by_role("button", name="Save"))
 
 
 def test_objectives_are_edited_and_a_mistake_loses_nothing(page, served, complaints):
@@ -79,37 +77,37 @@ def test_objectives_are_edited_and_a_mistake_loses_nothing(page, served, complai
     )
 
 
-def test_a_job_is_watched_pruned_and_stopped_and_a_model_chosen(page, served):
+def test_a_job_is_watched_pruned_and_stopped_and_a_model_chosen(page, monkeypatch, tmp_path):
+    release = hold_jobs(monkeypatch, tmp_path, combinations=4)
     page.goto("/")
     go(page, "Models")
     upload(page, "Training data", "plates.csv", training_data())
     page.get_by_label("Column to predict").fill(TARGET)
     page.get_by_label("Columns to leave out").fill("spare, ")
     page.get_by_label("Budget").fill("3000")
-    page.get_by_label("Budget").press("Enter")
+    follow(page.get_by_label("Budget"))
     expect(page.locator("h1")).to_have_text(f"Models for {TARGET}")
 
     ranks = page.get_by_role("region", name="Ranked list")
     route = f"/api/v1/jobs/{page.url.rpartition('/')[2]}"
-    until(lambda: len((page.request.get(route).json()["ranking"] or {}).get("combinations", ())) >= 4)
-    with job_held_still():
-        expect(page.locator("article").first).to_be_visible(**SLOWLY)
-        expect(page.locator("#data")).to_contain_text("plates.csv: 200 rows read and 200 kept, with 2 inputs")
-        fits_a_phone(page)
-        page.get_by_text("All that was tried").click()
-        ranks.evaluate("table => table.scrollLeft = 50")
-        last = page.request.get(route).json()["ranking"]["combinations"][-1]["id"]
-        assert page.request.post(f"{route}/prune", data={"combinations": [last]}).ok  # as someone else might
-        expect(ranks).to_contain_text("pruned")
-        expect(page.get_by_role("region", name="All that was tried")).to_be_hidden()
-        assert ranks.evaluate("table => table.scrollLeft") == 50
+    until(lambda: is_held(page.request.get(route).json(), combinations=4))
+    expect(page.locator("article").first).to_be_visible(**SLOWLY)
+    expect(page.locator("#data")).to_contain_text("plates.csv: 200 rows read and 200 kept, with 2 inputs")
+    fits_a_phone(page)
+    page.get_by_text("All that was tried").click()
+    ranks.evaluate("table => table.scrollLeft = 50")
+    last = page.request.get(route).json()["ranking"]["combinations"][-1]["id"]
+    assert page.request.post(f"{route}/prune", data={"combinations": [last]}).ok  # as someone else might
+    expect(ranks).to_contain_text("pruned")
+    expect(page.get_by_role("region", name="All that was tried")).to_be_hidden()
+    assert ranks.evaluate("table => table.scrollLeft") == 50
 
-        with page.expect_navigation(), page.expect_request("**/prune") as asked:
-            ranks.get_by_role("button", name="Prune").first.press("Enter")
-        [pruned] = asked.value.post_data_json["combinations"]
-        expect(ranks.get_by_role("button", name=f"Prune {pruned}", exact=True)).to_have_count(0)
-        with page.expect_navigation():
-            page.get_by_role("button", name="Stop").press("Enter")
+    with page.expect_request("**/prune") as asked:
+        follow(ranks.get_by_role("button", name="Prune").first)
+    [pruned] = asked.value.post_data_json["combinations"]
+    expect(ranks.get_by_role("button", name=f"Prune {pruned}", exact=True)).to_have_count(0)
+    follow(page.get_by_role("button", name="Stop"))
+    release()
     page.get_by_role("link", name="compare them side by side").press("Enter", **SLOWLY)
     expect(page.locator("#compare")).to_contain_text("stuck sensor")
     finalists = page.locator("#compare thead a").all_text_contents()
@@ -127,7 +125,7 @@ def test_a_job_is_watched_pruned_and_stopped_and_a_model_chosen(page, served):
     choose = ranks.get_by_role("button", name="Choose").first
     ranks.evaluate("table => { table.scrollLeft = 0; table.scrollIntoView() }")
     expect(choose).to_be_in_viewport()
-    choose.press("Enter")
+    follow(choose)
     expect(page.locator("#store tbody tr")).to_contain_text([f"{TARGET} {finalists[0]} of job"])
     fits_a_phone(page)
 
@@ -140,7 +138,7 @@ def test_a_file_that_does_not_fit_says_why_and_an_onnx_file_is_stored(page, comp
     expect(page.get_by_role("alert")).to_contain_text("Not an ONNX model")
     assert "422" in complaints.pop()
     upload(page, "Your own ONNX file", "v7.onnx", classifier())
-    page.get_by_label("Name").press("Enter")
+    follow(page.get_by_label("Name"))
     expect(page.locator("#store tbody th")).to_have_text([MARKUP])
 
     upload(page, "Training data", "plates.csv", training_data())

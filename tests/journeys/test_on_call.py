@@ -4,24 +4,15 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.journeys.plant import CAUSE, DEAR, MARKUP, ODD, SLOW
+from tests.browser import MARKUP, follow
+from tests.journeys.plant import CAUSE, DEAR, ODD, SLOW
+from tests.journeys.steps import press, sign_in, submit
 
 
 def open_incident(page, title):
     page.goto("/")
-    page.locator(".list tr", has=page.locator(".badge.open")).get_by_role("link", name=title).press("Enter")
+    follow(page.locator(".list tr", has=page.locator(".badge.open")).get_by_role("link", name=title))
     expect(page.locator("h1")).to_contain_text(title)
-
-
-def sign_in(page, token):
-    page.locator(".account").press("Enter")
-    page.get_by_label("Token").fill(token)
-    page.get_by_label("Token").press("Enter")
-    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-
-
-def press(page, name):
-    page.locator("button, summary, a").filter(has_text=re.compile(rf"^\s*{name}")).first.press("Enter")
 
 
 def test_the_story_comes_first_and_each_intent_leads_to_its_evidence(page):
@@ -61,7 +52,7 @@ def test_another_price_of_downtime_moves_the_ranking(page):
     assert order() == [SLOW, DEAR]
     press(page, "Why in this order")
     page.get_by_label("An hour of downtime").fill("5000")
-    page.get_by_label("An hour of downtime").press("Enter")
+    follow(page.get_by_label("An hour of downtime"))
     expect(page.locator("tr", has_text=DEAR).locator(".moved")).to_contain_text("up")
     assert order() == [DEAR, SLOW]
 
@@ -76,22 +67,22 @@ def test_a_viewer_is_offered_no_decision(page, served):
 def test_an_approver_takes_an_incident_from_acknowledging_to_work_done(page, served, complaints):
     open_incident(page, f"speed fell on {ODD}")
     sign_in(page, served.tokens["approver"])
-    press(page, "Acknowledge")
+    submit(page, "Acknowledge")
     expect(page.locator("article > header")).to_contain_text(f"acknowledged by {MARKUP} approver")
-    press(page, "Confirm the cause")
+    submit(page, "Confirm the cause")
     expect(page.locator(".facts")).to_contain_text(f"named by {MARKUP} approver")
 
     press(page, "Choose an action")
     dear, slow = (page.locator(".action", has=page.get_by_role("heading", name=name)) for name in (DEAR, SLOW))
     dear.get_by_label("Why").fill(f"too dear {MARKUP}")
     dear.get_by_label("Why").press("Enter")  # which must not approve it
-    dear.get_by_role("button", name="Reject").press("Enter")
+    follow(dear.get_by_role("button", name="Reject"))
     expect(dear).to_contain_text(f"Rejected. too dear {MARKUP}")
-    slow.get_by_role("button", name="Approve").press("Enter")
+    follow(slow.get_by_role("button", name="Approve"))
     expect(page.locator(".rollout [aria-current]")).to_have_text("Waits for a person to do it")
 
     page.get_by_label("Cost per device").fill("12.5")
-    press(page, "Mark the work done")
+    submit(page, "Mark the work done")
     expect(page.locator(".rollout [aria-current]")).to_have_text("Waits for the monitor to see recovery")
     rollouts = page.request.get(f"/api/v1/incidents/{re.search(r'incidents/(.{12})', page.url)[1]}/rollouts").json()
     assert [(each["action"]["action"], each["work"] and each["work"]["cost"]) for each in rollouts] == [
@@ -121,10 +112,10 @@ def test_a_false_alarm_is_undone_by_naming_a_cause(page, served):
     sign_in(page, served.tokens["approver"])
     press(page, "False alarm")
     page.get_by_label("What it was instead").fill(MARKUP)
-    press(page, "Mark as a false alarm")
+    submit(page, "Mark as a false alarm")
     expect(page.locator("h1 .badge")).to_have_text("False alarm")
     press(page, "Name the cause")
     page.get_by_label("The cause was").fill(f"cable {MARKUP}")
-    page.get_by_label("The cause was").press("Enter")
+    follow(page.get_by_label("The cause was"))
     expect(page.locator("h1 .badge")).to_have_text("Open")
     expect(page.locator(".facts")).to_contain_text(f"cable {MARKUP}")

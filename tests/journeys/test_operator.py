@@ -6,29 +6,15 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from tests.journeys.plant import CAUSE, MARKUP, ODD
-from tests.journeys.test_on_call import sign_in
-
-
-def go(page, name):
-    page.get_by_role("navigation", name="Site").get_by_role("link", name=name).press("Enter")
-    expect(page.locator("h1")).to_have_text(name)
+from tests.browser import MARKUP, fits_a_phone, follow
+from tests.journeys.plant import CAUSE, ODD
+from tests.journeys.steps import go, sign_in
 
 
 def show(page, **choices):
     for name, label in choices.items():
         page.locator(f"select[name={name}]").select_option(label=label)
-    with page.expect_navigation():
-        page.get_by_role("button", name="Show").press("Enter")
-
-
-def fits_a_phone(page):
-    """With every step unfolded. Each page here has a user's markup on it."""
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.locator("details").evaluate_all("steps => steps.forEach(step => step.open = true)")
-    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
-    expect(page.locator("main")).to_contain_text(MARKUP)
-    expect(page.locator(".made")).to_have_count(0)
+    follow(page.get_by_role("button", name="Show"))
 
 
 def downloaded(page):
@@ -43,7 +29,7 @@ def test_the_heat_map_leads_from_the_worst_line_to_its_worst_device(page):
     show(page, by="by line", span="4 weeks")
     names = page.locator(".heat tbody a:first-child:not([title])")
     expect(names).to_have_text([MARKUP, "L2", "L3"])
-    names.first.press("Enter")
+    follow(names.first)
     expect(names).to_have_text([ODD, "b"])
     rows = page.locator(".heat tbody tr")
     assert rows.first.locator(".miss.mark").count() >= 4
@@ -52,7 +38,7 @@ def test_the_heat_map_leads_from_the_worst_line_to_its_worst_device(page):
     assert (header[:2], worst[0], other[0]) == (["device", "mean speed"], f"'{ODD}", "b")
     assert float(other[1]) == pytest.approx(100, abs=0.2)
 
-    names.first.press("Enter")
+    follow(names.first)
     expect(page.locator("h1")).to_have_text(ODD)
     expect(page.locator("#status")).to_contain_text(f"line {MARKUP}")
     page.locator("#metrics").scroll_into_view_if_needed()
@@ -65,7 +51,7 @@ def test_the_heat_map_leads_from_the_worst_line_to_its_worst_device(page):
 def test_two_models_are_compared_as_they_ran_at_the_time(page):
     page.goto("/")
     go(page, "Compare")
-    page.get_by_role("link", name="model v7 against v8").press("Enter")
+    follow(page.get_by_role("link", name="model v7 against v8"))
     expect(page.locator("#difference")).to_contain_text("speed")
     show(page, a="model v8", b="model v7", metric="heat")
     expect(page.locator(".finding")).to_have_text("heat is 2.9 higher on model v8 than on model v7")
@@ -77,7 +63,7 @@ def test_two_models_are_compared_as_they_ran_at_the_time(page):
     show(page, a=f"line {MARKUP}", b="all the others")
     expect(page.locator("path.js-line")).to_have_count(2)
     page.locator(".plot").hover()
-    expect(page.locator(".hoverlayer .legendtext").first).to_contain_text("line =</script><a href")
+    expect(page.locator(".hoverlayer .legendtext").first).to_contain_text(f"line {MARKUP[:15]}")
     expect(page.locator(".plot a")).to_have_count(0)
 
     show(page, a="model v8", b="model v8")
@@ -87,7 +73,7 @@ def test_two_models_are_compared_as_they_ran_at_the_time(page):
 def test_a_weekly_pattern_shows_at_its_hours_in_plant_time(page):
     page.goto("/")
     go(page, "Patterns")
-    page.get_by_role("link", name="Show its week").press("Enter")
+    follow(page.get_by_role("link", name="Show its week"))
     expect(page.locator(".filters")).to_contain_text("only d")
     expect(page.locator(".finding")).to_contain_text("speed stands out most on Thu")
     for marked in (".miss", ".mark"):

@@ -8,7 +8,7 @@ import subprocess
 
 from fleetwhy.stack import kafka
 from fleetwhy.stack.processes import free_port
-from tests.kafka.support import until
+from tests.waiting import until
 
 
 def has_engine():

@@ -1,7 +1,6 @@
 """A fleet's services as processes, under a prefix and in a schema of their own."""
 
 import json
-import time
 import uuid
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -17,17 +16,10 @@ from fleetwhy_runtime.shell.broker import open_broker
 from fleetwhy_runtime.store.explained import explained_incidents
 from fleetwhy_runtime.store.postgres import open_postgres
 from fleetwhy_runtime.store.status import status
+from tests.waiting import until
 
 SERVICES = ("monitor", "rootcause", "actions", "explainer")
 PAST = 1_700_006_400  # a midnight
-
-
-def until(condition, seconds=400):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.2)
-    return result
 
 
 def start_servers(folder, stack):

@@ -13,7 +13,8 @@ from fleetwhy.client import connect
 from fleetwhy.shells.server import Address, running
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from tests.kafka.support import SERVICES, Fleet, metric, until
+from tests.kafka.support import SERVICES, Fleet, metric
+from tests.waiting import until
 
 
 @pytest.fixture(scope="module", params=["embedded", "kafka"])

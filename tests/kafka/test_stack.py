@@ -10,7 +10,7 @@ import pytest
 from fleetwhy.stack import kafka, postgres
 from fleetwhy.stack.processes import Missing, free_port
 from fleetwhy_runtime.settings import HEALTH_PORTS
-from tests.kafka.support import until
+from tests.waiting import until
 
 
 def test_the_stack_answers_once_all_is_ready_and_leaves_nothing_behind(plant):

@@ -10,8 +10,8 @@ from fleetwhy_explainer.notify import metrics
 from fleetwhy_explainer.notify.courier import HOLD
 from tests.explainer.events import PROJECT
 from tests.grafana.conftest import new_database, postgres  # noqa: F401
-from tests.kafka.support import until
 from tests.notify.support import HOUR, ask, settle
+from tests.waiting import until
 
 
 def gauge(metric, receiver):

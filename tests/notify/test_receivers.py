@@ -13,8 +13,8 @@ from fleetwhy.cli import main
 from fleetwhy.stack.processes import free_port
 from fleetwhy_explainer.notify.notice import as_text
 from tests.explainer.events import PATTERN, PROJECT, REPAIR
-from tests.kafka.support import until
 from tests.notify.support import DEPLOY, MINUTE, PUBLIC_URL, Alertmanager
+from tests.waiting import until
 
 HOSTILE = "<!channel> @everyone [a](http://b.example) <img src=x> *b* `c` _d_\r\nBcc: e\u202e"
 

@@ -21,7 +21,7 @@ from fleetwhy_schemas.model import MODELS_PATH
 from fleetwhy_schemas.wire import Progress
 from tests.agent.models import classifier
 from tests.agent.support import START, Clock
-from tests.kafka.support import until
+from tests.waiting import until
 
 PROJECT = """
 window: 1h

@@ -11,8 +11,8 @@ from fleetwhy_monitor.live.fleet_step import FleetStep
 from fleetwhy_runtime.incoming import check
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from tests.kafka.support import until
 from tests.server.support import START, WINDOW, window
+from tests.waiting import until
 
 GOOD = json.loads(wire.encode(window("a", START)))
 

@@ -24,9 +24,9 @@ from fleetwhy_runtime.store.database import open_folder
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.fleet import Case, Change
-from tests.kafka.support import until
 from tests.server.support import DAY, DEVICES, HOUR, START, WINDOW, Shell, window
 from tests.test_inference_pages import LATER, from_fault, healthy
+from tests.waiting import until
 
 
 @contextmanager

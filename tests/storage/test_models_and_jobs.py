@@ -13,9 +13,9 @@ from fleetwhy_edge.runner import open_session
 from fleetwhy_runtime.store import jobs
 from fleetwhy_schemas.ranking import Request, Wishes
 from tests.agent.models import classifier
-from tests.generator.holding import job_held_still
-from tests.kafka.support import until
+from tests.generator.holding import hold_jobs
 from tests.server.support import PROJECT
+from tests.waiting import until
 
 PADDING = onnx.ModelProto(doc_string="x" * 2**21).SerializeToString()
 """Joined to a model, it makes that a large one."""
@@ -75,7 +75,8 @@ def test_only_a_whole_onnx_file_is_stored(serve, content, reason):
     assert client.get("/api/v1/models").json() == []
 
 
-def test_a_job_survives_a_restart_is_pruned_and_stopped_and_its_chosen_model_works(serve, tmp_path):
+def test_a_job_survives_a_restart_is_pruned_and_stopped_and_its_chosen_model_works(serve, tmp_path, monkeypatch):
+    release = hold_jobs(monkeypatch, tmp_path, combinations=2)
     inputs, data = training_data()
     with (
         running(PROJECT, tmp_path / "data", Address()) as url,
@@ -86,11 +87,11 @@ def test_a_job_survives_a_restart_is_pruned_and_stopped_and_its_chosen_model_wor
         until(lambda: client.get(job).json()["state"] == "running")
     client = serve()
     ranks = until(lambda: len(found := (client.get(job).json()["ranking"] or {}).get("combinations", ())) > 1 and found)
-    with job_held_still():
-        assert "Interim ranks" in client.get(job.replace("/api/v1/jobs", "/models")).text
-        assert client.post(f"{job}/choose").status_code == client.delete(job).status_code == 409
-        assert client.post(f"{job}/prune", json={"combinations": [ranks[0]["id"]]}).status_code == 200
-        assert client.post(f"{job}/stop").status_code == 200
+    assert "Interim ranks" in client.get(job.replace("/api/v1/jobs", "/models")).text
+    assert client.post(f"{job}/choose").status_code == client.delete(job).status_code == 409
+    assert client.post(f"{job}/prune", json={"combinations": [ranks[0]["id"]]}).status_code == 200
+    assert client.post(f"{job}/stop").status_code == 200
+    release()
     until(lambda: client.get(job).json()["state"] != "running")
 
     done = client.get(job).json()
