@@ -1,7 +1,8 @@
 """A synthetic fleet streams through Kafka while its parts are killed at random: python -m benchmarks.soak
 
 At the end, all that was sent is looked up by its key, and the pages are held against `analyze`. Each service is spared
-for one stretch of the run, so that a leak has time to show.
+for one stretch of the run, so that a leak has time to show, and is killed after it, so that a young process with the
+same history can be held against the old one.
 """
 
 import argparse
@@ -32,8 +33,9 @@ from fleetwhy_runtime.shell.broker import BrokerError
 from fleetwhy_runtime.store import tables
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.fleet import Case, Change
-from tests.kafka.support import SERVICES, Fleet, start_servers, until
+from tests.kafka.support import SERVICES, Fleet, start_servers
 from tests.simulator import simulate
+from tests.waiting import until
 
 SPARED = 0.4
 """Of the run."""
@@ -52,8 +54,7 @@ class Chaos(Thread):
 
     def run(self):
         while self.watch(self.random.uniform(0.5, 1.5) * self.every):
-            exposed = [each for each in self.fleet.services if not 0 < self.done - self.spared_from[each.name] < SPARED]
-            name, part = self.random.choice([*self.servers.items(), *((each.name, each) for each in exposed)])
+            name, part = self.victim()
             part.stop() if name in self.servers else part.stop(signal.SIGKILL)
             self.kills[name] += 1
             print(f"{self.done:.0%} sent, {self.incidents} incidents: killed {name}", flush=True)
@@ -61,6 +62,16 @@ class Chaos(Thread):
                 self.file.write_text(json.dumps(self.samples))
             self.ended.wait(self.random.uniform(0, 15))
             part.start()
+
+    def victim(self):
+        services = {each.name: each for each in self.fleet.services}
+        for name, begin in self.spared_from.items():
+            if self.done >= begin + SPARED:
+                del self.spared_from[name]
+                return name, services[name]
+            if self.done > begin:
+                del services[name]
+        return self.random.choice([*self.servers.items(), *services.items()])
 
     def watch(self, seconds):
         """As a supervisor would, this starts a service again that has given up."""
@@ -73,8 +84,8 @@ class Chaos(Thread):
                     each.start()
                 with suppress(psutil.Error):
                     process = psutil.Process(each.child.pid)
-                    age, size = time.time() - process.create_time(), process.memory_info().rss / 1e6
-                    self.samples[each.name].append(Sample(age, self.incidents, size))
+                    age, size = time.time() - process.create_time(), process.memory_info()
+                    self.samples[each.name].append(Sample(age, self.incidents, size.rss / 1e6, size.shared / 1e6))
             with suppress(httpx.TransportError):  # so that the explainer keeps what it keeps for its readers
                 httpx.get(f"{self.fleet.url}/api/v1/devices", trust_env=False, verify=False)
             if self.ended.wait(LOOK_EVERY):
@@ -138,6 +149,7 @@ def parse() -> argparse.Namespace:
 
 def main() -> None:
     options = parse()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it takes its servers with it
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())  # it tells of each try while the broker is down
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder("fleetwhy-soak-"))

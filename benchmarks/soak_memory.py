@@ -22,6 +22,8 @@ class Sample(NamedTuple):
     """Of the process, in seconds."""
     incidents: int
     megabytes: float
+    files: float
+    """Those megabytes that are code. The kernel takes them back at will, which hides a leak or feigns one."""
 
 
 class Growth(NamedTuple):
@@ -45,8 +47,9 @@ class Growth(NamedTuple):
 
 def growth(samples: Sequence[Sample]) -> Growth:
     """Where the samples cannot tell a leak from history, both are NaN, which is not flat."""
-    ages, incidents, sizes = np.array(samples).T
-    terms, warm = np.column_stack([np.ones_like(ages), ages / 3600, incidents / 1000]), ages >= WARM_UP
-    fitted, _, rank, _ = np.linalg.lstsq(terms[warm], sizes[warm])
+    ages, incidents, sizes, files = np.array(samples).T
+    terms = np.column_stack([np.ones_like(ages), ages / 3600, incidents / 1000])
+    warm = (ages >= WARM_UP) & (incidents > 0)  # before the first incident, three of the services have nothing to do
+    fitted, _, rank, _ = np.linalg.lstsq(terms[warm], (sizes - files)[warm])
     _, leak, history = fitted if rank == len(fitted) else [np.nan] * 3
     return Growth(np.median(sizes), sizes.max(), leak, history, ages.max())
