@@ -37,11 +37,14 @@ def recipe(model, scaling="standard", data_set="all", inputs=9):
     return Recipe(model, tuple(small.items()), data_set, scaling, inputs, 1000)
 
 
-def exported(problem, recipe, rows=None):
+def assert_agreement(problem, recipe, rows=None):
+    """Gives the original and a session of its file."""
     model = Model(problem, recipe, np.arange(len(problem.data)) if rows is None else rows)
     file = assemble(problem, [piece_of(model, "c1")], 0)
     onnx.checker.check_model(file, full_check=True)
-    return model, open_session(file, 1)
+    session = open_session(file, 1)
+    assert disagreement(problem, session, model.predict(checked_rows(problem))) is None
+    return model, session
 
 
 @pytest.mark.parametrize(
@@ -50,17 +53,15 @@ def exported(problem, recipe, rows=None):
 )
 def test_every_model_agrees_with_its_original_also_on_gaps_and_text(tmp_path, capfd, model, target):
     problem, _ = prepared(mixed().with_columns(wear=TARGETS[target]), tmp_path, "wear")
-    fitted, session = exported(problem, recipe(model, data_set="all" if target == "amounts" else "rebalanced"))
+    assert_agreement(problem, recipe(model, data_set="all" if target == "amounts" else "rebalanced"))
     assert "onnxruntime" not in capfd.readouterr().err
     assert np.isnan(checked_rows(problem)).any(axis=0).all()
-    assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
 
 
 @pytest.mark.parametrize("scaling", SCALINGS)
 def test_every_preprocessing_agrees_and_takes_wild_readings(tmp_path, scaling):
     problem, _ = prepared(parts(), tmp_path, "grade")
-    fitted, session = exported(problem, recipe("linear discriminant", scaling, inputs=3))
-    assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
+    _, session = assert_agreement(problem, recipe("linear discriminant", scaling, inputs=3))
     wild = np.array([[0] * 4, [np.inf, -np.inf, 1, 1], [1e37, -1e37, 1e-37, 0]], np.float32)
     assert session.run(None, feed(problem.data, wild))[1].sum(axis=1) == pytest.approx(1)
 
@@ -68,8 +69,7 @@ def test_every_preprocessing_agrees_and_takes_wild_readings(tmp_path, scaling):
 @pytest.mark.parametrize("model", ["logistic regression", "neural network", "extra trees", "gradient boosting"])
 def test_a_class_that_a_fold_never_saw_has_no_probability(tmp_path, model):
     problem, _ = prepared(parts(), tmp_path, "grade")
-    fitted, session = exported(problem, recipe(model), np.flatnonzero(problem.data.target != 1))
-    assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
+    _, session = assert_agreement(problem, recipe(model), np.flatnonzero(problem.data.target != 1))
     assert not session.run(None, feed(problem.data, problem.data.inputs))[1][:, 1].any()
 
 
@@ -85,10 +85,9 @@ def test_labels_are_spelt_as_in_the_data_and_the_agent_reads_their_classes(tmp_p
     labels = np.array(spellings)[(parts()["heat"] > 0).to_numpy().astype(int)]
     path = saved(parts().with_columns(grade=labels), tmp_path, name)
     problem, _ = prepare(path, Request(target="grade"), Project())
-    fitted, session = exported(problem, recipe("decision tree", "none"))
+    _, session = assert_agreement(problem, recipe("decision tree", "none"))
     outputs = session.run(None, feed(problem.data, problem.data.inputs))
     assert outputs[0].tolist() == labels.tolist()
-    assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
     found = Outputs.find(outputs, len(labels), problem.data.classes, mapped=False)
     read = read_answers(found.labels.read(outputs)[:, 0], outputs[1], found.classes).predictions
     assert list(map(spell, read)) == [problem.data.classes[code] for code in problem.data.target]
@@ -97,8 +96,7 @@ def test_labels_are_spelt_as_in_the_data_and_the_agent_reads_their_classes(tmp_p
 def test_boosting_agrees_on_values_that_are_neighbours_in_float32(tmp_path):
     row = pl.int_range(240)
     problem, _ = prepared(pl.select(clock=1_800_000_000 + 128 * (row // 3), grade=row // 21 % 2), tmp_path, "grade")
-    fitted, session = exported(problem, recipe("gradient boosting", "none"))
-    assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
+    assert_agreement(problem, recipe("gradient boosting", "none"))
 
 
 def test_a_model_that_is_blind_to_past_drift_ignores_more_of_it(tmp_path):
@@ -107,8 +105,7 @@ def test_a_model_that_is_blind_to_past_drift_ignores_more_of_it(tmp_path):
     problem, _ = prepared(frame, tmp_path, "grade", time="t")
     later, changed = problem.data.inputs + np.float32([0, 0, 60, 60]), []
     for drifts in (0, 1):
-        fitted, session = exported(problem, replace(recipe("logistic regression"), drifts=drifts))
-        assert disagreement(problem, session, fitted.predict(checked_rows(problem))) is None
+        fitted, _ = assert_agreement(problem, replace(recipe("logistic regression"), drifts=drifts))
         changed.append(np.abs(fitted.predict(later) - fitted.predict(problem.data.inputs)).mean())
     assert changed[1] < changed[0]
 
