@@ -23,6 +23,17 @@ def plant(folder: Path, seed: int, devices: int = 48, weeks: int = 16, cases: in
     return sum(pl.read_parquet(folder / "metrics.parquet").drop("time", "device").fill_nan(None).count().row(0))
 
 
+def long_plant(folder: Path, seed: int, devices: int, weeks: int) -> int:
+    """The same, with a row for each value, in the order of time."""
+    values, path = plant(folder, seed, devices, weeks), folder / "metrics.parquet"
+    wide = pl.read_parquet(path).sort("time", "device")
+    metrics = wide.columns[2:]
+    lists = {"metric": pl.lit(metrics), "value": pl.concat_list(metrics).cast(pl.List(float))}
+    rows = wide.lazy().select("time", "device", **lists)
+    rows.explode("metric", "value").filter(pl.col("value").is_not_nan()).sink_parquet(path)
+    return values
+
+
 def log(folder: Path, seed: int, rows: int, inputs: int = 16, shape: str = "plain") -> int:
     """A classifier on ten devices. In the last fifth, one input drifts on three of them."""
     random, place = np.random.default_rng(seed), np.arange(rows)

@@ -1,6 +1,8 @@
 """A file that is read in pieces gives the result of one that is read at once. Here the pieces are made small."""
 
 import tempfile
+import weakref
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,8 +12,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fleetwhy.export import inputs
+from fleetwhy.export.metrics_table import MetricsTable
 from fleetwhy_runtime import files
-from fleetwhy_runtime.tables import column_store, csv_body, csv_file, open_data, parquet_file, raw
+from fleetwhy_runtime.project_file import ProjectFile
+from fleetwhy_runtime.tables import column_store, csv_body, csv_file, open_data, open_table, parquet_file, raw
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 from tests.reading.support import assert_same, at, log, mixed_log, series
@@ -96,6 +100,30 @@ def test_codes_do_not_overflow_at_any_number_of_names(read, size):
     assert series(export.windows, "accuracy") == np.float32(1 - 1 / size)
     rows = pl.DataFrame({"time": at([0] * size), "device": names, "metric": names[::-1], "value": range(size)})
     np.testing.assert_array_equal(read(metrics=rows).windows.values[0, :, ::-1].diagonal(), range(size))
+
+
+@pytest.mark.parametrize("size", [128, 129])
+def test_an_early_stamp_does_not_overflow_the_number_of_its_window(read, size):
+    seconds = [3600 * hour for hour in range(size - 1)] + [3600 * (size - 1) - 2]
+    stamps = pl.Series(seconds) + 1773360000
+    windows = read("window: 1h", metrics=pl.DataFrame({"time": stamps, "x": range(size)})).windows
+    assert (np.diff(windows.times) == 3600).all()
+    np.testing.assert_array_equal(windows.values.ravel(), range(size))
+
+
+def test_a_long_table_lets_go_of_its_column_of_values(tmp_path):
+    path = tmp_path / "metrics.parquet"
+    pl.DataFrame({"time": at([0, 0]), "metric": ["a", "b"], "value": [1.0, None]}).write_parquet(path)
+    table = open_table(path, "metrics", ProjectFile(tmp_path / "project.yaml"), [])
+    loaded = []
+
+    def load(header):
+        loaded.append(weakref.ref(cells := table.load(header)))
+        return cells
+
+    metrics = MetricsTable(replace(table, load=load), "device")
+    assert metrics.names == ["a", "b"]
+    assert all(cells() is None for cells in loaded)
 
 
 def test_serial_numbers_count_alike_in_a_long_log_and_a_short_one(read, monkeypatch):

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fleetwhy_edge.summaries.blocks import counted, narrowly
 from fleetwhy_edge.summaries.groups import Ints, distinct
 from fleetwhy_runtime.tables import Codes, Table, array_of, encode, times
 from fleetwhy_schemas.errors import InputError
@@ -24,7 +25,13 @@ class Log:
     device: Codes
     series: Codes
     """Tells apart what is logged at a pace of its own: each device, or in the long layout each of its metrics."""
+    metrics: tuple[str, ...] = ()
+    """Those of the long layout."""
     label_time: pl.Series | None = None
+
+    @property
+    def metric(self) -> Codes:
+        return narrowly(lambda series: series % len(self.metrics), self.series)
 
 
 def read_log(table: Table, only_device: str, metric: str | None = None) -> Log:
@@ -37,25 +44,25 @@ def read_log(table: Table, only_device: str, metric: str | None = None) -> Log:
     else:
         devices, device = (only_device,), np.zeros(len(table), np.int8)
         table.note(f"has no column 'device', so all rows are of one device, {only_device!r}")
-    series = device
+    series, names = device, tuple[str, ...]()
     if metric:
         names, (code,) = encode(table, metric, required=True)
-        series = device.astype(np.min_scalar_type(-1 - len(devices) * len(names))) * len(names) + code
+        series = narrowly(lambda device, code: device * len(names) + code, device, code)
     extra = ["label_time"] if table.kind == "inferences" and "label_time" in table else []
     stamps, *label_time = times(table, "time", *extra, series=[pl.Series(series)])
     time = array_of(stamps, np.int64)
     if (strays := _strays(time)).any():
         table.note_rows(pl.Series(strays), "skipped {rows} dated more than a year away from the others")
         return read_log(table.where(pl.Series(~strays)), only_device, metric)
-    return Log(table, time, devices, device, series, next(iter(label_time), None))
+    return Log(table, time, devices, device, series, names, next(iter(label_time), None))
 
 
 def _strays(time: Ints) -> NDArray[np.bool_]:
     """The few rows from a clock that was not set, such as those of 1970. They would pass for a device's first days."""
     if time.max() - time.min() <= 365 * DAY:
         return np.zeros(len(time), np.bool_)
-    days, day = distinct(time // DAY)
-    era = np.cumsum(np.diff(days, prepend=days[0]) > 365)[day]
-    rows = np.bincount(era)
-    stray: NDArray[np.bool_] = ((rows <= max(1, rows.max() // 20)) & (rows < rows.max()))[era]
+    days, day = distinct(narrowly(lambda time: time // DAY, time), narrow=True)
+    era = np.cumsum(np.diff(days, prepend=days[0]) > 365)
+    rows = np.bincount(era, counted(day, len(days)))
+    stray: NDArray[np.bool_] = ((rows <= max(1, rows.max() // 20)) & (rows < rows.max()))[era][day]
     return stray

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fleetwhy.export.log import read_log
+from fleetwhy.export.log import Log, read_log
 from fleetwhy.export.sheet import MOST_METRICS, Sheet
 from fleetwhy_edge.summaries import Groups
 from fleetwhy_edge.summaries.blocks import Narrow, counted, side_by_side
@@ -28,11 +28,11 @@ class MetricsTable:
         self._table = table = self.log.table
         self._rows: dict[str, Rows]
         if self._long:
-            found, (code,) = encode(table, "metric")
-            starts = np.append(0, counted(code, len(found))[:-1].cumsum())
-            self._rows = dict(zip(found, np.split(side_by_side(code, starts), starts[1:]), strict=True))
             values, text = parse_numbers(table, "value")
-            self._parsed = values.cast(pl.Float32).rechunk(), text
+            self._parsed = array_of(values, np.float32), text
+            del values
+            table.forget()
+            self._rows = _rows_by_metric(self.log)
             if table.others:
                 table.note(f"ignored the columns {quotes(table.others)}, since it has 'metric' and 'value'")
         else:
@@ -60,7 +60,8 @@ class MetricsTable:
                 sheet.put(name, targets, np.where(groups.count(~np.isnan(values)), groups.total(values), np.nan))
             else:
                 sheet.put(name, targets, _mean(groups, values, self._weights(name, samples.get(name))))
-        self._table.note_rows(pl.Series(repeated), "merged {rows} with an earlier row of the same time and device")
+        if repeated.any():
+            self._table.note_rows(pl.Series(repeated), "merged {rows} with an earlier row of the same time and device")
 
     def _place(self, sheet: Sheet, slot: Narrow, rows: Rows, repeated: NDArray[np.bool_]) -> tuple[Ints, Groups | None]:
         """The cells that these rows fill, and their groups unless each has just one row. Marks what is `repeated`."""
@@ -79,18 +80,22 @@ class MetricsTable:
         """None for a column of text, unless the project takes it for numbers."""
         table, found = self._table, self._found[name]
         column, rows = "value" if self._long else found, self._rows[found]
-        values, text = (each[rows] for each in self._parsed) if self._long else parse_numbers(table, column)
+        values, text = self._part(rows) if self._long else parse_numbers(table, column)
         if not holds_numbers(values, text) and not counts and name not in table.project.metrics:
             example = quote(text.drop_nulls().min())
             table.note(f"ignored {quote(name)}, which holds text such as {example} and not numbers")
             return None
         if text.count():
             self._refuse(rows, text.is_not_null(), column, "{value} is not a number")
-        if counts:
-            self._refuse(rows, (values < 0).fill_null(False), column, "{value} cannot be a number of samples")
+        if counts and (negative := values < 0).any():
+            self._refuse(rows, negative.fill_null(False), column, "{value} cannot be a number of samples")
         if not values.count():
             table.note(f"{quote(name)} is empty in every row")
         return array_of(values, np.float32)
+
+    def _part(self, rows: Rows) -> tuple[pl.Series, pl.Series]:
+        values, text = self._parsed
+        return pl.Series(values[rows], nan_to_null=True), text[rows]
 
     def _refuse(self, rows: Rows, wrong: pl.Series, column: str, cause: str) -> None:
         everywhere = np.zeros(len(self._table), np.bool_)
@@ -106,6 +111,12 @@ class MetricsTable:
         own, theirs = (stamps[self._rows[self._found[each]]] for each in (name, samples))
         known = theirs.with_columns(n=counts).group_by("device", "time").agg(pl.col("n").max())
         return own.join(known, on=["device", "time"], how="left", maintain_order="left")["n"].to_numpy()
+
+
+def _rows_by_metric(log: Log) -> dict[str, Rows]:
+    metric = log.metric
+    starts = np.append(0, counted(metric, len(log.metrics))[:-1].cumsum())
+    return dict(zip(log.metrics, np.split(side_by_side(metric, starts), starts[1:]), strict=True))
 
 
 def _without_bookkeeping(table: Table) -> Table:

@@ -41,7 +41,7 @@ def read_parquet(path: Path) -> RawFile:
                 column = column.cast(pl.Categorical)
             return _checked(path, column.collect().to_series())
 
-    return RawFile(schema.names(), dtypes, load, pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True))
+    return RawFile(schema.names(), dtypes, load, range(1, rows + 1))
 
 
 def _checked(path: Path, cells: pl.Series) -> pl.Series:

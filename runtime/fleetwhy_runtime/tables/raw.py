@@ -21,7 +21,7 @@ class RawFile:
     dtypes: list[pl.DataType]
     load: Callable[[int], pl.Series]
     """Gives the cells of one column, so a large file stays out of memory. Text may come as Categorical."""
-    lines: pl.Series
+    lines: pl.Series | range
     """The number by which the user finds each row."""
     separator: str | None = None
     remarks: list[str] = field(default_factory=list)

@@ -31,15 +31,17 @@ class Table:
     """The file's header for each column, by the name that we use."""
     load: Callable[[str], pl.Series]
     """Gives the cells under a header, like `RawFile.load`."""
+    forget: Callable[[], None]
+    """Lets go of the column that was loaded last."""
     dtypes: dict[str, pl.DataType]
-    lines: pl.Series
+    numbering: pl.Series | range
     notices: list[str]
     separator: str | None = None
     decimal_marks: dict[str, set[DecimalMark]] = field(default_factory=dict)
     """What each column shows about the decimal mark, as far as that was needed."""
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.numbering)
 
     def __contains__(self, column: str) -> bool:
         return column in self.headers
@@ -59,6 +61,11 @@ class Table:
         return self.dtypes[self.headers[column]]
 
     @property
+    def lines(self) -> pl.Series:
+        """The number by which the user finds each row."""
+        return pl.Series(self.numbering, dtype=pl.UInt32)
+
+    @property
     def others(self) -> list[str]:
         """The columns that have no fixed meaning in this kind of table, sorted."""
         return sorted(set(self.headers) - set(TABLE_COLUMNS.get(self.kind, ())))
@@ -66,7 +73,7 @@ class Table:
     def where(self, keep: pl.Series) -> "Table":
         if keep.all():
             return self
-        return replace(self, load=lambda header: self.load(header).filter(keep), lines=self.lines.filter(keep))
+        return replace(self, load=lambda header: self.load(header).filter(keep), numbering=self.lines.filter(keep))
 
     def require(self, *columns: str) -> None:
         for column in columns:
@@ -88,7 +95,7 @@ class Table:
                 cells = [self.load(header)[first] for header in self.dtypes if header in self.headers.values()]
                 cause += f" in the row that holds {quotes(filter(None, cells), 3)}"
             header = quote(self.headers.get(column, column))
-            raise InputError(f"{self.path}, row {self.lines[first]}, column {header}: {cause}{more}")
+            raise InputError(f"{self.path}, row {self.numbering[first]}, column {header}: {cause}{more}")
 
     def note(self, text: str) -> None:
         if (notice := f"{self.path.name}: {text}") not in self.notices:
@@ -98,7 +105,7 @@ class Table:
         """Count these rows and name the first, if there is any. In `text`, `{rows}` stands for the count."""
         if rows.any():
             count = wording.count(int(rows.sum()), "row")
-            self.note(f"{text.replace('{rows}', count)} (first: row {self.lines[rows.arg_true()[0]]})")
+            self.note(f"{text.replace('{rows}', count)} (first: row {self.numbering[rows.arg_true()[0]]})")
 
 
 def open_table(path: Path, kind: str, settings: ProjectFile, notices: list[str]) -> Table:
@@ -126,7 +133,7 @@ def open_data(path: Path, expected: Collection[str], project: Project, notices: 
             latest[header] = file.load(found.index(header))
         return latest[header]
 
-    table = Table(path, "", project, headers, load, dtypes, file.lines, notices, file.separator)
+    table = Table(path, "", project, headers, load, latest.clear, dtypes, file.lines, notices, file.separator)
     for remark in file.remarks:
         table.note(remark)
     for index, header in enumerate(found):
