@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -48,10 +49,9 @@ def open_text(path: Path, most_bytes: int, code_page: str = "1252") -> Iterator[
 
 def _sample(path: Path) -> bytes:
     """The first lines that are not all ASCII, cut so that no character of UTF-8 or UTF-16 is."""
-    with path.open(encoding="latin-1", newline="") as file:  # a character for each byte, and any end of a line
-        while lines := (file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)).encode("latin-1"):
-            if not lines.isascii():
-                break
+    with path.open("rb") as file:
+        lines = next((part for part in iter(partial(file.read, _SAMPLE_BYTES), b"") if not part.isascii()), b"")
+        lines += b"".join(file.read(_SAMPLE_BYTES).splitlines(keepends=True)[:1])
     return lines[:-1] if len(lines) % 2 and lines.endswith((b"\n", b"\r")) else lines
 
 
