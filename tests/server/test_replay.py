@@ -148,6 +148,16 @@ def test_nothing_of_an_export_from_the_future_is_taken_for_the_live_devices(shel
     assert shell.store(wire.Progress(until=utc(START), devices=4), to_come, source=wire.RECORDED) == {}
 
 
+def test_a_replay_up_to_now_keeps_its_stops_when_another_partition_is_at_its_end_already(shell):
+    shell.learn(days=1)
+    shell.store(wire.Progress(until=utc(shell.now + WINDOW), devices=4, done=True, parts=2), source=wire.RECORDED)
+    stops = [
+        Change(time=utc(start), until=utc(start + HOUR), device="b", component="maintenance")
+        for start in (START, shell.now + DAY)
+    ]
+    assert shell.store(wire.Progress(until=utc(START), devices=4, part=1, parts=2), *stops, source=wire.RECORDED) == {}
+
+
 def test_live_devices_may_follow_a_replay_after_a_long_gap(shell):
     replay(shell, START, START + 15 * DAY)
     shell.now = START + 50 * DAY

@@ -95,7 +95,8 @@ class _Batch:
             return
         match event.data:
             case Change(is_planned_stop=True):  # it may be still to come, but the replay that brings it cannot
-                time = self._connection.scalar(select(func.max(tables.progress.c.until))) or 0
+                # Another partition may have got to the replay's last window, which has yet to end.
+                time = self._connection.scalar(select(func.min(tables.progress.c.until))) or 0
             case wire.Window(start=start) | Change(time=start) | Case(start=start):
                 time = int(start.timestamp())
             case _:
