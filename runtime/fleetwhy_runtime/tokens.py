@@ -46,16 +46,15 @@ def create(connection: Connection, holder: Holder, now: float) -> str:
 
 
 def revoke(connection: Connection, name: str, now: float) -> None:
-    named = update(tokens).filter_by(name=name).where(or_(tokens.c.revoked_at.is_(None), tokens.c.revoked_at == _HELD))
-    if not connection.execute(named.values(revoked_at=now)).rowcount:
+    if not connection.execute(update(tokens).filter_by(name=name).where(_UNREVOKED).values(revoked_at=now)).rowcount:
         names = [holder.name for holder in (*holders(connection), *held(connection))]
         raise InputError(f"there is no token named {quote(name)}{suggestion(name, names)}")
 
 
 def after_restore(connection: Connection, known: Mapping[str, float | None]) -> None:
     """`known` says by digest when each was revoked by now, or None for a valid one. All others are held."""
-    valid = connection.scalars(select(tokens.c.digest).filter_by(revoked_at=None))
-    if news := [{"own": digest, "revoked_at": known.get(digest, _HELD)} for digest in valid]:
+    digests = connection.scalars(select(tokens.c.digest).where(_UNREVOKED))
+    if news := [{"own": digest, "revoked_at": known.get(digest, _HELD)} for digest in digests]:
         connection.execute(update(tokens).where(tokens.c.digest == bindparam("own")), news)
     connection.execute(delete(sessions))  # their people may have signed out
 
@@ -101,6 +100,7 @@ def end_session(connection: Connection, secret: str) -> None:
 
 _HOLDERS = select(tokens.c.name, tokens.c.role, tokens.c.device)
 _VALID = _HOLDERS.filter_by(revoked_at=None)
+_UNREVOKED = or_(tokens.c.revoked_at.is_(None), tokens.c.revoked_at == _HELD)
 
 
 def _digest(token: str) -> str:

@@ -71,6 +71,16 @@ def test_without_the_old_folder_no_token_counts_until_a_person_has_gone_through_
     assert admitted(data, secrets) == ["ada"]
 
 
+def test_a_token_that_was_held_in_the_backup_and_revoked_since_is_not_resumed(secrets, tmp_path):
+    shutil.rmtree(data := tmp_path / "data")
+    assert run("restore", tmp_path / "copy.db", data) == run("backup", tmp_path / "held.db", data) == 0
+    assert main(["token", "revoke", "eve", "--data", str(data)]) == 0
+    assert run("restore", tmp_path / "held.db", tmp_path / "new") == 0
+    assert admitted(tmp_path / "new", secrets) == []
+    assert main(["token", "resume", "--data", str(tmp_path / "new")]) == 0
+    assert admitted(tmp_path / "new", secrets) == ["ada", "bob"]
+
+
 def test_a_backup_leaves_an_earlier_releases_database_as_it_is_and_restores(tmp_path):
     (tmp_path / "data").mkdir()
     before = (path := unpack("server-0002", tmp_path / "data" / "fleetwhy.db")).read_bytes()
