@@ -50,6 +50,15 @@ def test_a_withdrawn_stop_can_be_planned_and_withdrawn_again_but_an_ended_one_ca
     assert stopped(plant) == []
 
 
+def test_a_stop_counts_although_one_that_began_within_the_same_second_was_withdrawn(plant):
+    meant = stop(["cam-1"], NOW + HOUR, NOW + DAY)
+    first = stop(["cam-1"], NOW + HOUR + 0.5, NOW + DAY)
+    for path, body in (("stops", first), ("stops/end", first), ("stops", meant)):
+        plant.post(path, **body).raise_for_status()
+    plant.now += 2 * HOUR
+    assert stopped(plant) == ["cam-1"]
+
+
 def test_ending_a_stop_that_a_device_does_not_have_ends_none(plant):
     plant.post("stops", **stop(["cam-1"], NOW, NOW + DAY)).raise_for_status()
     assert "'cam-2': no such stop" in detail_of(plant.post("stops/end", devices=["cam-1", "cam-2"]), 404)

@@ -65,7 +65,7 @@ def plan_stop(stop: PostedStop, site: Here) -> Stored:
         raise HTTPException(422, f"`end` must come after `start`, by at most {LONGEST_STOP.days} days")
     changes = changes_of(site, stop.devices, time=start, until=end, component="maintenance", new=stop.reason)
     earlier = site.read(planned_stops, start.timestamp(), stop.devices)
-    ended = [each for each in earlier if each.is_ended and (each.planned.time, each.planned.until) == (start, end)]
+    ended = [each for each in earlier if each.is_ended and each.planned.span.startswith(changes[0].span)]
     if begun := [each.planned.device for each in ended if not each.is_withdrawn]:
         raise HTTPException(409, f"this very stop of {quotes(begun)} had begun, and was ended; give it a later start")
     withdrawals = Counter(device for device, _ in {(each.planned.device, each.planned.span) for each in ended})
