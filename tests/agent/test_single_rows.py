@@ -93,6 +93,13 @@ def test_a_list_of_names_that_the_caller_changes_is_read_anew(start, server):
     assert (sums(server)["predicted", "1"], agent.problems) == (labels.sum(), {})
 
 
+def test_a_masked_array_counts_with_the_values_that_the_model_saw(start, server):
+    with start(clock=time, fewest_rows=1) as agent:
+        model = agent.load(echo(None, 3))
+        seen = [model.run(None, {"x": np.ma.array(row, mask=[[0, 1, 0]])})[0][0, 1] for row in X]
+    assert sums(server)["x[1]"] == pytest.approx(sum(seen), abs=1e-2)
+
+
 def test_an_answer_is_asked_once_and_has_to_fit_the_rows(start, server):
     asked = []
     with start(clock=time, fewest_rows=1) as agent:

@@ -16,6 +16,8 @@ from fleetwhy_edge.reading.lane import Lane, Note
 from fleetwhy_edge.reading.rows import Array, Rows
 
 _MOST_TEXTS = 1000
+_bytes_of = np.ndarray.tobytes
+"""What onnxruntime reads. A masked array's own method would fill in other values."""
 
 
 class Singles:
@@ -49,7 +51,7 @@ class Singles:
         if self._join:
             row = self._join(feed)
         else:
-            row = self._from_list(*tensor[0]) if type(tensor) is list and self._from_list else tensor.tobytes()
+            row = self._from_list(*tensor[0]) if type(tensor) is list and self._from_list else _bytes_of(tensor)
         if len(row) != self._inputs_size:
             return self._other(feed, outputs, began, ended, ids)
         label = 0 if self._label is None else outputs[self._label].item()
