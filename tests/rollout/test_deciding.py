@@ -344,6 +344,25 @@ def test_manual_work_on_a_device_that_joined_later_is_another_order(webhook, pla
     assert (plant.post("done").json()["state"], plant.turn().having("changed")) == ("verifying", ["a", "b"])
 
 
+@pytest.mark.parametrize("is_repeated", [True, False], ids=["repeated", "late"])
+def test_the_answer_to_a_work_order_marks_no_device_that_was_added_after_it(webhook, plant, is_repeated):
+    def answer(order):
+        plant.http.post(httpx.URL(order["done"]).raw_path.decode()).raise_for_status()
+        return (rollout := plant.turn()).state, rollout.having("changed")
+
+    webhook += [None, None]
+    plant.propose(BELT)
+    plant.post("approve", devices=["a"])
+    rollout = plant.turn()
+    if is_repeated:
+        assert answer(webhook[2]) == ("verifying", ["a"])
+    plant.post("approve", add_to=rollout.id, devices=["a", "b"])
+    plant.turn()
+    assert answer(webhook[2]) == answer(webhook[2]) == ("work_order", ["a"])
+    assert sum(step.text.startswith("Marked done") for step in plant.rollouts[0].steps) == 1
+    assert answer(webhook[3]) == answer(webhook[2]) == ("verifying", ["a", "b"])
+
+
 def test_an_approval_from_before_rollouts_survives_and_starts_nothing(tmp_path):
     engine, config = create_engine(f"sqlite:///{tmp_path}/fleetwhy.db"), Config()
     config.set_main_option("script_location", "fleetwhy_runtime.store:migrations")

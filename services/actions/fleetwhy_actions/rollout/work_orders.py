@@ -48,7 +48,7 @@ class WorkOrders:
             devices=tuple(rollout.having("waiting")),
             approval=rollout.steps[0],
             page=f"{self._pages}/incidents/{rollout.incident}",
-            done=f"{self._pages}/api/v1/rollouts/{rollout.id}/done",
+            done=f"{self._pages}/api/v1/rollouts/{rollout.id}/done?covers={len(rollout.devices)}",
         )
         key = f"{rollout.id}-{len(rollout.devices)}"  # with more devices it is another order
         request = {"json": order.model_dump(mode="json"), "headers": {"Idempotency-Key": key}}

@@ -143,13 +143,22 @@ def _clash(new: Rollout, other: Rollout) -> bool:
     return other.incident == new.incident and not (is_undoing or new.is_immediate or other.is_immediate)
 
 
-def mark_done(rollout: Rollout, work: Work, by: str, now: datetime) -> Rollout:
-    """Also for an instruction that a person has carried out on the devices which take no commands."""
+def mark_done(rollout: Rollout, work: Work, by: str, now: datetime, covers: int | None = None) -> Rollout:
+    """Also for an instruction that a person has carried out on the devices which take no commands.
+
+    It `covers` so many of the rollout's devices, in the order of their approval; by default all.
+    """
     if rollout.work and rollout.state != "work_order":
         return rollout
     _require(rollout, "approved", "work_order", "canary", "unclear", "spreading")
-    done = rollout.with_targets(rollout.having("waiting", "sent", "refused"), state="changed", changed_at=now)
-    return done.stepped("verifying", _said("Marked done", work.reason), now, by, work=work)
+    left, covered = rollout.having("waiting", "sent", "refused"), set(list(rollout.devices)[:covers])
+    meant = [name for name in left if name in covered]
+    done = rollout.with_targets(meant, state="changed", changed_at=now)
+    if meant == left:
+        return done.stepped("verifying", _said("Marked done", work.reason), now, by, work=work)
+    if not meant:
+        return rollout
+    return done.stepped(rollout.state, _said(f"Marked done on {w.listing(meant)}", work.reason), now, by)
 
 
 def proceed(rollout: Rollout, onward: Onward, by: str, now: datetime) -> Rollout:

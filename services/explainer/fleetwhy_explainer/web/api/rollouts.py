@@ -23,6 +23,7 @@ from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 router = APIRouter(prefix="/api/v1", tags=["rollouts"])
 _Approver = Annotated[Holder, Depends(approver)]
 _Choice = Annotated[Choice | None, Body()]
+_Covers = Annotated[int | None, Query(ge=1, description="How many devices it had. Those added since are not marked.")]
 _Device = Annotated[str, Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 
 
@@ -48,9 +49,11 @@ def list_rollouts(id: str, site: Here) -> list[Rollout]:
 
 
 @router.post("/rollouts/{id}/done")
-def mark_done(id: str, site: Here, holder: _Approver, work: Annotated[Work | None, Body()] = None) -> Rollout:
+def mark_done(
+    id: str, site: Here, holder: _Approver, work: Annotated[Work | None, Body()] = None, covers: _Covers = None
+) -> Rollout:
     """Say that the work was done by hand. The monitor then verifies it."""
-    return _change(site, id, lambda rollout, now: approvals.mark_done(rollout, work or Work(), holder.name, now))
+    return _change(site, id, lambda each, now: approvals.mark_done(each, work or Work(), holder.name, now, covers))
 
 
 @router.post("/rollouts/{id}/proceed")
