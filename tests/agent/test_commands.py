@@ -171,6 +171,19 @@ def test_an_older_command_does_nothing_after_the_undoing(opted_in, commander, se
     assert (answers(model), outcomes(server)) == (answers(OWN), ["done"])
 
 
+def test_an_undoing_that_comes_again_takes_no_later_change_back(opted_in, commander, server):
+    agent, _ = opted_in()
+    sent = []
+    for order, rollout in ((OTHER, "a"), (Undo(), "a"), (OTHER, "b")):
+        sent.append(commander.tell(order, rollout * 12))
+        agent.flush()
+    agent.close()
+    agent, model = opted_in()
+    for server.command in (sent[1], commander.tell(Undo(), "a" * 12)):  # as it was, and as a restored server signs it
+        agent.flush()
+        assert answers(model) == answers(OTHER)
+
+
 def test_the_serials_of_a_key_that_was_replaced_shut_no_command_out(opted_in, commander, server, clock, tmp_path):
     agent, _ = opted_in()
     commander.tell(OTHER, serial=2**61)
