@@ -82,7 +82,8 @@ def test_an_approver_takes_an_incident_from_acknowledging_to_work_done(page, ser
     expect(page.locator(".rollout [aria-current]")).to_have_text("Waits for a person to do it")
 
     page.get_by_label("Cost per device").fill("12.5")
-    submit(page, "Mark the work done")
+    with page.expect_request(re.compile(r"/done\?covers=\d+$")):  # a stale page marks no device that was added since
+        submit(page, "Mark the work done")
     expect(page.locator(".rollout [aria-current]")).to_have_text("Waits for the monitor to see recovery")
     rollouts = page.request.get(f"/api/v1/incidents/{re.search(r'incidents/(.{12})', page.url)[1]}/rollouts").json()
     assert [(each["action"]["action"], each["work"] and each["work"]["cost"]) for each in rollouts] == [
