@@ -36,7 +36,7 @@ def distinct(keys: NDArray[np.integer[Any]], narrow: bool = False) -> tuple[Ints
     return found + lowest, place
 
 
-def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
+def ratio(top: NDArray[Any] | float, bottom: NDArray[Any] | float) -> Floats:
     """NaN where the bottom is zero."""
     result: Floats = top / np.where(bottom == 0, np.nan, bottom).astype(np.float64, copy=False)
     return result

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetwhy_edge.summaries.blocks import blocks
+from fleetwhy_edge.summaries.blocks import Narrow, blocks
 from fleetwhy_edge.summaries.groups import Floats, Groups, Ints, distinct
 
 
@@ -50,7 +50,7 @@ class Tally:
     @classmethod
     def of_entries(
         cls, size: int, group: Ints, code: NDArray[np.integer[Any]], count: Floats | None = None
-    ) -> tuple[Tally, Ints]:
+    ) -> tuple[Tally, Narrow]:
         """Add up the entries that share group and code. Also gives the place where each of them went."""
         width = int(code.max(initial=0)) + 1
         keys, place = distinct(group * width + code)

@@ -121,7 +121,7 @@ def heat_map(scope: Scope, metric: Metric, by: str) -> HeatMap:
     devices, hours = np.divmod(runs, codes.shape[1])
     groups, columns = codes[devices, hours].astype(np.int64), len(periods.firsts)
     cells = groups * columns + np.searchsorted(periods.firsts, hours, "right") - 1
-    sums = [np.add.reduceat(part.ravel(), runs) for part in (totals_of(values, weights), weights)]
+    sums: list[Floats | Mask] = [np.add.reduceat(part.ravel(), runs) for part in (totals_of(values, weights), weights)]
     sums += [np.logical_or.reduceat(part.ravel(), runs) for part in (scope.troubled & scope.chosen, scope.chosen)]
     totals, weight, troubled, chosen = (np.bincount(cells, x, len(names) * columns).reshape(-1, columns) for x in sums)
     members = np.unique((groups * len(codes) + devices)[sums[-1] > 0]) // len(codes)

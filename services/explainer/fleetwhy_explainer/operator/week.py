@@ -39,8 +39,11 @@ def week(scope: Scope, metric: Metric) -> Week:
     hourly = ratio(totals_of(values, weights).sum(axis=0), weights.sum(axis=0, dtype=np.float64))
     slots = np.array([hour.weekday() * 24 + hour.hour for hour in scope.local])
     known = [hourly[(slots == slot) & ~np.isnan(hourly)] for slot in range(7 * 24)]
-    # Incidents are rare, so their median would be nothing.
-    middle = np.mean if metric is IN_INCIDENTS else np.median
+
+    def middle(values: Floats) -> float:
+        """Incidents are rare, so their median would be nothing."""
+        return float(values.mean() if metric is IN_INCIDENTS else np.median(values))
+
     grid = np.array([middle(each) if each.size else np.nan for each in known]).reshape(7, 24)
     shades = Shades.of(metric, grid)
     off = np.bincount(slots[shades.levels(hourly) >= 2], minlength=7 * 24)

@@ -17,7 +17,7 @@ _DOWN = {"yref": "paper", "y0": 0, "y1": 1}
 def chart(metric: Metric, starts: list[datetime], hours: int, lines: dict[str, Line], height: int) -> Figure:
     """Of two lines, the first is solid and the second dotted. `starts` are in plant time."""
     if len(lines) > 1:  # what is compared may exist in only a part of the span
-        known = np.flatnonzero(~np.isnan(list(lines.values())).all(axis=0))
+        known = np.flatnonzero(~np.isnan(np.array(list(lines.values()))).all(axis=0))
         part = slice(known[0], known[-1] + 1)
         starts, lines = starts[part], {name: line[part] for name, line in lines.items()}
     plot = Figure([f"{start:%Y-%m-%d %H:%M}" for start in starts], w.hours(hours), height)

@@ -37,4 +37,4 @@ def _explained(bins: Array, goal: Array, classes: int) -> float:
     overall = float((sums.sum(axis=0) ** 2).sum()) / len(goal)
     between = ((sums**2).sum(axis=1) / np.maximum(sizes, 1)).sum() - overall
     unexplained = 1 - between / max(len(goal) - overall, 1e-9)
-    return float(np.clip(1 - unexplained * (len(goal) - 1) / max(len(goal) - np.count_nonzero(sizes), 1), 0, 1))
+    return float(np.clip(1 - unexplained * (len(goal) - 1) / max(len(goal) - int(np.count_nonzero(sizes)), 1), 0, 1))

@@ -125,7 +125,8 @@ class Bursts:
         return unexplained
 
     def _residuals(self, level: Floats) -> Floats:
-        return (level.swapaxes(0, 1) @ self._residual).swapaxes(0, 1)
+        residuals: Floats = (level.swapaxes(0, 1) @ self._residual).swapaxes(0, 1)
+        return residuals
 
     def _keep(self, block: int, peaks: Floats, scores: Floats) -> None:
         size = len(self._peaks)

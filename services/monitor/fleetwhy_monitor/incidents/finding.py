@@ -155,7 +155,8 @@ class Finder:
         scores = (weights * self._shifts.take(places, 0)).sum(1) / np.sqrt(weights @ finding.clear + 1e-9)
         order, counts = (-scores).argsort(kind="stable"), np.arange(1, len(places) + 1)
         choices = np.log(counts[::-1] / counts).cumsum()  # of so many devices among these
-        return np.sort(places[order[: (scores[order].cumsum() ** 2 / (2 * counts) - choices).argmax() + 1]])
+        core: Ints = places[order[: (scores[order].cumsum() ** 2 / (2 * counts) - choices).argmax() + 1]]
+        return np.sort(core)
 
     def _evidence(self, finding: Finding) -> Floats:
         """By place: the log-likelihood ratio for having the signature."""

@@ -57,7 +57,7 @@ class InputMeasures:
         codes, which = np.unique(top.code[entries[first]], return_inverse=True)
         strength, text = np.where(drift >= _MOVED / 2, drift, 0), np.zeros(len(drift), np.int64)
         strength[groups], text[groups] = 1 + drift[groups], 1 + which
-        texts = [f"input {quote(name)} has the new category {quote(categories[code])}" for code in codes]
+        texts = [f"input {quote(name)} has the new category {quote(categories[code])}" for code in codes.tolist()]
         self._remarks["input_drift"].offer(strength, [f"input {quote(name)} has another mix", *texts], text)
         self._add(name, rows, missing, drift)
 

@@ -67,7 +67,7 @@ class Patterns:
                 sizes = np.abs(filled(pattern.shifts))
                 moved = sizes > 1
                 moved[self._watchlist.watched[pattern.schedule.channel]] = True
-                due[np.ix_(during, pattern.schedule.devices, moved)] = 2 * sizes[moved] + _LEEWAY
+                due[np.ix_(during, pattern.schedule.devices, np.flatnonzero(moved))] = 2 * sizes[moved] + _LEEWAY
         return due
 
     def remember(self, start: int, now: int, normal: Normal) -> None:
