@@ -69,6 +69,7 @@ class Agent(Reporter):
         metrics_port: int | None = None,
         metrics_host: str = "127.0.0.1",
         system_metrics: bool = True,
+        latency: bool = True,
         clock: Callable[[], float] = wall_clock.time,
         background: bool = True,
         strict: bool = False,
@@ -84,7 +85,7 @@ class Agent(Reporter):
             **limits,
         )
         device, self._attributes, self._problems = settings.device, settings.attributes, Problems(settings.device)
-        intake = Intake(Windows(settings.seconds, settings.ranges, self._problems), self._problems, clock)
+        intake = Intake(Windows(settings.seconds, settings.ranges, self._problems, latency), self._problems, clock)
         transport, models = _ways_out(url, models_url, device, token, ca_file, kafka)
         events, path = Events(device, settings.seconds), settings.spool.expanduser().absolute()
         with ExitStack() as opened:

@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -45,8 +45,8 @@ class Open:
 
 
 class Windows:
-    def __init__(self, seconds: int, ranges: Ranges, problems: Problems) -> None:
-        self.seconds, self._ranges, self._problems = seconds, ranges, problems
+    def __init__(self, seconds: int, ranges: Ranges, problems: Problems, is_timed: bool = True) -> None:
+        self.seconds, self._ranges, self._problems, self._is_timed = seconds, ranges, problems, is_timed
         self._open: dict[int, Open] = {}
         self.dropped: list[int] = []
         """Of the windows that were dropped because nobody closed them: the first start, the last, and how many."""
@@ -72,6 +72,7 @@ class Windows:
         return [(start, self._open.pop(start)) for start in sorted(self._open) if start != but]
 
     def add(self, rows: Rows) -> None:
+        rows = rows if self._is_timed else replace(rows, latency=rows.latency * np.nan)
         slots, index = distinct(np.floor(rows.times).astype(np.int64) // self.seconds)
         totals = [self._totals(slot * self.seconds, rows) for slot in slots.tolist()]
         self.counts["failed" if rows.failed else "answered"] += len(index)

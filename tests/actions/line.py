@@ -81,7 +81,13 @@ def production(folder, devices=2, project=PROJECT):
         stack.callback(receiver.shutdown)
         shell = Shell(database, project)
         shell.send(wire.Progress(until=utc(shell.now), devices=devices))
-        settings = {"window": "1h", "system_metrics": False, "background": False, "samples_per_hour": ROWS_AN_HOUR}
+        settings = {
+            "window": "1h",
+            "system_metrics": False,
+            "latency": False,
+            "background": False,
+            "samples_per_hour": ROWS_AN_HOUR,
+        }
         agents = [
             stack.enter_context(Agent(f"d{n}", receiver.url, folder / f"d{n}.db", clock=lambda: shell.now, **settings))
             for n in range(devices)

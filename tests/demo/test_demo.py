@@ -85,6 +85,12 @@ def test_each_fault_pages_once_and_nothing_else_does(report):
     assert [len(pages_for(fault, report)) for fault in scenario.FAULTS] == [1] * len(report.incidents)
 
 
+def test_no_result_rests_on_the_speed_of_the_machine(report):
+    metrics = {metric for incident in report.incidents for metric in incident.signature}
+    assert "accuracy" in metrics
+    assert not {"latency_p50_ms", "latency_p95_ms", "cpu_percent"} & metrics
+
+
 def test_no_ticket_gives_the_later_faults_away():
     assert {fault.cause for fault in UNTICKETED} == set(REPAIRS)
     assert max(case.end for case in tickets(np.random.default_rng(0))) < min(fault.start for fault in UNTICKETED)

@@ -102,7 +102,14 @@ def looping(url, database, folder, monkeypatch, capsys, ways=({},), wait=until):
         for name, model in MODELS.items():
             approver.about("POST", MODELS_PATH, params={"name": name}, content=model)
         server.send([Progress(until=utc(START), devices=len(DEVICES))])
-        usual = {"url": url, "window": "1h", "system_metrics": False, "clock": clock, "background": False}
+        usual = {
+            "url": url,
+            "window": "1h",
+            "system_metrics": False,
+            "latency": False,
+            "clock": clock,
+            "background": False,
+        }
         agents = {}
         for at, device in enumerate(DEVICES):
             own = {"spool": folder / f"{device}.db", "samples_per_hour": 30, "command_key": key} | ways[at % len(ways)]

@@ -46,7 +46,9 @@ class Station:
             attributes=device.attributes,
             samples_per_hour=SAMPLES_AN_HOUR,
             command_key=key,
-            system_metrics=False,  # they would be those of the machine that runs the simulation
+            # Both would be those of the machine that runs the simulation, whose load would then sway the causes.
+            system_metrics=False,
+            latency=False,
             clock=clock,
             background=False,
         )
