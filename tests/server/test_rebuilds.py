@@ -12,13 +12,15 @@ from sqlalchemy import select, text
 from fleetwhy.export import read_export
 from fleetwhy.export.recording import recording
 from fleetwhy.shells.embedded import Embedded
-from fleetwhy_monitor.live import watch
+from fleetwhy_monitor.live import told, watch, watches
 from fleetwhy_monitor.live.fleet_step import PATIENCE, FleetStep
 from fleetwhy_monitor.live.watch import Watch
+from fleetwhy_runtime.shell.broker import BrokerError
 from fleetwhy_runtime.shell.lead import Lead
 from fleetwhy_runtime.store import checkpoints, edits, tables
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.fleet import Change
 from fleetwhy_schemas.objectives import Objectives
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import InferenceSummary, NumberInputs
@@ -187,6 +189,97 @@ def test_after_an_upgrade_on_sunday_night_the_stand_in_pages_for_a_fault_and_not
     assert fleet.pages == [(("a",), "speed", True)]
 
 
+def test_the_stand_in_of_a_fleet_in_its_first_day_does_not_page_for_the_first_night(database, monkeypatch):
+    fleet = Fleet(database, monkeypatch)
+    fleet.restart(Project(window="5m", metrics=SPEED))
+    fleet.work()
+    fleet.now = START + 16 * HOUR
+    fleet.send(*(window(each, start, 300) for start in range(START, fleet.now, 300) for each in DEVICES))
+    fleet.wait(120)
+    fleet.upgrade()
+    fleet.lose_patience()
+    night = range(START + 16 * HOUR, START + 18 * HOUR, 300)
+    fleet.now = night.stop
+    fleet.store(*(window(each, start, 300, drop=10) for start in night for each in DEVICES))
+    fleet.crawl()
+    assert fleet.status.rebuilt_until is not None
+    assert (fleet.judged_until, fleet.pages) == (night.stop, [])
+
+
+def test_after_an_upgrade_in_a_planned_stop_the_stand_in_is_quiet_until_its_end_and_then_pages(fleet):
+    until = utc(fleet.now + 66 * WINDOW)
+    fleet.send(*(Change(time=utc(fleet.now), until=until, device=each, component="maintenance") for each in DEVICES))
+    fleet.report_windows(60)
+    fleet.upgrade()
+    fleet.lose_patience()
+    fleet.report_windows(6, slow="b")
+    fleet.report_windows(4, slow="a")
+    assert fleet.status.rebuilt_until is not None
+    assert fleet.pages == [(("a",), "speed", True)]
+
+
+def test_a_pattern_outlasts_the_upgrade_of_a_large_fleet_and_does_not_page_meanwhile(database, monkeypatch):
+    def windows(start, end, slow=""):
+        def drop(device, at):
+            return 30 * (device in slow or (device == "a" and (at - due) % (7 * DAY) < 2 * HOUR))
+
+        return [window(each, at, drop=drop(each, at)) for at in range(start, end, WINDOW) for each in DEVICES]
+
+    def report(count, slow=""):
+        for _ in range(count):
+            fleet.now += WINDOW
+            fleet.store(*windows(fleet.now - WINDOW, fleet.now, slow))
+            fleet.crawl()
+
+    fleet, due = Fleet(database, monkeypatch), START + 35 * DAY + 23 * HOUR
+    monkeypatch.setattr(watches, "REBUILT_FROM", 100)
+    fleet.work()
+    fleet.now = due - HOUR
+    fleet.send(*windows(START, fleet.now))
+    fleet.wait(120)
+    fleet.now -= 120
+    before = [(each.id, each.ended_at) for each in fleet.incidents]
+    assert [bool(each.recurrence) for each in fleet.incidents if not each.ended_at] == [True]
+    fleet.upgrade()
+    fleet.lose_patience()
+    report(18)
+    assert [(each.id, each.ended_at) for each in fleet.incidents] == before
+    report(4, slow="a")
+    assert fleet.status.rebuilt_until is not None
+    [fault] = {(each.id, each.ended_at) for each in fleet.incidents}.difference(before)
+    fleet.work()
+    assert {(each.id, each.ended_at) for each in fleet.incidents} == {fault, *before}
+
+
+def test_a_fault_that_the_stand_in_missed_does_not_take_the_page_of_another(fleet):
+    fleet.report_windows(4, slow="a")
+    with fleet.database.writing() as connection:
+        [paged] = told.still_open(connection)
+        same = paged.model_copy(update={"id": "same"})
+        wider = {"id": "missed", "devices": DEVICES, "joined_at": dict.fromkeys(DEVICES, paged.opened_at)}
+        missed = paged.model_copy(update=wider | {"started_at": utc(fleet.now - DAY), "ended_at": paged.opened_at})
+        news = told.reconcile(connection, [same], fleet.now, [missed])
+    assert {each.id: (each.devices, each.ended_at) for each in news} == {
+        paged.id: (("a",), None),
+        "missed": (DEVICES, missed.ended_at),
+    }
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_an_edit_that_is_undone_leaves_the_old_monitor_with_all_that_it_knows(fleet, monkeypatch, is_restarted):
+    edit(fleet)
+    fleet.lose_patience()
+    fleet.report_windows(4, slow="a")
+    fleet.edit(SPEED)
+    if is_restarted:
+        fleet.restart()
+    monkeypatch.setattr(Watch, "__init__", None)
+    fleet.report_windows(1, slow="a")
+    assert fleet.status.rebuilt_until is None
+    fleet.report_windows(12)
+    assert fleet.pages == [(("a",), "speed", False)]
+
+
 def test_a_further_metric_waits_for_the_rebuild_and_a_further_edit_begins_it_again(fleet):
     new_metric(fleet)
     fleet.lose_patience()
@@ -302,18 +395,43 @@ def test_learning_again_does_not_hold_up_the_intake(fleet, monkeypatch):
 def test_on_kafka_the_clock_goes_on_while_a_step_is_busy(new_database):
     class Busy:
         def step(self, connection, now):
-            told.append(now)
+            times.append(now)
             return True
 
     class Broker:
         def ends(self, topic):
             return {0: next(waiting)}
 
-    told, waiting, clock = [], iter([0, 0, 5]), iter(range(100, 200, 10))
+    times, waiting, clock = [], iter([0, 0, 5]), iter(range(100, 200, 10))
     lead = Lead(Busy, new_database()[0], Broker(), lambda: next(clock))
     assert all(lead.turn() for _ in range(4))
     lead.close()
-    assert told == [100, 110, 110, 110]  # the last two wait for events that are not stored yet
+    assert times == [100, 110, 110, 110]  # the last two wait for events that are not stored yet
+
+
+def test_on_kafka_a_busy_step_does_not_wake_from_an_outage_at_a_time_before_it(new_database):
+    class Busy:
+        def step(self, connection, now):
+            times.append(now)
+            return True
+
+        def interrupt(self):
+            times.clear()
+
+    class Broker:
+        def ends(self, topic):
+            if (end := next(waiting)) is None:
+                raise BrokerError("away")
+            return {0: end}
+
+    times, waiting, clock = [], iter([0, None, 5]), iter(range(100, 200, 30))
+    lead = Lead(Busy, new_database()[0], Broker(), lambda: next(clock))
+    lead.turn()
+    with pytest.raises(BrokerError):
+        lead.turn()
+    lead.turn()
+    lead.close()
+    assert times == []  # told 100, it would hold the outage against the devices
 
 
 def test_status_health_and_metrics_show_a_slow_rebuild(fleet, serve, monkeypatch):

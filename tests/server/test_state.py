@@ -113,6 +113,7 @@ def test_a_rebuild_reads_a_bounded_history(shell, paged, monkeypatch):
     with shell.database.writing() as connection:
         connection.execute(delete(tables.checkpoints))
     monkeypatch.setattr(watches, "REBUILT_FROM", 100)
+    monkeypatch.setattr(watches, "SHORTEST_REBUILD", 72 * HOUR)
     starts, read = [], Watch.read
     monkeypatch.setattr(Watch, "read", lambda self, *more: starts.append(self.position) or read(self, *more))
     shell.restart()

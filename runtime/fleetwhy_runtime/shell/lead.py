@@ -48,6 +48,7 @@ class Lead:
         except BrokerError:
             if self._step:
                 self._step.interrupt()
+            self._is_busy = False  # its next step has to be at a time after the outage
             raise
         except BaseException:
             self.close()

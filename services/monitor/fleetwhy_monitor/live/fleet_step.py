@@ -16,7 +16,6 @@ from fleetwhy_runtime.outbox import publish
 from fleetwhy_runtime.store import frontiers, tables
 from fleetwhy_runtime.store.fleet import FleetTime, fleet_time, hold_fleet_time, known_columns, set_fleet_time
 from fleetwhy_runtime.store.frontiers import GRACE, Replay
-from fleetwhy_runtime.store.rebuilds import Rebuild
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.incident import Incident
 from fleetwhy_schemas.project import Project
@@ -36,8 +35,8 @@ class FleetStep:
         self._watches = Watches(project)
         self._awake = Wakefulness()
         self._first_heard: float | None = None
-        self._waits_since: float | None = None
-        self._is_behind = False
+        self._behind_since: float | None = None
+        """Since when a monitor has had to catch up with the fleet's time."""
 
     def follow(self, project: Project) -> None:
         """Go on with edited objectives."""
@@ -47,7 +46,7 @@ class FleetStep:
         """Do a bounded piece of work, and say whether more is waiting. `now` is the shell's clock."""
         self._awake.tick(now)
         # These are steps of their own, which hold no lock.
-        if self._watches.save(connection) or (self._is_behind and self._catch_up(connection, now)):
+        if self._watches.save(connection) or self._catch_up(connection, now):
             return True
         project, watch = self._watches.project, self._watches.judge
         stored, replay = hold_fleet_time(connection, to_move=True), frontiers.replay(connection)
@@ -58,16 +57,16 @@ class FleetStep:
             return False
         if (time := grid.adjusted(connection, project, time, replay)) != stored:
             set_fleet_time(connection, time)
-        is_outdated = not self._watches.rebuild and self._watches.is_outdated(connection, time)
-        self._is_behind = time != stored or is_outdated or bool(self._watches.rebuild)
-        if watch is None or time != stored or is_outdated:
+        is_rebuilding = self._watches.rebuild is not None
+        if watch is None or time != stored or (not is_rebuilding and self._watches.is_outdated(connection, time)):
+            self._behind_since = now
             return True
         # Tickets that come with a replay of the past must not be known before its incidents.
         is_past = replay and self._is_running(replay, now) and replay.until < time.judged_until
         if mark and time.floor(mark.time) > time.judged_until:
             self._advance(connection, watch, time, mark, with_cases=not is_past)
-            return self._is_behind or watch.position < time.floor(mark.time) or bool(replay and replay.done)
-        if self._is_behind:
+            return is_rebuilding or watch.position < time.floor(mark.time) or bool(replay and replay.done)
+        if is_rebuilding:
             return True
         if not is_past:
             is_over = replay and replay.done and 0 <= time.judged_until - replay.until < time.seconds
@@ -97,30 +96,31 @@ class FleetStep:
 
     def _catch_up(self, connection: Connection, now: float) -> bool:
         """False if it is the turn of new windows."""
+        if self._behind_since is None:
+            return False
         watches, time = self._watches, fleet_time(connection)
         assert time
         watches.prepare(connection, time)
         if watches.is_learnt(time):
-            self._waits_since = None
             publish(connection, _TOPIC, watches.hand_over(connection, time))
-        elif watches.rebuild and not self._needs_stand_in(connection, time, watches.rebuild, now):
+        elif watches.rebuild and not self._needs_stand_in(connection, time, self._behind_since, now):
             incidents, until = watches.learn(connection, time)
             if until:
                 self._publish(connection, incidents, until)
         elif (news := watches.catch_up(connection, time)) is not None:
             publish(connection, _TOPIC, news)
         else:
+            if not watches.rebuild:
+                self._behind_since = None
             return False
         return True
 
-    def _needs_stand_in(self, connection: Connection, time: FleetTime, rebuild: Rebuild, now: float) -> bool:
+    def _needs_stand_in(self, connection: Connection, time: FleetTime, since: float, now: float) -> bool:
         """A replay waits however long it takes, so that its pages do not depend on the machine."""
-        self._waits_since = self._waits_since or now
         if time.told_from > time.origin:  # incidents are told in order of time
             return False
-        if not rebuild.is_slow:
-            waited = now - max(self._waits_since, self._awake.since)
-            if waited < PATIENCE or not frontiers.has_live_devices(connection, now):
+        if self._watches.is_awaited:
+            if now - max(since, self._awake.since) < PATIENCE or not frontiers.has_live_devices(connection, now):
                 return False
             self._watches.stop_waiting(connection)
         mark = self._mark(connection, time, frontiers.replay(connection), now)

@@ -1,11 +1,8 @@
 """The incidents that have paged. They outlive the monitor that found them: a rebuilt one may call them otherwise."""
 
 from collections.abc import Sequence
-from heapq import merge
-from operator import attrgetter
-from typing import Any
 
-from sqlalchemy import Connection, Row, or_, select, update
+from sqlalchemy import Connection, or_, select, update
 
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import put
@@ -13,13 +10,12 @@ from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.incident import Incident
 
 _told = tables.incidents
-_start = attrgetter("started_at")
 
 
 def tell(connection: Connection, found: Incident) -> Incident:
     """Note the monitor's event, and return it under the id and the page that people already know."""
-    row = _row_of(connection, found)
-    incident = found if row is None or row.id == found.id else _continued(Incident.model_validate_json(row.data), found)
+    old = _paged_as(connection, found)
+    incident = found if old is None or old.id == found.id else _continued(old, found)
     _store(connection, incident, found.id)
     return incident
 
@@ -37,13 +33,15 @@ def reconcile(
 
     Those that are `over` ended while a stand-in judged, which may have missed them or their end.
     """
-    found = list(merge(sorted(over, key=_start), lasting, key=_start))  # the earliest has the first claim to a page
+    found = [*over, *lasting]
     ids = [incident.id for incident in found]
     known = set(connection.scalars(select(_told.c.monitor_id).filter_by(ended_at=None)))
     new = [each.model_copy(update={"as_of": utc(now)}) for each in found if each.ended_at or each.id not in known]
     since = min((int(incident.started_at.timestamp()) for incident in new), default=now)
     overlaps = or_(_told.c.ended_at.is_(None), _told.c.ended_at > since)
     connection.execute(update(_told).where(_told.c.monitor_id.not_in(ids), overlaps).values(monitor_id=None))
+    lost = _lost(connection)
+    new.sort(key=lambda each: _claim(each, lost))
     news = [tell(connection, each) for each in new if not (each.ended_at and _has_ended(connection, each))]
     for row in connection.execute(select(_told).filter_by(monitor_id=None, ended_at=None).order_by(_told.c.id)).all():
         ended = Incident.model_validate_json(row.data).model_copy(update={"as_of": utc(now), "ended_at": utc(now)})
@@ -56,28 +54,42 @@ def kind(incident: Incident) -> str:
     return "step" if incident.shape == "ramp" else incident.shape
 
 
-def _row_of(connection: Connection, found: Incident) -> Row[Any] | None:
-    row = connection.execute(select(_told).where(or_(_told.c.monitor_id == found.id, _told.c.id == found.id))).first()
-    return row or _lost(connection, found)
+def _paged_as(connection: Connection, found: Incident) -> Incident | None:
+    is_it = or_(_told.c.monitor_id == found.id, _told.c.id == found.id)
+    if data := connection.scalar(select(_told.c.data).where(is_it)):
+        return Incident.model_validate_json(data)
+    return _best_fit(found, _lost(connection))
 
 
 def _has_ended(connection: Connection, found: Incident) -> bool:
-    row = _row_of(connection, found)
-    return row is not None and row.ended_at is not None
+    old = _paged_as(connection, found)
+    return old is not None and old.ended_at is not None
 
 
-def _lost(connection: Connection, found: Incident) -> Row[Any] | None:
-    """The incident that a rebuild lost and that this one is about, if any."""
-    fits = []
-    for row in connection.execute(select(_told).filter_by(monitor_id=None).order_by(_told.c.id)):
-        old = Incident.model_validate_json(row.data)
-        if old.recurrence and found.recurrence:
-            alike = bool(set(old.recurrence.weekdays) & set(found.recurrence.weekdays))
-        else:
-            alike = kind(old) == kind(found) and _starts_before_end(found, old) and _starts_before_end(old, found)
-        if alike and (shared := len(set(old.devices) & set(found.devices))):
-            fits.append((shared / len({*old.devices, *found.devices}), bool(old.ended_at) == bool(found.ended_at), row))
-    return max(fits, key=lambda fit: fit[:2])[2] if fits else None
+def _lost(connection: Connection) -> list[Incident]:
+    """The incidents that a rebuild has lost."""
+    query = select(_told.c.data).filter_by(monitor_id=None).order_by(_told.c.id)
+    return [Incident.model_validate_json(data) for data in connection.scalars(query)]
+
+
+def _claim(found: Incident, lost: Sequence[Incident]) -> tuple[float, float]:
+    """Of several that fit one page, the likest keeps it: by its devices, and then by its start."""
+    old = _best_fit(found, lost)
+    return (-_likeness(old, found), abs(old.started_at - found.started_at).total_seconds()) if old else (0, 0)
+
+
+def _best_fit(found: Incident, lost: Sequence[Incident]) -> Incident | None:
+    fits = (old for old in lost if _likeness(old, found))
+    return max(fits, key=lambda old: (_likeness(old, found), bool(old.ended_at) == bool(found.ended_at)), default=None)
+
+
+def _likeness(old: Incident, found: Incident) -> float:
+    """The share of their devices that they have in common, or 0 if they cannot be about one problem."""
+    if old.recurrence and found.recurrence:
+        alike = bool(set(old.recurrence.weekdays) & set(found.recurrence.weekdays))
+    else:
+        alike = kind(old) == kind(found) and _starts_before_end(found, old) and _starts_before_end(old, found)
+    return len(set(old.devices) & set(found.devices)) / len({*old.devices, *found.devices}) if alike else 0
 
 
 def _starts_before_end(one: Incident, other: Incident) -> bool:

@@ -1,6 +1,5 @@
 """The monitor that judges, and during a rebuild the one that is to take over from it."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 from sqlalchemy import Connection, select
@@ -19,7 +18,8 @@ from fleetwhy_schemas.project import Project
 
 REBUILT_FROM = 3_000_000
 """A rebuild reads about this many of the latest events, but at least `SHORTEST_REBUILD`."""
-SHORTEST_REBUILD = 3 * 86400
+SHORTEST_REBUILD = 28 * 86400
+"""A monitor overrates the noise in its first weeks, and needs over three of them to know a weekly pattern."""
 _PACKAGES = ("fleetwhy_monitor", "fleetwhy_schemas", "fleetwhy_edge.summaries")
 
 
@@ -62,10 +62,18 @@ class Watches:
         settings = Settings.of(self.project, time)
         if self.judge and self.judge.settings.grid != settings.grid:
             self.judge = None
-        if not self.rebuild and self.is_outdated(connection, time):
+        is_outdated = self.is_outdated(connection, time)
+        if is_outdated and not self.rebuild:
             self._note(connection, Rebuild(since=time.judged_until, learnt_until=time.origin))
+        elif self.rebuild and not (is_outdated or self.rebuild.measures_again):  # the edit has been undone
+            self._end(connection)
         if self.rebuild and not (self._successor and self._successor.settings == settings):
             self._begin(connection, time, self.rebuild)
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether live windows wait for a rebuild."""
+        return self.rebuild is not None and not self.rebuild.is_slow
 
     def stop_waiting(self, connection: Connection) -> None:
         assert self.rebuild
@@ -92,11 +100,10 @@ class Watches:
         """The new judge is saved in the same transaction, so that a restart cannot bring the old one back."""
         assert self._successor
         self.judge = judge = self._successor
-        self._successor = self.rebuild = None
+        self._end(connection)
         ended = [each for each in judge.untold.values() if each.ended_at and each.shape != "pattern"]
         judge.untold.clear()
         self._of_judge.save(connection, "", judge)
-        rebuilds.end(connection)
         news, self._is_reconciled = reconcile(connection, judge.still_open(), judge.position, ended), True
         if time.told_from != time.origin:
             set_fleet_time(connection, replace(time, told_from=time.origin))
@@ -109,11 +116,10 @@ class Watches:
             self._is_reconciled = False
         if (judge := self.judge).position < time.judged_until:
             end = judge.reach(connection, time, time.judged_until)
-            with self.judging(), connection.begin_nested() if self.rebuild else nullcontext() as measured:
-                span = judge.read(connection, time, end)
-                if measured:  # the successor may have been here, and its measures are the ones to keep
-                    measured.rollback()
             with self.judging():
+                with connection.begin_nested() as measured:
+                    span = judge.read(connection, time, end)
+                    measured.rollback()  # these windows have their measures, perhaps newer ones from the successor
                 judge.feed(connection, span)
             self.has_worked = True
             return []
@@ -141,6 +147,10 @@ class Watches:
         self._successor = Watch(self.project, time, known_columns(connection), start, measuring)
         news = {"learnt_until": start, "measures_again": rebuild.measures_again or measuring is None}
         self._note(connection, rebuild.model_copy(update=news))
+
+    def _end(self, connection: Connection) -> None:
+        self._successor = self.rebuild = None
+        rebuilds.end(connection)
 
     def _note(self, connection: Connection, rebuild: Rebuild) -> None:
         self.rebuild = rebuild
