@@ -1,7 +1,8 @@
 """How long a live window waits while the monitor learns again: python -m benchmarks.rebuild
 
 Three days of a real agent's windows are in SQLite, and times are CPU-seconds of the step per fleet. Without a stand-in
-the shell's clock stands still, so the monitor never loses patience. `--pages` scores the stand-in of an upgrade.
+the shell's clock stands still, so the monitor never loses patience. `--pages` scores the stand-in of an upgrade, and
+monitors that have learnt from more or less history.
 """
 
 from benchmarks import agent_windows  # isort: skip (it turns onnxruntime's telemetry off)
@@ -23,8 +24,8 @@ from fleetwhy.export.recording import recording
 from fleetwhy_monitor.live.fleet_step import PATIENCE, FleetStep
 from fleetwhy_monitor.live.intake import Intake
 from fleetwhy_monitor.live.sketch import Sketch
-from fleetwhy_monitor.live.watch import Watch
 from fleetwhy_monitor.live.watches import SHORTEST_REBUILD
+from fleetwhy_monitor.monitor import Monitor
 from fleetwhy_runtime.incoming import read
 from fleetwhy_runtime.store import rebuilds, tables
 from fleetwhy_runtime.store.database import open_folder
@@ -36,6 +37,7 @@ from tests.simulator import simulate
 
 DAY, TUESDAY, WINDOW = 86_400, 1_800_316_800, 600
 LARGE, LARGE_WINDOW = 100_000, 60
+STORED = 3 * DAY
 
 
 def project(objective):
@@ -98,7 +100,7 @@ def saved(connection):
 def waits(folder, devices):
     with open_folder(folder) as database:
         fleet = Fleet(database, devices)
-        for _ in range(windows := SHORTEST_REBUILD // WINDOW):
+        for _ in range(windows := STORED // WINDOW):
             fleet.report()
         fleet.judge()
         live = min(fleet.report() or fleet.judge() for _ in range(5))
@@ -137,12 +139,16 @@ def on_paper(live, learn, first, hand_over):
     )
 
 
-def pages_of(connection, watch, time, until):
-    found = {}
-    while watch.position < until:
-        span = watch.read(connection, time, watch.reach(connection, time, until))
-        found |= {each.id: each for each in watch.feed(connection, span)}
-    return [each for each in found.values() if each.opened_at > utc(time.judged_until)]
+def of_stand_in(connection, export, time, until):
+    sketch = Sketch(export.project, time, known_columns(connection), [])
+    while sketch.position < until:
+        yield from sketch.feed(connection, sketch.read(connection, time, sketch.reach(connection, time, until)))
+
+
+def of_monitor(export, start, until):
+    monitor = Monitor(export.project, export.metrics, start)
+    monitor.register(export.devices)
+    return monitor.feed(export.windows.between(start, until), [c for c in export.changes if c.time < utc(until)])
 
 
 def is_about(page, fault):
@@ -152,25 +158,28 @@ def is_about(page, fault):
 
 def score(folder, kind, seed):
     """Two days after an upgrade, for five upgrades of one plant."""
-    truth = simulate(folder, seed, devices=32, weeks=3, kind=kind, window_minutes=10, tickets=False)
+    truth = simulate(folder, seed, devices=32, weeks=7, kind=kind, window_minutes=10, tickets=False)
     export, faults, counts = read_export(folder), truth["history"] + truth["incidents"], Counter()
-    origin, events = int(export.windows.times[0]), recording(export, has_inferences=False)
+    origin = int(export.windows.times[0])
+    sampled = replace(export, windows=export.windows.between(origin + 28 * DAY, origin + 47 * DAY))
+    events = recording(sampled, has_inferences=False)
     with open_folder(folder / "data") as database:
         while batch := list(islice(events, 5000)):
             store(database, export.project, batch, 0, wire.RECORDED)
-        with database.writing() as connection:
-            columns, grid = known_columns(connection), FleetTime(WINDOW, origin, origin, origin)
-            for since in range(origin + 8 * DAY, origin + 19 * DAY, 55 * 3600):
-                at, until = replace(grid, judged_until=since), since + 2 * DAY
-                new = [each for each in faults if since < datetime.fromisoformat(each["start"]).timestamp() < until]
-                counts.update({"device-days": 2 * len(export.windows.devices), "faults": len(new)})
-                for name, watch in (
-                    ("the stand-in", Sketch(export.project, at, columns, [])),
-                    ("three days' learning", Watch(export.project, at, columns, since - SHORTEST_REBUILD, None)),
-                ):
-                    pages = pages_of(connection, watch, at, until)
-                    counts[f"found by {name}"] += sum(any(is_about(p, fault) for p in pages) for fault in new)
-                    counts[f"other pages by {name}"] += sum(not any(is_about(p, f) for f in faults) for p in pages)
+        for since in range(origin + 35 * DAY, origin + 45 * DAY, 55 * 3600):
+            until = since + 2 * DAY
+            new = [each for each in faults if since < datetime.fromisoformat(each["start"]).timestamp() < until]
+            counts.update({"device-days": 2 * len(export.windows.devices), "faults": len(new)})
+            with database.writing() as connection:
+                grid = FleetTime(WINDOW, origin, origin, since)
+                said = {"the stand-in": list(of_stand_in(connection, export, grid, until))}
+            for days in (3, 14, SHORTEST_REBUILD // DAY):
+                said[f"{days} days"] = of_monitor(export, since - days * DAY, until)
+            said["all history"] = of_monitor(export, origin, until)
+            for name, incidents in said.items():
+                pages = {each.id: each for each in incidents if each.opened_at > utc(since)}.values()
+                counts[f"found by {name}"] += sum(any(is_about(p, fault) for p in pages) for fault in new)
+                counts[f"other pages by {name}"] += sum(not any(is_about(p, f) for f in faults) for p in pages)
     return counts
 
 
@@ -182,7 +191,7 @@ def main():
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         if not options.pages:
             waits(Path(name), options.devices)
-        for kind in ("healthy", "rough") if options.pages else ():
+        for kind in ("rough", "healthy") if options.pages else ():
             counts = Counter()
             for seed in range(21, 27):
                 counts.update(score(Path(name, f"{kind}{seed}"), kind, seed))
