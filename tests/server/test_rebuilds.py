@@ -295,6 +295,22 @@ def test_a_further_metric_waits_for_the_rebuild_and_a_further_edit_begins_it_aga
     assert fleet.pages == [(("a",), "speed", True), (("b",), "heat", True)]
 
 
+def test_retention_leaves_no_gap_that_a_rebuild_would_take_for_idle_hours(database, monkeypatch):
+    fleet = Fleet(database, monkeypatch)
+    fleet.learn(days=28)
+    edit(fleet)
+    fleet.lose_patience()
+    fleet.report_windows(12)
+    monkeypatch.setenv("FLEETWHY_KEEP_DAYS", "7")
+    workers = Embedded(fleet.project, database, lambda: fleet.now).workers
+    for name in ("rollups", "retention"):
+        while workers[name]():
+            pass
+    fleet.work()
+    fleet.live(6 * HOUR, devices="abc")
+    assert [(each.shape, each.devices) for each in fleet.incidents] == [("silence", ("d",))]
+
+
 class Killed(Exception):
     pass
 

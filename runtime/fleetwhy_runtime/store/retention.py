@@ -3,7 +3,7 @@
 from sqlalchemy import delete, func, select
 
 from fleetwhy_runtime.settings import RetentionSettings
-from fleetwhy_runtime.store import jobs, rollouts, rollups, tables
+from fleetwhy_runtime.store import jobs, rebuilds, rollouts, rollups, tables
 from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.worker import Surroundings
 
@@ -32,6 +32,8 @@ class Retention:
                 return False
             # A clock that was far ahead for a moment must not cost the data.
             limit, deleted = int(min(time.judged_until, rolled.until + _DAY, now)) - self._days * _DAY, 0
+            if rebuild := rebuilds.under_way(connection):  # it would take a gap for idle hours
+                limit = min(limit, rebuild.learnt_until)
             for column in _TIMES:
                 oldest = select(column).where(column < limit).order_by(column).limit(_ROWS_AT_ONCE).subquery()
                 if (last := connection.scalar(select(func.max(*oldest.c)))) is not None:
