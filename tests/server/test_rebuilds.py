@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 from contextlib import suppress
+from weakref import WeakSet
 
 import numpy as np
 import pytest
@@ -124,6 +125,22 @@ def test_a_window_waits_for_a_quick_rebuild_and_is_judged_by_the_new_objectives(
     while fleet.services.work():
         fleet.now += 2
     assert (fleet.judged_until, fleet.pages) == (start + 4 * WINDOW, [])
+
+
+def test_a_quick_rebuild_holds_one_monitor_at_a_time(fleet, monkeypatch):
+    alive, counts, feed = WeakSet(), [], Watch.feed
+
+    def counted(self, *arguments):
+        alive.add(self)
+        counts.append(len(alive))
+        return feed(self, *arguments)
+
+    monkeypatch.setattr(Watch, "feed", counted)
+    fleet.report_windows(1)
+    edit(fleet)
+    fleet.work()
+    assert len(counts) > 1
+    assert max(counts) == 1
 
 
 def test_a_replay_waits_for_a_rebuild_however_slow(plant, database, monkeypatch):

@@ -60,8 +60,9 @@ class Watches:
         if not self._is_loaded:
             self._load(connection)
         settings = Settings.of(self.project, time)
-        if self.judge and self.judge.settings.grid != settings.grid:
-            self.judge = None
+        if self.is_awaited and self.judge is None and self._successor and self._successor.settings != settings:
+            self._fetch_judge(connection)
+        self._drop_unless_on(time)
         is_outdated = self.is_outdated(connection, time)
         if is_outdated and not self.rebuild:
             self._note(connection, Rebuild(since=time.judged_until, learnt_until=time.origin))
@@ -69,15 +70,20 @@ class Watches:
             self._end(connection)
         if self.rebuild and not (self._successor and self._successor.settings == settings):
             self._begin(connection, time, self.rebuild)
+        if self.is_awaited and self.judge:  # so that a quick rebuild needs no room for two
+            self._of_judge.save(connection, "", self.judge)
+            self.judge = None
 
     @property
     def is_awaited(self) -> bool:
-        """Whether live windows wait for a rebuild."""
+        """Whether live windows wait for a rebuild. The judge is then only in its checkpoint."""
         return self.rebuild is not None and not self.rebuild.is_slow
 
-    def stop_waiting(self, connection: Connection) -> None:
+    def stop_waiting(self, connection: Connection, time: FleetTime) -> None:
         assert self.rebuild
         self._note(connection, self.rebuild.model_copy(update={"is_slow": True}))
+        self._fetch_judge(connection)
+        self._drop_unless_on(time)
 
     def is_learnt(self, time: FleetTime) -> bool:
         return self._successor is not None and self._successor.position >= time.judged_until
@@ -127,15 +133,24 @@ class Watches:
         return None if is_reconciled else reconcile(connection, judge.still_open(), judge.position)
 
     def _load(self, connection: Connection) -> None:
-        self.judge, self.rebuild = self._of_judge.load(connection, ""), rebuilds.under_way(connection)
+        self.rebuild = rebuilds.under_way(connection)
         self._successor = self._of_successor.load(connection, "") if self.rebuild else None
+        self._fetch_judge(connection)
+        self._is_loaded = True
+
+    def _drop_unless_on(self, time: FleetTime) -> None:
+        """A judge of other windows can stand in for nothing."""
+        if self.judge and self.judge.settings.grid != Settings.of(self.project, time).grid:
+            self.judge = None
+
+    def _fetch_judge(self, connection: Connection) -> None:
+        self.judge = self._of_judge.load(connection, "")
         if self.rebuild and self._successor:
             if self.judge and not self.rebuild.measures_again:
                 shared = max(self.judge.measuring, self._successor.measuring, key=lambda each: each.until)
                 self.judge.measuring = self._successor.measuring = shared
             else:
                 self._note(connection, self.rebuild.model_copy(update={"measures_again": True}))
-        self._is_loaded = True
 
     def _begin(self, connection: Connection, time: FleetTime, rebuild: Rebuild) -> None:
         start = _rebuild_from(connection, time)
