@@ -2,13 +2,15 @@ import base64
 import threading
 import tracemalloc
 import zlib
+from collections import Counter
+from time import time
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from onnx import helper
+from onnx import TensorProto, helper
 from scipy.ndimage import gaussian_filter
 
 from fleetwhy_edge import Agent
@@ -22,6 +24,7 @@ from fleetwhy_edge.windows import Windows
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
 from tests.agent.models import FLOAT, INT64, STRING, build, classifier, echo, table
+from tests.agent.support import Clock
 
 X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
 PAIR = [("a", FLOAT, [None, 3]), ("b", INT64, [None])]
@@ -60,6 +63,20 @@ def test_the_three_lines_count_each_row_although_the_caller_reuses_its_buffers(s
     assert all(each.start.timestamp() % 60 == 0 for each in server.windows)
     assert {"memory_percent", "process_memory_mb", "disk_percent"} <= server.windows[-1].metrics.keys()
     assert agent.problems == {}
+
+
+@pytest.mark.parametrize("clock", [Clock(), time], ids=["simulated", "real"])
+@pytest.mark.parametrize("classes", [(2**63, 2**63 + 1), (5, 2**64 - 1), (2**63 - 1, 2**63)])
+def test_the_largest_unsigned_classes_keep_their_spelling_and_meet_their_labels(start, server, clock, classes):
+    with start(fewest_rows=1, clock=clock) as agent:
+        model = agent.load(echo(None, 1, kind=TensorProto.UINT64))
+        for row in classes * 2:
+            model.run(None, {"x": np.array([[row]], np.uint64)})
+        model.run(None, {"x": np.array(classes, np.uint64)[:, None]}, ids=["a", "b"])
+        agent.label(np.array(classes, np.uint64), ids=["a", "b"])
+    found = sum((Counter(predicted(each.inference)) for each in server.windows if each.inference), Counter())
+    assert (found, agent.problems) == (dict.fromkeys(map(str, classes), 3), {})
+    assert np.nanmin(server.metrics()["accuracy"]) == 1
 
 
 def test_a_model_has_the_methods_and_errors_of_its_session(start, server):

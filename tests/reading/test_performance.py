@@ -36,6 +36,12 @@ def test_words_and_numbers_as_classes_give_the_same_figures(read):
     assert_same(numbers.windows, spelt.windows)
 
 
+def test_the_largest_unsigned_classes_keep_their_spelling(read):
+    predicted, actual = (pl.Series([2**64 - 1, 2**64 - last, 2**63], dtype=pl.UInt64) for last in (1, 2))
+    export = read(HOURLY + f"positive_label: '{2**64 - 1}'", inferences=log(3, prediction=predicted, label=actual))
+    assert figures(export, "accuracy", "f1") == pytest.approx([2 / 3, 2 / 3])
+
+
 def test_only_a_trailing_zero_is_ignored_in_a_class(read):
     rows = "time,prediction,label,score\n" + "".join(
         f"2026-03-02,{pair},1\n" for pair in ("7,007", "12.4,12.40", "7,7.0")

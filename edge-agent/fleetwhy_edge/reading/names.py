@@ -56,7 +56,7 @@ def encode(values: NDArray[Any], first: tuple[str, ...] = ()) -> tuple[list[str]
     """The distinct spellings, starting with `first`, and each value's place among them; -1 for a missing one."""
     if values.dtype.kind in "iu":
         kinds, index = distinct(values.astype(np.int64))
-        raw = kinds.tolist()
+        raw = kinds.astype(values.dtype).tolist()  # an unsigned one from 2^63 on has wrapped around
     else:
         every = values.tolist()
         raw = list(dict.fromkeys(every))
