@@ -1,5 +1,9 @@
 """The same answers from the database that the services on Kafka share."""
 
+from types import SimpleNamespace
+
+from sqlalchemy import func, select
+
 from fleetwhy_explainer.web.access import COOKIE
 from tests.api.support import Plant
 from tests.explainer.events import PATTERN, SILENCE, plan
@@ -39,3 +43,16 @@ def answers(plant):
 def test_postgresql_gives_the_answers_of_sqlite(open_plant, new_database):  # noqa: F811
     with Plant(new_database()[0]).serving() as shared:
         assert answers(shared) == answers(open_plant())
+
+
+def test_a_connection_is_renewed_after_a_minute_and_not_while_it_is_in_use(new_database, monkeypatch):  # noqa: F811
+    def backend(held_for=0):
+        with database.reading() as connection:
+            clock.now += held_for
+            return connection.scalar(select(func.pg_backend_pid()))
+
+    monkeypatch.setattr("sqlalchemy.pool.base.time", clock := SimpleNamespace(now=1000, time=lambda: clock.now))
+    database, _ = new_database()
+    first = backend()
+    assert backend(held_for=59) == backend(held_for=2) == first
+    assert first != backend() == backend()
