@@ -48,6 +48,8 @@ class Command(Event):
     instruction: Annotated[SwitchModel | SetThreshold | Undo, Field(discriminator="kind")]
     model_name: str = ""
     """What the store calls the model, for the change that the device reports."""
+    undone: tuple[str, ...] = ()
+    """Other rollouts, whose undoing the device may have missed. It undoes them first, even if this has expired."""
 
 
 class Signed(Event):

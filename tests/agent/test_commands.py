@@ -184,6 +184,32 @@ def test_an_undoing_that_comes_again_takes_no_later_change_back(opted_in, comman
         assert answers(model) == answers(OTHER)
 
 
+@pytest.mark.parametrize(
+    ("order", "seconds"),
+    [(THIRD, 0), (THIRD, 900), (b"no model", 0), (SetThreshold(label="NOK", threshold=0.5), 0), (Undo(), 0)],
+    ids=["switch", "expired", "refused", "threshold", "undo"],
+)
+def test_an_undoing_that_was_missed_comes_with_the_next_command(opted_in, commander, clock, order, seconds):
+    agent, model = opted_in()
+    commander.tell(OTHER)
+    agent.flush()
+    commander.tell(order, "b" * 12, undone=("a" * 12,))
+    clock.now += seconds
+    agent.flush()
+    assert answers(model) == answers(THIRD if (order, seconds) == (THIRD, 0) else OWN)
+    commander.tell(Undo(), "b" * 12)
+    agent.flush()
+    assert answers(model) == answers(OWN)
+
+
+def test_a_model_that_was_undone_behind_a_later_one_is_no_way_back(opted_in, commander):
+    agent, model = opted_in()
+    for order, rollout, runs in ((OTHER, "a", OTHER), (THIRD, "b", THIRD), (Undo(), "a", THIRD), (Undo(), "b", OWN)):
+        commander.tell(order, rollout * 12)
+        agent.flush()
+        assert answers(model) == answers(runs)
+
+
 def test_the_serials_of_a_key_that_was_replaced_shut_no_command_out(opted_in, commander, server, clock, tmp_path):
     agent, _ = opted_in()
     commander.tell(OTHER, serial=2**61)

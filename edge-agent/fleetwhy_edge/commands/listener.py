@@ -78,16 +78,17 @@ class Listener:
         """A model that cannot be fetched just now is tried again, while the command lasts."""
         if (command := self._latest) is None or command.serial <= self.steering.serial:
             return
-        if command.expires.timestamp() <= self._clock():
-            self._reply(command.serial, "expired", "the command had expired by the device's clock")
-        else:
-            try:
+        try:
+            self.steering.undo(*command.undone)
+            if command.expires.timestamp() <= self._clock():
+                self._reply(command.serial, "expired", "the command had expired by the device's clock")
+            else:
                 if isinstance(order := command.instruction, SwitchModel) and self.steering.lacks(order.model):
                     self._shelf.put(order.model, download(self._models, order.model))
                 self.steering.obey(command)
                 self._reply(command.serial, "done")
-            except ValueError as error:
-                self._reply(command.serial, "refused", str(error))
+        except ValueError as error:
+            self._reply(command.serial, "refused", str(error))
         self.steering.dealt_with(command.serial)
 
     def _reply(self, serial: int, outcome: Literal["done", "refused", "expired"], reason: str = "") -> None:

@@ -1,5 +1,7 @@
 """What commands have done to each of the program's models, as the spool keeps it."""
 
+from collections.abc import Collection
+
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.command import SetThreshold
@@ -23,6 +25,13 @@ class Course(Event):
     @property
     def undone(self) -> "Course":
         return Course(own=self.own, current=self.previous or Setting(model=self.own))
+
+    def without(self, rollouts: Collection[str]) -> "Course":
+        """What one of them has set is no way back either."""
+        course = (
+            self.model_copy(update={"previous": None}) if self.previous and self.previous.rollout in rollouts else self
+        )
+        return course.undone if course.current.rollout in rollouts else course
 
 
 class _Saved(Course):

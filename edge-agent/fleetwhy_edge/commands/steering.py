@@ -111,10 +111,11 @@ class Steering:
                 setting, previous = Setting(model=instruction.model, name=command.model_name), current
             self._use(Course(own=course.own, current=setting.model_copy(update=origin), previous=previous))
 
-    def undo(self, rollout: str) -> None:
+    def undo(self, *rollouts: str) -> None:
         with self._lock:
-            for course in [each for each in self._memory.courses.values() if each.current.rollout == rollout]:
-                self._use(course.undone)
+            for course in list(self._memory.courses.values()):
+                if (left := course.without(rollouts)) != course:
+                    self._use(left)
 
     def dealt_with(self, serial: int) -> None:
         with self._lock:

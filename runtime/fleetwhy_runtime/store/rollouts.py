@@ -3,7 +3,19 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, delete, exists, func, select, update
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    Connection,
+    Double,
+    Index,
+    delete,
+    exists,
+    func,
+    select,
+    update,
+)
 
 from fleetwhy_runtime.store.database import add_new, insert, take_turn
 from fleetwhy_runtime.store.decisions import record
@@ -62,8 +74,8 @@ def of_open_incidents(connection: Connection, states: Collection[State]) -> set[
     return {(incident, id, state) for incident, id, state in connection.execute(query)}
 
 
-def _read(connection: Connection, **where: object) -> list[Rollout]:
-    query = select(rollouts.c.data).filter_by(**where).order_by(rollouts.c.time, rollouts.c.id)
+def _read(connection: Connection, *conditions: ColumnElement[bool], **where: object) -> list[Rollout]:
+    query = select(rollouts.c.data).where(*conditions).filter_by(**where).order_by(rollouts.c.time, rollouts.c.id)
     return [Rollout.model_validate_json(data) for data in connection.scalars(query)]
 
 
@@ -137,10 +149,15 @@ def add_commands(connection: Connection, issued: Sequence[tuple[Command, Signed]
 
 
 def command_for(connection: Connection, device: str, now: float) -> Signed | None:
-    """Its latest, while that lasts. A reply does not withdraw it, since anyone may have sent that."""
-    query = select(commands).filter_by(device=device).order_by(commands.c.serial.desc()).limit(1)
-    row = connection.execute(query).first()
-    return Signed.model_validate_json(row.data) if row and row.expires > now else None
+    """The latest that still lasts. A reply does not withdraw it, since anyone may have sent that."""
+    query = select(commands.c.data).filter_by(device=device).where(commands.c.expires > now)
+    data = connection.scalar(query.order_by(commands.c.serial.desc()).limit(1))
+    return Signed.model_validate_json(data) if data else None
+
+
+def with_lasting_commands(connection: Connection, now: float) -> list[Rollout]:
+    lasting = select(commands.c.rollout).where(commands.c.expires > now)
+    return _read(connection, rollouts.c.id.in_(lasting))
 
 
 def waiting_commands(connection: Connection) -> list[tuple[str, int, str]]:

@@ -76,7 +76,7 @@ class Rollouts:
             # A person or another replica may have been quicker.
             if store.find_rollout(connection, rollout.id) == rollout and store.is_unused(connection, turn.facts.serial):
                 store.save(connection, turn.rollout, rollout)
-                if signer:
+                if signer and turn.told:
                     store.add_commands(connection, [(each, signer.sign(each)) for each in _commands(connection, turn)])
         return True
 
@@ -139,11 +139,15 @@ class Rollouts:
 
 
 def _commands(connection: Connection, turn: Turn) -> list[Command]:
+    """A device takes only its latest, so each one repeats the undoings that still last."""
     rollout = turn.rollout
     instruction = Undo() if rollout.state == "undoing" else rollout.action.instruction
     assert instruction
     expires = turn.facts.now + timedelta(seconds=UNDO_SECONDS) if isinstance(instruction, Undo) else turn.expires
     model = models.find(connection, instruction.model) if isinstance(instruction, SwitchModel) else None
+    others = [
+        each for each in store.with_lasting_commands(connection, turn.facts.now.timestamp()) if each.id != rollout.id
+    ]
     return [
         Command(
             device=device,
@@ -152,6 +156,7 @@ def _commands(connection: Connection, turn: Turn) -> list[Command]:
             expires=expires,
             instruction=instruction,
             model_name=model.name if model else "",
+            undone=tuple(each.id for each in others if device in each.devices and each.devices[device].undone_from),
         )
         for device in turn.told
     ]
