@@ -164,6 +164,7 @@ def _rollout_commands(commands: "_Commands") -> None:
     done = _command(commands, "done", "approving.done", "mark a rollout's work as done by hand")
     for figure in ("--cost", "--repair-minutes", "--downtime-minutes"):
         done.add_argument(figure, type=float, metavar="N", help="per device")
+    done.add_argument("--covers", type=int, metavar="N", help="how many devices it had; later ones are not marked")
     proceed = _command(commands, "proceed", "approving.proceed", "go on with a rollout that is unclear or held")
     proceed.add_argument("--state", choices=["unclear", "held"], help="do nothing unless it is in this one")
     cancel = _command(commands, "cancel", "approving.cancel", "stop a rollout, and undo it on the devices")

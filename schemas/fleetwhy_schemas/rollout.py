@@ -91,6 +91,8 @@ class Target(Event):
     state: DeviceState = "waiting"
     """`sent` and `undoing` wait for its reply. With `unreachable` none came, so what it runs is not known."""
     is_canary: bool = False
+    is_added: bool = False
+    """By a later approval than the rollout's first."""
     sent_at: Time | None = None
     """The fleet's time when it was first sent the instruction, or the work was ordered."""
     changed_at: Time | None = None
@@ -197,6 +199,11 @@ class Rollout(Event):
 
     def having(self, *states: DeviceState) -> list[str]:
         return [name for name, target in self.devices.items() if target.state in states]
+
+    @property
+    def unchanged(self) -> list[str]:
+        """The devices that a person may still mark as done."""
+        return self.having("waiting", "sent", "refused")
 
     def with_targets(self, devices: Iterable[str], **news: object) -> Self:
         changed = {name: self.devices[name].model_copy(update=news) for name in devices}

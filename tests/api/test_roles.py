@@ -54,6 +54,7 @@ ALLOWED = {
     "POST /api/v1/incidents/{id}/approve": APPROVERS,
     "POST /api/v1/incidents/{id}/reject": APPROVERS,
     "GET /api/v1/incidents/{id}/rollouts": READERS,
+    "GET /api/v1/rollouts/{id}": READERS,
     "POST /api/v1/rollouts/{id}/done": APPROVERS,
     "POST /api/v1/rollouts/{id}/proceed": APPROVERS,
     "POST /api/v1/rollouts/{id}/cancel": APPROVERS,

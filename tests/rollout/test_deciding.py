@@ -27,7 +27,7 @@ from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.explained import explained_incident, put_explained
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.command import SetThreshold
+from fleetwhy_schemas.command import Command, SetThreshold
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.rollout import Onward
 from tests.server.support import HOUR, PROJECT, WINDOW
@@ -141,6 +141,25 @@ def test_a_forged_reply_keeps_no_undoing_from_a_device_that_is_away(plant):
     assert plant.turn().state == "cancelled"
     plant.shell.now += 6 * 86400
     assert plant.command("a").json() == undoing
+
+
+def test_a_later_command_keeps_no_undoing_from_a_device_that_is_away(plant):
+    def fetched():
+        command = Command.model_validate_json(plant.command("a").json()["command"])
+        return command.rollout, command.instruction.kind, command.undone
+
+    plant.propose(SHIFT)
+    plant.post("approve", devices=["a"]), plant.turn(), plant.post("cancel"), plant.turn()
+    plant.shell.now += 86400
+    first = plant.turn()
+    assert (first.state, first.having("unreachable")) == ("cancelled", ["a"])
+    plant.post("approve", again=first.id, devices=["a"])
+    second = plant.turn()
+    assert fetched() == (second.id, "set_threshold", (first.id,))
+    plant.shell.now += 900
+    assert fetched() == (first.id, "undo", ())
+    plant.post("cancel"), plant.turn()
+    assert fetched() == (second.id, "undo", (first.id,))
 
 
 def test_a_device_that_the_approver_has_not_seen_is_named_and_waits_for_an_approval_of_its_own(plant, capsys):
@@ -361,6 +380,27 @@ def test_the_answer_to_a_work_order_marks_no_device_that_was_added_after_it(webh
     assert answer(webhook[2]) == answer(webhook[2]) == ("work_order", ["a"])
     assert sum(step.text.startswith("Marked done") for step in plant.rollouts[0].steps) == 1
     assert answer(webhook[3]) == answer(webhook[2]) == ("verifying", ["a", "b"])
+
+
+def test_the_command_marks_no_device_that_was_added_after_the_person_looked(plant, capsys):
+    def run(*arguments):
+        return main([*arguments, "--to", plant.url]), plant.turn().having("changed")
+
+    def offered():
+        capsys.readouterr()
+        run("follow", plant.id)
+        return capsys.readouterr().out.rpartition(": fleetwhy ")[2].split()
+
+    plant.propose(BELT)
+    plant.post("approve", devices=["a"])
+    rollout = plant.turn()
+    plant.post("approve", add_to=rollout.id, devices=["a", "b"])
+    assert run("done", rollout.id) == (2, [])
+    assert "--covers 1" in capsys.readouterr().err
+    assert run("done", rollout.id, "--covers", "0") == (2, [])
+    assert run("done", rollout.id, "--covers", "1", "--cost", "40") == (0, ["a"])
+    assert run(*offered(), "--repair-minutes", "5") == run("done", rollout.id) == (0, ["a", "b"])
+    assert (plant.rollouts[0].work.cost, plant.rollouts[0].work.repair_minutes) == (40, 5)
 
 
 def test_an_approval_from_before_rollouts_survives_and_starts_nothing(tmp_path):

@@ -23,7 +23,7 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.plan import Action
 from fleetwhy_schemas.report import ExplainedIncident
 from fleetwhy_schemas.rollout import STATES, Choice, Onward, Remark, Rollout, Work
-from fleetwhy_schemas.typed_names import quote
+from fleetwhy_schemas.typed_names import quote, quotes
 
 _POLL = 2
 
@@ -48,6 +48,9 @@ class Desk:
 
     def rollouts(self, incident: str) -> list[Rollout]:
         return [Rollout(**each) for each in self._about("GET", f"/api/v1/incidents/{quote_plus(incident)}/rollouts")]
+
+    def rollout(self, id: str) -> Rollout:
+        return Rollout(**self._about("GET", f"/api/v1/rollouts/{quote_plus(id)}"))
 
     def decide(self, route: str, body: BaseModel) -> Any:
         return self._about("POST", f"/api/v1/{route}", json=body.model_dump(mode="json"))
@@ -74,7 +77,7 @@ def proposals(incident: str | None, to: str, ca: Path | None) -> None:
                 if earlier:
                     _say(f"{'':16}{STATES[earlier.state]} (rollout {earlier.id})", "yellow")
             for rollout in rollouts:
-                _offer_joined(rollout)
+                _offer_next(rollout)
     _say("Decide with: fleetwhy approve|reject INCIDENT PROPOSAL" if found else "No incident is open.", "dim")
 
 
@@ -101,8 +104,14 @@ def follow(incident: str, wait: bool, to: str, ca: Path | None) -> None:
         _say("Nobody has decided on an action for this incident.")
 
 
-def done(rollout: str, to: str, ca: Path | None, **work: Any) -> None:
-    _change(rollout, "done", _checked(Work, **work), to, ca)
+def done(rollout: str, covers: int | None, to: str, ca: Path | None, **figures: Any) -> None:
+    work = _checked(Work, **figures)
+    if covers is None:
+        with _server(to, ca) as server:
+            covers = _surely_seen(server.rollout(rollout))
+    elif covers < 1:
+        raise InputError("--covers: at least 1")
+    _change(rollout, f"done?covers={covers}", work, to, ca)
 
 
 def proceed(rollout: str, reason: str, state: str | None, to: str, ca: Path | None) -> None:
@@ -129,13 +138,26 @@ def print_rollout(rollout: Rollout, from_step: int = 0, zone: str | None = None)
         if each.compared:
             _say(f"  {each.compared}")
     _say(f"  {STATES[rollout.state]}.", "yellow")
-    _offer_joined(rollout)
+    _offer_next(rollout)
 
 
-def _offer_joined(rollout: Rollout) -> None:
+def _offer_next(rollout: Rollout) -> None:
+    if rollout.state == "work_order":
+        command = f"fleetwhy done {rollout.id} --covers {len(rollout.devices)}"
+        _say(f"  Once it is done on {w.listing(rollout.unchanged)}: {command}", "yellow")
     if rollout.joined and rollout.is_open and rollout.state != "undoing":
         command = f"fleetwhy approve {rollout.incident} {code(rollout.action)} --add-to {rollout.id}"
         _say(f"  To cover {w.listing(rollout.joined)} too: {command}", "yellow")
+
+
+def _surely_seen(rollout: Rollout) -> int:
+    """How many of its devices a person means who does not say."""
+    if rollout.is_open and (added := [name for name in rollout.unchanged if rollout.devices[name].is_added]):
+        raise InputError(
+            f"it was approved later for {quotes(added)} too. If the work is done there, add --covers "
+            f"{len(rollout.devices)}; if only on the earlier devices, --covers {list(rollout.devices).index(added[0])}"
+        )
+    return len(rollout.devices)
 
 
 def _decide(verb: str, id: str, proposal: str, to: str, ca: Path | None, more: dict[str, str | None]) -> None:

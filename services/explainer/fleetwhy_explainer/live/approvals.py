@@ -84,7 +84,7 @@ def _extend(connection: Connection, incident: ExplainedIncident, choice: Choice,
         _said(f"Approved for {w.listing(new)} too", choice.reason),
         step.time,
         step.by,
-        devices=before.devices | dict.fromkeys(new, Target()),
+        devices=before.devices | dict.fromkeys(new, Target(is_added=True)),
         joined=tuple(name for name in before.joined if name not in new),
         work_order=before.work_order and "due",
     )
@@ -151,14 +151,17 @@ def mark_done(rollout: Rollout, work: Work, by: str, now: datetime, covers: int 
     if rollout.work and rollout.state != "work_order":
         return rollout
     _require(rollout, "approved", "work_order", "canary", "unclear", "spreading")
-    left, covered = rollout.having("waiting", "sent", "refused"), set(list(rollout.devices)[:covers])
+    left, covered = rollout.unchanged, set(list(rollout.devices)[:covers])
     meant = [name for name in left if name in covered]
     done = rollout.with_targets(meant, state="changed", changed_at=now)
+    figures = (rollout.work or work).model_copy(update=work.model_dump(exclude_none=True))
     if meant == left:
-        return done.stepped("verifying", _said("Marked done", work.reason), now, by, work=work)
+        return done.stepped("verifying", _said("Marked done", work.reason), now, by, work=figures)
     if not meant:
         return rollout
-    return done.stepped(rollout.state, _said(f"Marked done on {w.listing(meant)}", work.reason), now, by)
+    text = _said(f"Marked done on {w.listing(meant)}", work.reason)
+    # While devices are commanded, `work` would silence the replies of those that are left.
+    return done.stepped(rollout.state, text, now, by, work=figures if rollout.state == "work_order" else None)
 
 
 def proceed(rollout: Rollout, onward: Onward, by: str, now: datetime) -> Rollout:

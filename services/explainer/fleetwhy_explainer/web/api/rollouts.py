@@ -48,6 +48,13 @@ def list_rollouts(id: str, site: Here) -> list[Rollout]:
         return store.rollouts_of(connection, existing(connection, id).id)
 
 
+@router.get("/rollouts/{id}", dependencies=[Depends(reader)])
+def get_rollout(id: str, site: Here) -> Rollout:
+    """One rollout, as the list of its incident has it."""
+    with site.database.reading() as connection:
+        return _existing(connection, id)
+
+
 @router.post("/rollouts/{id}/done")
 def mark_done(
     id: str, site: Here, holder: _Approver, work: Annotated[Work | None, Body()] = None, covers: _Covers = None
@@ -88,10 +95,15 @@ def _deciding(site: Site) -> Iterator[tuple[Connection, datetime]]:
         raise HTTPException(409, str(error)) from None
 
 
+def _existing(connection: Connection, id: str) -> Rollout:
+    if (rollout := store.find_rollout(connection, id)) is None:
+        raise HTTPException(404, "there is no such rollout")
+    return rollout
+
+
 def _change(site: Site, id: str, change: Callable[[Rollout, datetime], Rollout]) -> Rollout:
     with _deciding(site) as (connection, now):
-        if (before := store.find_rollout(connection, id)) is None:
-            raise HTTPException(404, "there is no such rollout")
+        before = _existing(connection, id)
         if (rollout := change(before, now)) != before:
             store.save(connection, rollout, before)
         return rollout
