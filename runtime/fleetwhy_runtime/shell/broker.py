@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, contextmanager, suppress
 from threading import Thread
 from typing import Any, NamedTuple, TypeVar, get_args
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from fleetwhy_runtime.messages import Topic
@@ -50,6 +50,11 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers
+
+
+def record_of(message: ConsumerRecord[bytes, bytes]) -> Record:
+    time = message.timestamp / 1000
+    return Record(message.partition, message.offset, time, message.key, message.value, message.headers)
 
 
 class Broker:
@@ -172,8 +177,7 @@ class Broker:
                     position = await self._reader.position(partition)
             finally:
                 self._reader.unsubscribe()
-        records = [Record(m.partition, m.offset, m.timestamp / 1000, m.key, m.value, m.headers) for m in found]
-        return [each for each in records if each.offset < end], min(position, end)
+        return [record_of(each) for each in found if each.offset < end], min(position, end)
 
 
 def client_options(settings: KafkaSettings) -> dict[str, Any]:

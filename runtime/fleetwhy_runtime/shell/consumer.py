@@ -12,16 +12,21 @@ from typing import Any
 import faust
 
 from fleetwhy_runtime.settings import KafkaSettings
-from fleetwhy_runtime.shell.broker import BrokerError, Record
+from fleetwhy_runtime.shell.broker import BrokerError
+from fleetwhy_runtime.shell.bundles import BundlingConsumer
 from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Inbox
 
-BATCH, _WITHIN = 2000, 0.1
+BATCH = 1000
+"""Events in one transaction. More of an agent's windows would set off the garbage collector, to no purpose."""
+_FETCHED, _WITHIN = 2000, 0.1
+_BUNDLES, _QUEUED = 32, 4
+"""How many are taken at once, and how many more may wait. Each has up to a megabyte."""
 _LOOK_EVERY = 2
 _USUAL_REBALANCE, _LONGEST_REBALANCE = 30, 120
 
 
-def faust_app(settings: KafkaSettings, group: str, folder: str) -> Any:
+def faust_app(settings: KafkaSettings, group: str, folder: str, **options: Any) -> Any:
     tls, password, session = settings.tls(), settings.kafka_password, settings.kafka_session_seconds
     credentials: Any = tls and faust.SSLCredentials(tls)
     if password:  # without the context inside them, Faust would send the password in the clear
@@ -39,7 +44,7 @@ def faust_app(settings: KafkaSettings, group: str, folder: str) -> Any:
         broker_heartbeat_interval=min(session / 4, 1),
         broker_rebalance_timeout=2 * session,
         broker_request_timeout=2 * session + 10,
-        broker_max_poll_records=BATCH,
+        broker_max_poll_records=_FETCHED,
         consumer_auto_offset_reset="earliest",
         consumer_metadata_max_age_ms=30_000,  # a partition that is added holds the fleet's time until it is read
         datadir=folder,
@@ -50,6 +55,7 @@ def faust_app(settings: KafkaSettings, group: str, folder: str) -> Any:
         topic_allow_declare=False,
         topic_disable_leader=True,
         web_enabled=False,
+        **options,
     )
 
 
@@ -66,15 +72,13 @@ def consume(settings: KafkaSettings, group: str, inbox: Inbox, health: Health, o
     with tempfile.TemporaryDirectory(prefix="fleetwhy-") as folder:
         loop = new_loop()
         asyncio.set_event_loop(loop)
-        app = faust_app(settings, group, folder)
+        app = faust_app(settings, group, folder, stream_buffer_maxsize=_QUEUED)
+        app.transport.Consumer = BundlingConsumer
 
         async def feed(stream: Any) -> None:
             # No exception may leave this loop: Faust would go on without the messages that it holds.
-            async for events in stream.noack_take(BATCH, within=_WITHIN):
-                messages = [event.message for event in events]
-                records = [
-                    Record(m.partition, m.offset, m.timestamp, m.key, m.value, m.headers or ()) for m in messages
-                ]
+            async for events in stream.noack_take(_BUNDLES, within=_WITHIN):
+                records = [record for event in events for record in event.message.value]
                 if await asyncio.to_thread(health.persist, "inbox", partial(inbox.take, records)):
                     for event in events:
                         await stream.ack(event)
