@@ -149,7 +149,9 @@ def test_a_rebuild_for_a_new_metric_measures_nothing_again_and_keeps_the_referen
     for _ in range(50):
         report(0)
     drift, measured, measure = report(5), [], Measurer.measure
-    monkeypatch.setattr(Measurer, "measure", lambda self, batch: measured.extend(batch) or measure(self, batch))
+    monkeypatch.setattr(
+        Measurer, "measure", lambda self, batch: measured.extend(own := list(batch)) or measure(self, own)
+    )
     monkeypatch.setattr(watches, "_rebuild_from", lambda *_: shell.now - 2 * WINDOW)
     assert report(5, vibration=1.0) > 0.9 * drift > 0.5
     assert [each.start for each in measured] == [shell.now - WINDOW]

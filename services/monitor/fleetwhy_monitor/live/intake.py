@@ -11,7 +11,8 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, Table, func, select, update
 
 from fleetwhy_monitor.live.measuring import of_late_windows
-from fleetwhy_monitor.live.summaries import as_text
+from fleetwhy_monitor.live.packing import Packed, PackedWindow, packed
+from fleetwhy_monitor.live.summaries import from_text
 from fleetwhy_monitor.live.watermark import SKEW
 from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
@@ -30,6 +31,7 @@ MOST_ATTRIBUTES = 100
 
 _DEVICE_FIELDS = tuple(map(str, tables.devices.c.keys()))
 """SQLAlchemy's names are a subclass of str, which takes many times as long to write as JSON."""
+_frontier_of = itemgetter(*Frontier._fields)
 
 Row = dict[str, Any]
 
@@ -40,8 +42,12 @@ class Intake:
 
     def handle(self, connection: Connection, events: Sequence[wire.AnyEvent], now: float) -> dict[int, str]:
         """Returns why events were refused, by their place."""
-        batch = _Batch(connection, {wire.key(event.data) for event in events}, now)
-        refused = {}
+        return self.store(connection, list(map(packed, events)), now)
+
+    def store(self, connection: Connection, events: Sequence[Packed], now: float) -> dict[int, str]:
+        """The same, for a shell that packs each event as soon as it has read it."""
+        names = {each.device if isinstance(each, PackedWindow) else wire.key(each.data) for each in events}
+        batch, refused = _Batch(connection, names, now), {}
         for place, event in enumerate(events):
             try:
                 batch.add(event)
@@ -79,7 +85,7 @@ class _Batch:
         self._devices = _hold_devices(connection, names - {""})
         self._rows: dict[Table, list[Row]] = defaultdict(list)
         self._windows: dict[tuple[int, str, str], Row] = {}
-        self._late: list[tuple[Row, wire.Window]] = []
+        self._late: list[tuple[Row, dict[str, float]]] = []
 
     @cached_property
     def _room(self) -> int:
@@ -89,26 +95,30 @@ class _Batch:
     def _is_live(self) -> bool:
         return has_live_devices(self._connection, self._now)
 
-    def _require_past(self, event: wire.AnyEvent) -> None:
+    def _require_past(self, time: int) -> None:
         """A recording of the future would wait for its time, and then pass for what the live devices say."""
-        if event.source != wire.RECORDED or not self._is_live:
-            return
-        match event.data:
-            case Change(is_planned_stop=True):  # it may be still to come, but the replay that brings it cannot
-                # Another partition may have got to the replay's last window, which has yet to end.
-                time = self._connection.scalar(select(func.min(tables.progress.c.until))) or 0
-            case wire.Window(start=start) | Change(time=start) | Case(start=start):
-                time = int(start.timestamp())
-            case _:
-                return
-        if time > self._now + SKEW:
+        if time > self._now + SKEW and self._is_live:
             raise _BeyondLimit("it is a recording of the future, and the fleet is live; check the export's time zone")
 
-    def add(self, event: wire.AnyEvent) -> None:
-        self._require_past(event)
+    def _recorded_at(self, data: wire.Data) -> int:
+        match data:
+            case Change(is_planned_stop=True):  # it may be still to come, but the replay that brings it cannot
+                # Another partition may have got to the replay's last window, which has yet to end.
+                return self._connection.scalar(select(func.min(tables.progress.c.until))) or 0
+            case Change(time=start) | Case(start=start):
+                return int(start.timestamp())
+        return 0
+
+    def add(self, event: Packed) -> None:
+        if isinstance(event, PackedWindow):
+            self._window(event)
+        else:
+            self._other(event)
+
+    def _other(self, event: wire.AnyEvent) -> None:
+        if event.source == wire.RECORDED:
+            self._require_past(self._recorded_at(event.data))
         match event.data:
-            case wire.Window() as window:
-                self._window(window, wire.RECORDED if event.source == wire.RECORDED else event.id)
             case Device() as device:
                 self._describe(device)
             case Change() as change:
@@ -130,9 +140,9 @@ class _Batch:
                 put(self._connection, tables.progress, [row])
 
     def write(self, project: Project) -> None:
-        shown = of_late_windows([window for _, window in self._late], project, self._columns)
-        for (row, window), measures in zip(self._late, shown, strict=True):
-            row["metrics"] = to_json(window.metrics | measures).decode()
+        late = [from_text(row["device"], row["start"], row["summaries"]) for row, _ in self._late]
+        for (row, metrics), measures in zip(self._late, of_late_windows(late, project, self._columns), strict=True):
+            row["metrics"] = to_json(metrics | measures).decode()
         windows = self._new_windows()
         add_new(self._connection, tables.windows, windows)
         note_late(self._connection, windows)
@@ -141,28 +151,18 @@ class _Batch:
             add_new(self._connection, table, rows)
         put(self._connection, tables.devices, list(self._devices.values()))
 
-    def _window(self, window: wire.Window, key: str) -> None:
-        """A recording has one window for each device and start, so its id is the same for all."""
+    def _window(self, window: PackedWindow) -> None:
+        start, key = window.row["start"], window.row["id"]
+        if window.is_recorded:
+            self._require_past(start)
         self._device(window.device)
         if not window.metrics.keys() <= self._columns.keys():
             self._announce(dict.fromkeys(window.metrics))
-        start, summarised = int(window.start.timestamp()), window.inference or window.labels
         is_history = key == wire.RECORDED and self._time is not None and start < self._time.origin
-        row = {
-            "start": start,
-            "device": window.device,
-            "id": key,
-            "seconds": window.seconds,
-            "metrics": to_json(window.metrics).decode(),
-            "heartbeat": window.heartbeat,
-            "late": start < self._judged_until and not is_history,
-            "label_delay": window.label_delay,
-            "remarks": to_json(window.remarks).decode() if window.remarks else None,
-            "summaries": as_text(window) if summarised else None,
-        }
+        row = window.row | {"late": start < self._judged_until and not is_history}
         self._windows.setdefault((start, window.device, key), row)
-        if row["late"] and summarised:
-            self._late.append((row, window))
+        if row["late"] and row["summaries"]:
+            self._late.append((row, window.metrics))
 
     def _new_windows(self) -> list[Row]:
         c, starts = tables.windows.c, {start for start, _, _ in self._windows}
@@ -187,10 +187,10 @@ class _Batch:
         for name, windows in live.items():
             device, (first, _), (last, seconds) = self._devices[name], min(windows), max(windows)
             if device["heard_at"] is None:
-                device |= Frontier(last + seconds, seconds, self._now, gained_at=0)._asdict()
+                moved = Frontier(last + seconds, seconds, self._now, gained_at=0)
             else:
-                before = Frontier(*(device[field] for field in Frontier._fields))
-                device |= before.moved(first, last + seconds, seconds, self._now)._asdict()
+                moved = Frontier._make(_frontier_of(device)).moved(first, last + seconds, seconds, self._now)
+            device.update(zip(Frontier._fields, moved, strict=True))
 
     def _describe(self, described: Device) -> None:
         """Attributes are those at the start. What happens to them later is a change."""

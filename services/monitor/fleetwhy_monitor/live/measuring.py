@@ -3,25 +3,26 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap, zip_longest
 
 import numpy as np
 from pydantic_core import to_json
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, func, select, true
 
 from fleetwhy_edge.summaries.groups import Floats
 from fleetwhy_monitor.live.summaries import from_text
 from fleetwhy_monitor.measures.measurer import Measured, Measurer, Summarised
-from fleetwhy_monitor.measures.standalone import of_inferences, of_labels
+from fleetwhy_monitor.measures.parts import Grouping
+from fleetwhy_monitor.measures.standalone import Inferences, Labels
 from fleetwhy_monitor.measures.validation import ReferenceOf, with_validation
 from fleetwhy_runtime.derived import DERIVED, Columns, column_names
 from fleetwhy_runtime.store import tables
 from fleetwhy_runtime.store.database import add_new
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.wire import Window
 
-_AT_ONCE = 1000
-"""Summaries. Parsed, they take several times the memory of their text, and keep the garbage collector busy."""
+_AT_ONCE = 2500
+"""Summaries. Measuring takes some milliseconds for any number, and several times the memory of their text."""
 
 
 @dataclass
@@ -51,19 +52,25 @@ def _measure(
     """Fill in `measures` for a span whose windows are complete. Each device is measured by itself."""
     c, m = tables.windows.c, tables.measures.c
     done = set(map(tuple, connection.execute(select(m.device, m.start).where(m.start >= start, m.start < end))))
-    query = select(c.device, c.start, c.summaries).where(c.start >= start, c.start < end, ~c.late)
-    stored = connection.execute(query.where(c.summaries.is_not(None)).order_by(*tables.windows.primary_key))
-    by_device: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for name, at, text in stored.all():
-        if (name, window := grid.floor(at)) not in done:
-            by_device[name].append((window, text))
-    batch: list[Summarised] = []
-    while by_device:
-        name, texts = by_device.popitem()
-        batch += [from_text(name, at, text) for at, text in texts]
-        if len(batch) >= _AT_ONCE or not by_device:
-            _store(connection, with_validation(measurer.measure(batch), batch, reference_of))
-            batch = []
+    due = (c.start >= start) & (c.start < end) & ~c.late & c.summaries.is_not(None)
+    for of_devices in _in_parts(connection, due):
+        query = select(c.device, c.start, c.summaries).where(due, of_devices).order_by(*tables.windows.primary_key)
+        stored = ((name, grid.floor(at), text) for name, at, text in connection.execute(query).all())
+        if batch := [each for each in stored if each[:2] not in done]:
+            measured = measurer.measure(starmap(from_text, batch))
+            _store(connection, with_validation(measured, starmap(from_text, batch), reference_of))
+
+
+def _in_parts(connection: Connection, due: ColumnElement[bool]) -> list[ColumnElement[bool]]:
+    """Ranges of devices with about `_AT_ONCE` windows each."""
+    device = tables.windows.c.device
+    ranked = select(device, (func.row_number().over(order_by=device) - 1).label("rank")).where(due).subquery()
+    query = select(ranked.c.device).where(ranked.c.rank % _AT_ONCE == 0).order_by(ranked.c.rank)
+    firsts = list(dict.fromkeys(connection.scalars(query)))
+    return [
+        (device >= first) & (true() if beyond is None else device < beyond)
+        for first, beyond in zip_longest(firsts, firsts[1:])
+    ]
 
 
 def _store(connection: Connection, measured: Measured) -> None:
@@ -89,14 +96,18 @@ def _store(connection: Connection, measured: Measured) -> None:
     add_new(connection, tables.measures, rows)
 
 
-def of_late_windows(windows: Sequence[Window], project: Project, columns: Columns) -> list[dict[str, float]]:
+def of_late_windows(windows: Sequence[Summarised], project: Project, columns: Columns) -> list[dict[str, float]]:
     """What can be shown of windows that are never judged: the metrics that need no reference."""
     if not windows:
         return []
-    parts = [(at, each.inference) for at, each in enumerate(windows) if each.inference and each.inference.count]
-    labels = [(at, part) for at, each in enumerate(windows) for part in each.labels]
-    size, positive = len(windows), project.positive_label
-    return _rows(of_inferences(size, parts) | of_labels(size, labels, positive), column_names(columns))
+    inferences, labels, grouping = Inferences(), Labels(), Grouping.one_each(len(windows))
+    for at, window in enumerate(windows):
+        if window.inference and window.inference.count:
+            inferences.add(at, window.inference)
+        for each in window.labels:
+            labels.add(at, each)
+    metrics = inferences.metrics(grouping) | labels.metrics(grouping, project.positive_label)
+    return _rows(metrics, column_names(columns))
 
 
 def in_order(columns: Columns) -> list[str]:

@@ -1,6 +1,5 @@
 """Compares a batch of summaries with what was learnt of their devices, and learns from those of the reference."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,21 +9,20 @@ import numpy as np
 from fleetwhy_edge.summaries import Groups, Moments, Tally
 from fleetwhy_edge.summaries.groups import Floats, Ints
 from fleetwhy_monitor.measures.inputs import InputMeasures
-from fleetwhy_monitor.measures.parts import Entries, joined, totals
+from fleetwhy_monitor.measures.parts import Entries, Grouping, Names
 from fleetwhy_monitor.measures.performance import class_mix
 from fleetwhy_monitor.measures.ranges import Ranges
 from fleetwhy_monitor.measures.reference import References
-from fleetwhy_monitor.measures.standalone import Parts
+from fleetwhy_monitor.measures.seen import PREDICTIONS, Counted, Seen
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.summary import MOST_CATEGORIES
 
 _MOST_LEARNT_CATEGORIES = 2048
-_PREDICTIONS = ""
-"""Predicted classes are learnt like an input of categories, under a name that no input can have."""
 
 
 class Categories(NamedTuple):
-    counts: dict[str, float]
+    names: Names
+    counts: tuple[float, ...]
     rows: float
     missing: float
 
@@ -37,34 +35,42 @@ class Learnt:
     last: int
     """The starts of its first and its latest window."""
     rows: float = 0
-    names: tuple[str, ...] = ()
+    names: Names = ()
     numbers: Floats = field(default_factory=lambda: np.zeros((7, 0)))
     """For each of `names`: the five figures of `Moments`, the rows, and those in which it was missing."""
     categories: dict[str, Categories] = field(default_factory=dict)
 
 
 class Comparison:
-    """Groups are sorted by device and time. Each device's first one has no parts, and carries its `learnt`."""
+    """Groups are sorted by device and time. Each device's first one has no summary, and carries its `learnt`."""
 
     def __init__(
-        self, project: Project, seconds: int, learnt: Sequence[Learnt], device: Ints, start: Ints, parts: Parts
+        self,
+        project: Project,
+        seconds: int,
+        learnt: Sequence[Learnt],
+        device: Ints,
+        start: Ints,
+        seen: Seen,
+        grouping: Grouping,
     ) -> None:
-        self._project, self._learnt, self._parts, self._size = project, learnt, parts, len(device)
-        self._carried = np.diff(device, prepend=-1) > 0
+        self._project, self._learnt, self._seen, self._grouping = project, learnt, seen, grouping
+        self._size, self._carried = len(device), np.diff(device, prepend=-1) > 0
         self._earlier = list(zip(np.flatnonzero(self._carried).tolist(), learnt, strict=True))
-        rows = totals(self._size, [(g, part.count) for g, part in parts] + [(g, e.rows) for g, e in self._earlier])
+        rows = seen.sizes.totals(grouping)[0]
+        rows[self._carried] = [each.rows for each in learnt]
         repeated = (start <= np.array([each.last for each in learnt])[device]) & ~self._carried
         until = project.reference.until.timestamp() if project.reference else None
         self._references = References(device, start, rows.astype(np.int64), seconds, until, self._carried, repeated)
         self._learning = np.unique(device[self._references.member & ~self._carried]).tolist()
         self._rows, self._start = rows, start
         inputs = np.zeros(self._size, np.int64)
-        counts = [len(part.numbers.names if part.numbers else ()) + len(part.categories) for _, part in parts]
-        np.maximum.at(inputs, [group for group, _ in parts], counts)
+        group, (_, counts) = seen.sizes.columns(grouping)
+        np.maximum.at(inputs, group, counts.astype(np.int64))
         self.inputs = InputMeasures(self._references, inputs)
 
     def run(self) -> dict[str, Floats]:
-        ranges = Ranges(self._project, self._size, self._parts, self.inputs)
+        ranges = Ranges(self._project, self._seen, self._grouping, self.inputs)
         self._compare_numbers(ranges)
         metrics = self._compare_categories()
         rows, last = self._by_device(self._rows), np.zeros(len(self._learnt), np.int64)
@@ -79,13 +85,9 @@ class Comparison:
 
     def _numbers(self) -> tuple[list[str], Floats]:
         """The figures of `Learnt.numbers`, by name and group."""
-        sent = [(group, part.numbers) for group, part in self._parts if part.numbers]
-        names = [(group, each.names) for group, each in sent] + [(group, each.names) for group, each in self._earlier]
-        entries = Entries(self._size, names)
-        count, mean, squares, lowest, highest, missing = (
-            joined(getattr(each, figure) for _, each in sent)
-            for figure in ("count", "mean", "squares", "lowest", "highest", "missing")
-        )
+        sent = self._seen.numbers
+        entries = Entries(self._size, sent.lists(self._grouping) + [(group, e.names) for group, e in self._earlier])
+        count, mean, squares, lowest, highest, missing = sent.columns()
         lowest[count == 0] = highest[count == 0] = np.nan
         new = np.array([count, mean, squares, lowest, highest, count + missing, missing])
         figures = np.concatenate([new, *(each.numbers for each in self._learnt)], axis=1)
@@ -114,28 +116,21 @@ class Comparison:
         for device in self._learning:
             self._learnt[device].names, self._learnt[device].numbers = shared, after[device].copy()
 
-    def _categories(self) -> dict[str, list[tuple[int, Categories]]]:
-        found: dict[str, list[tuple[int, Categories]]] = defaultdict(list)
-        for group, part in self._parts:
-            if part.classes:
-                counts = dict(zip(part.classes.names, map(float, part.classes.predicted), strict=True))
-                found[_PREDICTIONS].append((group, Categories(counts, 0, 0)))
-            for name, each in part.categories.items():
-                rows = sum(each.counts.values()) + each.others + each.missing
-                found[name].append((group, Categories(dict(each.counts), rows, each.missing)))
-        for group, learnt in self._earlier:
-            for name in learnt.categories.keys() & found.keys():
-                found[name].append((group, learnt.categories[name]))
-        return found
+    def _categories(self, name: str, sent: Counted) -> tuple[Entries, Floats, Floats, Floats]:
+        """With the count of each entry, and by group the rows and those in which it was missing."""
+        known = [(group, found) for group, each in self._earlier if (found := each.categories.get(name))]
+        lists = sent.counts.lists(self._grouping) + [(group, each.names) for group, each in known]
+        counts = np.append(sent.counts.columns(), [count for _, each in known for count in each.counts])
+        rows, missing = sent.rows.totals(self._grouping)
+        groups = [group for group, _ in known]
+        rows[groups], missing[groups] = [each.rows for _, each in known], [each.missing for _, each in known]
+        return Entries(self._size, lists), counts, rows, missing
 
     def _compare_categories(self) -> dict[str, Floats]:
         metrics = {}
-        for name, found in sorted(self._categories().items()):
-            entries = Entries(self._size, [(group, list(each.counts)) for group, each in found])
-            counts = joined(each.counts.values() for _, each in found)
-            rows = totals(self._size, [(group, each.rows) for group, each in found])
-            missing = totals(self._size, [(group, each.missing) for group, each in found])
-            if name == _PREDICTIONS:
+        for name, sent in sorted(self._seen.categories.items()):
+            entries, counts, rows, missing = self._categories(name, sent)
+            if name == PREDICTIONS:
                 positive = entries.single_out(self._project.positive_label)
                 tally = entries.tally(counts)
                 metrics = class_mix(tally, self._references, positive)
@@ -151,8 +146,11 @@ class Comparison:
         member, device = self._references.member[tally.group], self._references.device[tally.group]
         total = Tally.of_entries(len(rows), device[member], tally.code[member], tally.count[member])[0]
         total = total.top(_MOST_LEARNT_CATEGORIES)
-        counts: dict[int, dict[str, float]] = defaultdict(dict)
-        for owner, code, count in zip(total.group.tolist(), total.code.tolist(), total.count.tolist(), strict=True):
-            counts[owner][names[code]] = count
+        found, counts = tuple([names[code] for code in total.code.tolist()]), tuple(total.count.tolist())
+        edges = np.searchsorted(total.group, np.arange(len(rows) + 1)).tolist()
+        sizes = list(zip(rows.tolist(), missing.tolist(), strict=True))
+        shared: dict[Names, Names] = {}
         for owner in self._learning:
-            self._learnt[owner].categories[name] = Categories(counts[owner], float(rows[owner]), float(missing[owner]))
+            own = slice(edges[owner], edges[owner + 1])
+            learnt = Categories(shared.setdefault(found[own], found[own]), counts[own], *sizes[owner])
+            self._learnt[owner].categories[name] = learnt

@@ -1,19 +1,20 @@
 """The monitor's step for each device: from the summaries that devices send to named metrics."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetwhy_edge.summaries import Predictions
-from fleetwhy_edge.summaries.groups import Floats, Ints, ratio
+from fleetwhy_edge.summaries.groups import Floats, Ints
 from fleetwhy_monitor.measures.comparison import Comparison, Learnt
 from fleetwhy_monitor.measures.estimates import Calibration, Checked, Estimator
-from fleetwhy_monitor.measures.parts import Entries, joined, totals
+from fleetwhy_monitor.measures.parts import Entries, Grouping
 from fleetwhy_monitor.measures.performance import Promise
-from fleetwhy_monitor.measures.standalone import Parts, of_inferences, of_labels, scored_answers
+from fleetwhy_monitor.measures.seen import Seen
+from fleetwhy_monitor.measures.standalone import Inferences, Labels
 from fleetwhy_runtime.derived import DERIVED
 from fleetwhy_schemas.batch import Remark
 from fleetwhy_schemas.project import Project
@@ -44,6 +45,39 @@ class Measured:
     """Sorted."""
 
 
+class _Batch:
+    """Reads each entry once, and keeps none."""
+
+    def __init__(self, entries: Iterable[Summarised]) -> None:
+        self.inferences, self.labels = Inferences(), Labels()
+        self.by_model: dict[Hashable, Seen] = defaultdict(Seen)
+        """Devices with the same inputs go together, so that none gets columns for the inputs of all the others."""
+        of_device: dict[str, Seen] = {}
+        owners = []
+        for owner, (device, start, inference, labels) in enumerate(entries):
+            owners.append((device, start))
+            if inference and inference.count:
+                if device not in of_device:
+                    of_device[device] = self.by_model[Seen.inputs_of(inference)]
+                of_device[device].add(owner, inference)
+                self.inferences.add(owner, inference)
+            for each in labels:
+                self.labels.add(owner, each)
+        self.cells = sorted(set(owners))
+        """The distinct devices and starts."""
+        place = {cell: number for number, cell in enumerate(self.cells)}
+        self.grouping = Grouping(len(place), np.array([place[each] for each in owners], np.int64))
+
+    def measured(self, metrics: dict[str, Floats], remarks: Iterable[Remark] = ()) -> Measured:
+        return Measured(
+            tuple(device for device, _ in self.cells),
+            np.array([start for _, start in self.cells], np.int64),
+            {name: metrics[name] for name in DERIVED if name in metrics},
+            self.labels.delay(self.grouping),
+            tuple(sorted(remarks)),
+        )
+
+
 class Measurer:
     """Gives for live summaries the metrics and remarks that an inference log gives for the same rows.
 
@@ -69,115 +103,72 @@ class Measurer:
         self.calibrations: dict[str, Calibration] = {}
 
     def measure(self, batch: Iterable[Summarised]) -> Measured:
-        cells, entries = _cells(batch)
-        size = len(cells)
-        parts = [(cell, each.inference) for cell, each in entries if each.inference and each.inference.count]
-        labels = [(cell, part) for cell, each in entries for part in each.labels]
-        metrics = of_inferences(size, parts)
-        metrics |= of_labels(size, labels, self._project.positive_label)
+        read = _Batch(batch)
+        metrics = read.inferences.metrics(read.grouping)
+        metrics |= read.labels.metrics(read.grouping, self._project.positive_label)
         metrics["labelled"][np.isnan(metrics["count"]) & (metrics["labelled"] == 0)] = np.nan
-        metrics |= self._estimate(cells, parts, labels)
+        metrics |= self._estimate(read)
         remarks: list[Remark] = []
-        for alike in _by_model(cells, parts):
-            remarks += self._compare(cells, alike, metrics)
-        return _measured(cells, metrics, labels, remarks)
+        for seen in read.by_model.values():
+            remarks += self._compare(read, seen, metrics)
+        return read.measured(metrics, remarks)
 
     def revise(self, batch: Iterable[Summarised]) -> Measured:
         """The metrics that need labels, and no others. Changes no state.
 
         Here `start` is the project's window that holds each `LabelSummary.start`. Pass all labels of that window.
         """
-        cells, entries = _cells(batch)
-        labels = [(cell, part) for cell, each in entries for part in each.labels]
-        return _measured(cells, of_labels(len(cells), labels, self._project.positive_label), labels, [])
+        read = _Batch(batch)
+        return read.measured(read.labels.metrics(read.grouping, self._project.positive_label))
 
-    def _estimate(
-        self, cells: list[tuple[str, int]], parts: Parts, labels: list[tuple[int, LabelSummary]]
-    ) -> dict[str, Floats]:
-        answers = scored_answers(parts)
-        told = [(cell, int(part.start.timestamp()), part.classes) for cell, part in labels if part.classes]
+    def _estimate(self, batch: _Batch) -> dict[str, Floats]:
+        answers, told, grouping = batch.inferences.answers, batch.labels.classes, batch.grouping
         if not answers and not (told and self.calibrations):
             return {}
-        lists = [(cell, each.names) for cell, each in answers] + [(cell, each.names) for cell, _, each in told]
-        entries = Entries(len(cells), lists)
+        entries = Entries(grouping.size, answers.lists(grouping) + told.lists(grouping))
         positive = entries.single_out(self._project.positive_label)
-        scored = joined(each.scored for _, each in answers)
+        scored, confidence, probability = answers.columns()
         of_answers, rest = entries.first(len(scored)), slice(len(scored), None)
         predictions = Predictions(
-            of_answers.tally(scored),
-            of_answers.tally(joined(each.confidence for _, each in answers), scored),
-            of_answers.tally(joined(each.probability or each.scored for _, each in answers)),
+            of_answers.tally(scored), of_answers.tally(confidence, scored), of_answers.tally(probability)
         )
-        lacking = totals(len(cells), [(cell, each.probability is None) for cell, each in answers]) > 0
-        names, device = np.unique(np.array([name for name, _ in cells], object), return_inverse=True)
-        start = np.array([start for _, start in cells], np.int64)
-        hits = joined(each.hits for *_, each in told)
+        names = {name: number for number, name in enumerate(dict.fromkeys(name for name, _ in batch.cells))}
+        device = np.array([names[name] for name, _ in batch.cells], np.int64)
+        start = np.array([start for _, start in batch.cells], np.int64)
+        predicted, actual, hits = told.columns()
         checked = Checked(
             device[entries.group[rest]],
             start[entries.group[rest]],
-            np.repeat(np.array([at for _, at, _ in told], np.int64), [len(each.names) for *_, each in told]),
+            told.spread(np.array(batch.labels.starts, np.int64)),
             entries.code[rest],
-            joined(each.predicted for *_, each in told),
+            predicted,
             hits,
-            joined(each.actual for *_, each in told) - hits,
+            actual - hits,
         )
+        lacking = batch.inferences.lack_probabilities(grouping) > 0
         learnt = [self.calibrations.get(name) or self.calibrations.setdefault(name, Calibration()) for name in names]
         return Estimator(learnt, device, start, entries.names).estimate(
             Promise.of(predictions, lacking), checked, positive
         )
 
-    def _compare(self, cells: list[tuple[str, int]], parts: Parts, metrics: dict[str, Floats]) -> list[Remark]:
+    def _compare(self, batch: _Batch, seen: Seen, metrics: dict[str, Floats]) -> list[Remark]:
         """Put in the metrics that need a reference."""
         learnt: list[Learnt] = []
         groups: list[tuple[int, int, int]] = []
-        previous = None
-        group_of: dict[int, int] = {}
-        for cell in sorted({cell for cell, _ in parts}):
+        cells, previous = batch.cells, None
+        for cell in np.unique(batch.grouping.group[seen.owners]).tolist():
             name, start = cells[cell]
             if name != previous:
                 previous = name
                 learnt.append(self.learnt.get(name) or self.learnt.setdefault(name, Learnt(start, start - 1)))
                 groups.append((len(learnt) - 1, learnt[-1].first, -1))
-            group_of[cell] = len(groups)
             groups.append((len(learnt) - 1, start, cell))
         device, starts, target = np.array(groups).T
-        regrouped = [(group_of[cell], part) for cell, part in parts]
-        comparison = Comparison(self._project, self._seconds, learnt, device, starts, regrouped)
+        group_of = np.zeros(len(cells), np.int64)
+        group_of[target[target >= 0]] = np.flatnonzero(target >= 0)
+        grouping = Grouping(len(groups), group_of[batch.grouping.group])
+        comparison = Comparison(self._project, self._seconds, learnt, device, starts, seen, grouping)
         for metric, values in comparison.run().items():
             metrics.setdefault(metric, np.full(len(cells), np.nan))[target[target >= 0]] = values[target >= 0]
         found = ((groups[group][2], metric, text) for group, metric, text in comparison.inputs.remarks())
         return [Remark(cells[cell][1], cells[cell][0], metric, text) for cell, metric, text in found if cell >= 0]
-
-
-def _cells(batch: Iterable[Summarised]) -> tuple[list[tuple[str, int]], list[tuple[int, Summarised]]]:
-    """The distinct devices and starts, and each entry with its place among them."""
-    entries = list(batch)
-    cells = sorted({each[:2] for each in entries})
-    place = {cell: number for number, cell in enumerate(cells)}
-    return cells, [(place[each[:2]], each) for each in entries]
-
-
-def _by_model(cells: list[tuple[str, int]], parts: Parts) -> Iterable[Parts]:
-    """Devices with the same inputs go together, so that none gets columns for the inputs of all the others."""
-    alike: dict[object, list[tuple[int, InferenceSummary]]] = defaultdict(list)
-    of_device: dict[str, list[tuple[int, InferenceSummary]]] = {}
-    for cell, part in parts:
-        if (device := cells[cell][0]) not in of_device:
-            of_device[device] = alike[part.numbers and tuple(part.numbers.names), *part.categories]
-        of_device[device].append((cell, part))
-    return alike.values()
-
-
-def _measured(
-    cells: list[tuple[str, int]],
-    metrics: dict[str, Floats],
-    labels: list[tuple[int, LabelSummary]],
-    remarks: list[Remark],
-) -> Measured:
-    return Measured(
-        tuple(device for device, _ in cells),
-        np.array([start for _, start in cells], np.int64),
-        {name: metrics[name] for name in DERIVED if name in metrics},
-        ratio(totals(len(cells), [(cell, part.delay) for cell, part in labels]), metrics["labelled"]),
-        tuple(sorted(remarks)),
-    )

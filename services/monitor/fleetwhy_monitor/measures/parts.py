@@ -1,9 +1,14 @@
-"""From the summaries that devices send to columns over a whole batch."""
+"""From the summaries that devices send to columns over a whole batch.
 
-from collections.abc import Iterable, Sequence
+A parsed summary is hundreds of small objects. So each is read once, while they are in the processor's cache, and its
+figures are put aside under a number, its `owner`. Which group that stands for is known only at the batch's end.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from itertools import chain
-from typing import Any
+from struct import pack
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,28 +16,106 @@ from fleetwhy_edge.summaries import Tally
 from fleetwhy_edge.summaries.groups import Floats, Ints
 from fleetwhy_schemas.typed_names import fold
 
-
-def joined(lists: Iterable[Iterable[float]]) -> Floats:
-    return np.fromiter(chain.from_iterable(lists), np.float64)
+Names = tuple[str, ...]
 
 
-def totals(size: int, values: Sequence[tuple[int, float]]) -> Floats:
-    """The sum for each of `size` groups, from pairs of group and value."""
-    group, value = np.array(values, np.float64).reshape(-1, 2).T
-    return np.bincount(group.astype(np.int64), value, size).astype(np.float64)
+class Grouping(NamedTuple):
+    size: int
+    """The number of groups."""
+    group: Ints
+    """By owner."""
+
+    @classmethod
+    def one_each(cls, size: int) -> "Grouping":
+        return cls(size, np.arange(size))
+
+
+class Rows:
+    """Rows of `width` figures."""
+
+    def __init__(self, width: int) -> None:
+        self._width, self._packed = width, bytearray()
+
+    def __bool__(self) -> bool:
+        return bool(self._packed)
+
+    def add(self, owner: int, *figures: float) -> None:
+        self._packed += pack(f"{self._width + 1}d", owner, *figures)
+
+    def columns(self, grouping: Grouping) -> tuple[Ints, Floats]:
+        """The group of each row, and the figures by column and row."""
+        table = np.frombuffer(self._packed).reshape(-1, self._width + 1).T.copy()
+        return grouping.group[table[0].astype(np.int64)], table[1:]
+
+    def totals(self, grouping: Grouping) -> Floats:
+        """By column and group."""
+        group, columns = self.columns(grouping)
+        return np.array([np.bincount(group, each, grouping.size) for each in columns], np.float64)
+
+
+class Tables:
+    """Small tables of `width` columns, one below the other."""
+
+    def __init__(self, width: int) -> None:
+        self._owners: list[int] = []
+        self._lengths: list[int] = []
+        self._packed = [bytearray() for _ in range(width)]
+
+    def __bool__(self) -> bool:
+        return bool(self._owners)
+
+    def add(self, owner: int, *columns: Collection[float]) -> None:
+        self._owners.append(owner)
+        self._lengths.append(length := len(columns[0]))
+        layout = f"{length}d"
+        for packed, column in zip(self._packed, columns, strict=True):
+            packed += pack(layout, *column)
+
+    def columns(self) -> Floats:
+        """By column and row."""
+        return np.array([np.frombuffer(each) for each in self._packed])
+
+    def groups(self, grouping: Grouping) -> Ints:
+        """Of each row."""
+        return self.spread(grouping.group[self._owners])
+
+    def spread(self, per_table: Ints) -> Ints:
+        return np.repeat(per_table, self._lengths)
+
+
+class NamedTables(Tables):
+    """Their rows have names."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self._names: list[Names] = []
+        self._shared: dict[Names, Names] = {}
+
+    def add_named(self, owner: int, names: Iterable[str], *columns: Collection[float]) -> None:
+        self.add(owner, *columns)
+        own = tuple(names)
+        self._names.append(self._shared.setdefault(own, own))
+
+    def lists(self, grouping: Grouping) -> list[tuple[int, Names]]:
+        """For `Entries`."""
+        return list(zip(grouping.group[self._owners].tolist(), self._names, strict=True))
 
 
 class Entries:
     """Many short lists of names, each of some group, as one list of codes. The codes are in the order of the names."""
 
-    def __init__(self, size: int, lists: Sequence[tuple[int, Sequence[Any]]]) -> None:
-        every = list(chain.from_iterable(names for _, names in lists))
+    def __init__(self, size: int, lists: Sequence[tuple[int, Names]]) -> None:
+        kinds: dict[Names, int] = {}
+        kind = np.array([kinds.setdefault(names, len(kinds)) for _, names in lists], np.int64)
+        every = list(chain.from_iterable(kinds))
         self.size = size
         self.names = sorted(set(every))
         codes = {name: code for code, name in enumerate(self.names)}
-        self.code: Ints = np.fromiter(map(codes.__getitem__, every), np.int64, len(every))
-        groups = np.array([group for group, _ in lists], np.int64)
-        self.group: Ints = np.repeat(groups, [len(names) for _, names in lists])
+        sizes = np.array(list(map(len, kinds)), np.int64)
+        lengths = sizes[kind]
+        place = np.arange(lengths.sum()) + np.repeat(sizes.cumsum()[kind] - lengths.cumsum(), lengths)
+        self.code: Ints = np.fromiter(map(codes.__getitem__, every), np.int64, len(every))[place]
+        self.group: Ints = np.repeat(np.array([group for group, _ in lists], np.int64), lengths)
 
     def first(self, entries: int) -> "Entries":
         part = copy(self)

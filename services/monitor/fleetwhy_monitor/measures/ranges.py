@@ -5,8 +5,8 @@ import numpy as np
 from fleetwhy_edge.summaries import Moments
 from fleetwhy_edge.summaries.groups import Floats, ratio
 from fleetwhy_monitor.measures.inputs import InputMeasures
-from fleetwhy_monitor.measures.parts import totals
-from fleetwhy_monitor.measures.standalone import Parts
+from fleetwhy_monitor.measures.parts import Entries, Grouping
+from fleetwhy_monitor.measures.seen import Seen
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.typed_names import fold
 
@@ -14,17 +14,18 @@ from fleetwhy_schemas.typed_names import fold
 class Ranges:
     """A device that was given the ranges counts the rows. For the others, the project's ranges give an estimate."""
 
-    def __init__(self, project: Project, size: int, parts: Parts, inputs: InputMeasures) -> None:
+    def __init__(self, project: Project, seen: Seen, grouping: Grouping, inputs: InputMeasures) -> None:
         self._ranges = {fold(name): bounds for name, bounds in project.ranges.items()}
-        self._size, self._inputs = size, inputs
-        self._told = [(group, part.outside) for group, part in parts if part.outside]
-        self._names = {name for _, outside in self._told for name in outside.inputs}
-        self._rows = totals(size, [(group, part.count - part.errors) for group, part in parts if part.outside])
-        self._share = ratio(totals(size, [(group, outside.rows) for group, outside in self._told]), self._rows)
+        self._inputs = inputs
+        self._told = Entries(grouping.size, seen.outside_by_input.lists(grouping))
+        (self._counts,) = seen.outside_by_input.columns()
+        outside, self._rows = seen.outside.totals(grouping)
+        self._share = ratio(outside, self._rows)
 
     def add(self, name: str, window: Moments, rows: Floats) -> None:
-        if name in self._names:
-            counted = totals(self._size, [(group, outside.inputs.get(name, 0)) for group, outside in self._told])
+        if name in self._told.names:
+            own = self._told.code == self._told.names.index(name)
+            counted = np.bincount(self._told.group[own], self._counts[own], self._told.size)
             self._inputs.add_outside(name, np.nan_to_num(ratio(counted, self._rows)))
         if bounds := self._ranges.get(fold(name)):
             share = np.where(self._rows > 0, np.nan, ratio(_rows_outside(window, *bounds), rows))

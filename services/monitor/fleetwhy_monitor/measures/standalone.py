@@ -1,62 +1,82 @@
-"""The metrics of a batch of summaries that need no reference. Each summary comes with the number of its group."""
+"""The metrics of a batch of summaries that need no reference."""
 
-from collections.abc import Sequence
+from math import nan
 
 import numpy as np
 
 from fleetwhy_edge.summaries import Confusion, Quantiles, Tally
 from fleetwhy_edge.summaries.groups import Floats, ratio
-from fleetwhy_monitor.measures.parts import Entries, joined, totals
+from fleetwhy_monitor.measures.parts import Entries, Grouping, NamedTables, Rows, Tables
 from fleetwhy_monitor.measures.performance import latency, realised, regression
-from fleetwhy_schemas.summary import ClassAnswers, InferenceSummary, LabelSummary
-
-Parts = Sequence[tuple[int, InferenceSummary]]
+from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
 
 
-def of_inferences(size: int, parts: Parts) -> dict[str, Floats]:
-    count = totals(size, [(group, part.count) for group, part in parts])
-    metrics = {
-        "count": np.where(count > 0, count, np.nan),
-        "error_rate": ratio(totals(size, [(group, part.errors) for group, part in parts]), count),
-    }
-    if amounts := [(group, part.amounts) for group, part in parts if part.amounts]:
-        total = totals(size, [(group, each.mean * each.count) for group, each in amounts])
-        metrics["prediction_mean"] = ratio(total, totals(size, [(group, each.count) for group, each in amounts]))
-    if scored := scored_answers(parts):
-        total = totals(size, [(group, sum(each.confidence)) for group, each in scored])
-        metrics["confidence_mean"] = ratio(total, totals(size, [(group, sum(each.scored)) for group, each in scored]))
-    return metrics | _latency(size, parts)
+class Inferences:
+    """Takes the summaries that count any."""
+
+    def __init__(self) -> None:
+        self._counts, self._amounts, self._latency = Rows(2), Rows(2), Tables(2)
+        self.answers = NamedTables(3)
+        """Of the summaries with confidences, by class: the scored rows, their confidence, and its probability."""
+        self._scored = Rows(3)
+
+    def add(self, owner: int, summary: InferenceSummary) -> None:
+        self._counts.add(owner, summary.count, summary.errors)
+        if amounts := summary.amounts:
+            self._amounts.add(owner, amounts.mean * amounts.count, amounts.count)
+        if timed := summary.latency:
+            self._latency.add(owner, timed.buckets, timed.calls)
+        if (classes := summary.classes) and (scored := sum(classes.scored)):
+            columns = classes.scored, classes.confidence, classes.probability or classes.scored
+            self.answers.add_named(owner, classes.names, *columns)
+            self._scored.add(owner, sum(classes.confidence), scored, classes.probability is None)
+
+    def lack_probabilities(self, grouping: Grouping) -> Floats:
+        """How many of each group's `answers` do."""
+        lacking: Floats = self._scored.totals(grouping)[2]
+        return lacking
+
+    def metrics(self, grouping: Grouping) -> dict[str, Floats]:
+        count, errors = self._counts.totals(grouping)
+        metrics = {"count": np.where(count > 0, count, np.nan), "error_rate": ratio(errors, count)}
+        if self._amounts:
+            metrics["prediction_mean"] = ratio(*self._amounts.totals(grouping))
+        if self._scored:
+            metrics["confidence_mean"] = ratio(*self._scored.totals(grouping)[:2])
+        if self._latency:
+            groups, (buckets, calls) = self._latency.groups(grouping), self._latency.columns()
+            metrics |= latency(Quantiles(Tally.of_entries(grouping.size, groups, buckets.astype(np.int64), calls)[0]))
+        return metrics
 
 
-def scored_answers(parts: Parts) -> list[tuple[int, ClassAnswers]]:
-    return [(group, part.classes) for group, part in parts if part.classes and any(part.classes.scored)]
+class Labels:
+    def __init__(self) -> None:
+        self._counts, self._errors = Rows(2), Rows(4)
+        self.classes = NamedTables(3)
+        """How often each was predicted, was true, and was both."""
+        self.starts: list[int] = []
+        """For each table of `classes`: that of the window of the inferences."""
 
+    def add(self, owner: int, summary: LabelSummary) -> None:
+        self._counts.add(owner, summary.count, summary.delay)
+        if classes := summary.classes:
+            self.classes.add_named(owner, classes.names, classes.predicted, classes.actual, classes.hits)
+            self.starts.append(int(summary.start.timestamp()))
+        if summary.absolute_error is not None:
+            others = (nan if each is None else each for each in (summary.squared_error, summary.signed_error))
+            self._errors.add(owner, summary.count, summary.absolute_error, *others)
 
-def _latency(size: int, parts: Parts) -> dict[str, Floats]:
-    timed = [(group, part.latency) for group, part in parts if part.latency]
-    if not timed:
-        return {}
-    groups = np.repeat([group for group, _ in timed], [len(each.buckets) for _, each in timed])
-    buckets = joined(each.buckets for _, each in timed).astype(np.int64)
-    return latency(Quantiles(Tally.of_entries(size, groups, buckets, joined(each.calls for _, each in timed))[0]))
+    def delay(self, grouping: Grouping) -> Floats:
+        """The mean age in seconds of their inferences."""
+        count, delay = self._counts.totals(grouping)
+        return ratio(delay, count)
 
-
-def of_labels(size: int, parts: Sequence[tuple[int, LabelSummary]], positive_label: str | None) -> dict[str, Floats]:
-    metrics = {}
-    if classes := [(group, part.classes) for group, part in parts if part.classes]:
-        entries = Entries(size, [(group, each.names) for group, each in classes])
-        positive = entries.single_out(positive_label)
-        predicted = entries.tally(joined(each.predicted for _, each in classes))
-        actual = entries.tally(joined(each.actual for _, each in classes))
-        metrics = realised(
-            Confusion(predicted, actual, entries.tally(joined(each.hits for _, each in classes))), positive
-        )
-    if errors := [(group, part) for group, part in parts if part.absolute_error is not None]:
-        sums = (
-            totals(
-                size, [(group, np.nan if (total := getattr(part, name)) is None else total) for group, part in errors]
-            )
-            for name in ("count", "absolute_error", "squared_error", "signed_error")
-        )
-        metrics |= regression(*sums)
-    return metrics | {"labelled": totals(size, [(group, part.count) for group, part in parts])}
+    def metrics(self, grouping: Grouping, positive_label: str | None) -> dict[str, Floats]:
+        metrics = {}
+        if self.classes:
+            entries = Entries(grouping.size, self.classes.lists(grouping))
+            positive = entries.single_out(positive_label)
+            metrics = realised(Confusion(*map(entries.tally, self.classes.columns())), positive)
+        if self._errors:
+            metrics |= regression(*self._errors.totals(grouping))
+        return metrics | {"labelled": self._counts.totals(grouping)[0]}

@@ -1,13 +1,14 @@
 """Holds a device's windows against what its model saw and achieved in validation. That takes no time to learn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from fleetwhy_edge.summaries.groups import ratio
 from fleetwhy_monitor.measures.measurer import Measured, Measurer, Summarised
-from fleetwhy_monitor.measures.standalone import of_labels
+from fleetwhy_monitor.measures.parts import Grouping
+from fleetwhy_monitor.measures.standalone import Labels
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.ranking import Reference
 from fleetwhy_schemas.summary import InferenceSummary, NumberInputs
@@ -16,13 +17,17 @@ ReferenceOf = Callable[[str, int], Reference | None]
 """By device and time: that of the model which it ran."""
 
 
-def with_validation(measured: Measured, batch: Sequence[Summarised], reference_of: ReferenceOf) -> Measured:
+def with_validation(measured: Measured, batch: Iterable[Summarised], reference_of: ReferenceOf) -> Measured:
     cells = list(zip(measured.devices, measured.starts.tolist(), strict=True))
     references = {cell: found for cell in cells if (found := reference_of(*cell))}
     if not references:
         return measured
-    labels = [(place, references[cell].labels) for place, cell in enumerate(cells) if cell in references]
-    promised, achieved, nothing = of_labels(len(cells), labels, None), measured.metrics, np.full(len(cells), np.nan)
+    labels = Labels()
+    for place, cell in enumerate(cells):
+        if cell in references:
+            labels.add(place, references[cell].labels)
+    promised = labels.metrics(Grouping.one_each(len(cells)), None)
+    achieved, nothing = measured.metrics, np.full(len(cells), np.nan)
     compared, devices = _drift(batch, references)
     known = zip([devices[each] for each in compared.devices], compared.starts.tolist(), strict=True)
     drift = dict(zip(known, compared.metrics.get("input_drift", ()), strict=False))
@@ -40,21 +45,23 @@ def with_validation(measured: Measured, batch: Sequence[Summarised], reference_o
 
 
 def _drift(
-    batch: Sequence[Summarised], references: dict[tuple[str, int], Reference]
+    batch: Iterable[Summarised], references: dict[tuple[str, int], Reference]
 ) -> tuple[Measured, dict[str, str]]:
     """Each device counts as another with each model, whose first window, long ago, holds the validation rows.
 
     Gives the real devices by those names.
     """
-    windows: list[Summarised] = []
     devices: dict[str, str] = {}
-    for each in batch:
-        if (reference := references.get(each[:2])) and each.inference and each.inference.count:
-            if (name := f"{id(reference)} {each.device}") not in devices:
-                devices[name] = each.device
-                windows.append(Summarised(name, 0, _inputs(reference.inferences, named_as=each.inference)))
-            windows.append(Summarised(name, each.start, _inputs(each.inference, named_as=each.inference)))
-    return Measurer(Project()).measure(windows), devices
+
+    def windows() -> Iterator[Summarised]:
+        for each in batch:
+            if (reference := references.get(each[:2])) and each.inference and each.inference.count:
+                if (name := f"{id(reference)} {each.device}") not in devices:
+                    devices[name] = each.device
+                    yield Summarised(name, 0, _inputs(reference.inferences, named_as=each.inference))
+                yield Summarised(name, each.start, _inputs(each.inference, named_as=each.inference))
+
+    return Measurer(Project()).measure(windows()), devices
 
 
 def _inputs(summary: InferenceSummary, named_as: InferenceSummary) -> InferenceSummary:
