@@ -16,6 +16,7 @@ from fleetwhy.shells.embedded import Embedded
 from fleetwhy_monitor.live import told, watch, watches
 from fleetwhy_monitor.live.fleet_step import PATIENCE, FleetStep
 from fleetwhy_monitor.live.watch import Watch
+from fleetwhy_monitor.live.watermark import Wakefulness
 from fleetwhy_runtime.shell.broker import BrokerError
 from fleetwhy_runtime.shell.lead import Lead
 from fleetwhy_runtime.store import checkpoints, edits, tables
@@ -117,6 +118,21 @@ def test_a_fault_pages_at_once_in_a_slow_rebuild_and_keeps_its_page_after_it(fle
     assert fleet.pages == [(("a",), "speed", False)]
 
 
+def test_after_a_change_of_the_window_the_old_monitor_does_not_stand_in(fleet):
+    fleet.report_windows(1)
+    edit(fleet)
+    fleet.lose_patience()
+    fleet.report_windows(2)
+    fleet.restart(Project(window="1h", metrics=SPEED))
+    fleet.lose_patience()
+    for _ in range(4):
+        start, fleet.now = fleet.now, fleet.now + HOUR
+        fleet.store(*(window(each, start, HOUR, drop=30 * (each == "a")) for each in DEVICES))
+        fleet.crawl()
+    assert fleet.status.rebuilt_until is not None
+    assert (fleet.judged_until, fleet.pages) == (fleet.now, [(("a",), "speed", True)])
+
+
 def test_a_window_waits_for_a_quick_rebuild_and_is_judged_by_the_new_objectives(fleet, monkeypatch):
     monkeypatch.setattr(watch, "_EVENTS_A_STEP", 200)
     fleet.edit(HEAT)
@@ -204,6 +220,33 @@ def test_after_an_upgrade_on_sunday_night_the_stand_in_pages_for_a_fault_and_not
         fleet.crawl()
     assert fleet.status.rebuilt_until is not None
     assert fleet.pages == [(("a",), "speed", True)]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_stand_in_pages_for_a_silence_and_not_for_weekly_idle_hours(request, database, monkeypatch, kind):
+    def windows(start, end):
+        def is_away(device, at):
+            return (device in "ab" and (at - cleaning) % (7 * DAY) < 6 * HOUR) or (device == "c" and at >= broken)
+
+        return [window(each, at) for at in range(start, end, WINDOW) for each in "abcdefg" if not is_away(each, at)]
+
+    fleet = Fleet(request.getfixturevalue("new_database")()[0] if kind == "postgres" else database, monkeypatch)
+    cleaning = START + 14 * DAY + 14 * HOUR
+    broken = cleaning + 2 * HOUR
+    fleet.work()
+    fleet.now = cleaning - HOUR
+    fleet.send(*windows(START, fleet.now))
+    fleet.wait(120)
+    before = {each.id for each in fleet.incidents}
+    fleet.upgrade()
+    fleet.lose_patience()
+    monkeypatch.setattr(Wakefulness, "tick", lambda *_: None)  # as if the server were awake between the windows
+    for start in range(cleaning - HOUR, cleaning + 8 * HOUR, WINDOW):
+        fleet.now = start + WINDOW
+        fleet.store(*windows(start, fleet.now))
+        fleet.crawl()
+    assert fleet.status.rebuilt_until is not None
+    assert [(each.shape, each.devices) for each in fleet.incidents if each.id not in before] == [("silence", ("c",))]
 
 
 def test_the_stand_in_of_a_fleet_in_its_first_day_does_not_page_for_the_first_night(database, monkeypatch):

@@ -122,7 +122,7 @@ class FleetStep:
         if self._watches.is_awaited:
             if now - max(since, self._awake.since) < PATIENCE or not frontiers.has_live_devices(connection, now):
                 return False
-            self._watches.stop_waiting(connection, time)
+            self._watches.stop_waiting(connection)
         mark = self._mark(connection, time, frontiers.replay(connection), now)
         return mark is not None and time.floor(mark.time) > time.judged_until
 

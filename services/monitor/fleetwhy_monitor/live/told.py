@@ -14,10 +14,7 @@ _told = tables.incidents
 
 def tell(connection: Connection, found: Incident) -> Incident:
     """Note the monitor's event, and return it under the id and the page that people already know."""
-    old = _paged_as(connection, found)
-    incident = found if old is None or old.id == found.id else _continued(old, found)
-    _store(connection, incident, found.id)
-    return incident
+    return _tell(connection, found, _paged_as(connection, found) or _best_fit(found, _lost(connection)))
 
 
 def still_open(connection: Connection) -> list[Incident]:
@@ -41,29 +38,32 @@ def reconcile(
     overlaps = or_(_told.c.ended_at.is_(None), _told.c.ended_at > since)
     connection.execute(update(_told).where(_told.c.monitor_id.not_in(ids), overlaps).values(monitor_id=None))
     lost = _lost(connection)
-    new.sort(key=lambda each: _claim(each, lost))
-    news = [tell(connection, each) for each in new if not (each.ended_at and _has_ended(connection, each))]
-    for row in connection.execute(select(_told).filter_by(monitor_id=None, ended_at=None).order_by(_told.c.id)).all():
-        ended = Incident.model_validate_json(row.data).model_copy(update={"as_of": utc(now), "ended_at": utc(now)})
-        _store(connection, ended, None)
-        news.append(ended)
-    return news
+    news = []
+    for each in sorted(new, key=lambda each: _claim(each, lost)):
+        old = _paged_as(connection, each) or _best_fit(each, lost)
+        if not (each.ended_at and old and old.ended_at):
+            news.append(_tell(connection, each, old))
+            lost = [other for other in lost if other.id != news[-1].id]
+    ended = [old.model_copy(update={"as_of": utc(now), "ended_at": utc(now)}) for old in lost if not old.ended_at]
+    for each in ended:
+        _store(connection, each, None)
+    return [*news, *ended]
 
 
 def kind(incident: Incident) -> str:
     return "step" if incident.shape == "ramp" else incident.shape
 
 
+def _tell(connection: Connection, found: Incident, old: Incident | None) -> Incident:
+    incident = found if old is None or old.id == found.id else _continued(old, found)
+    _store(connection, incident, found.id)
+    return incident
+
+
 def _paged_as(connection: Connection, found: Incident) -> Incident | None:
     is_it = or_(_told.c.monitor_id == found.id, _told.c.id == found.id)
-    if data := connection.scalar(select(_told.c.data).where(is_it)):
-        return Incident.model_validate_json(data)
-    return _best_fit(found, _lost(connection))
-
-
-def _has_ended(connection: Connection, found: Incident) -> bool:
-    old = _paged_as(connection, found)
-    return old is not None and old.ended_at is not None
+    data = connection.scalar(select(_told.c.data).where(is_it))
+    return Incident.model_validate_json(data) if data else None
 
 
 def _lost(connection: Connection) -> list[Incident]:

@@ -47,7 +47,7 @@ class Watch:
         start: int,
         measuring: Measuring | None,
     ) -> None:
-        """`measuring` is that of an earlier one."""
+        """Without `measuring`, it measures from its start."""
         self.settings, self.columns, self.position = Settings.of(project, time), dict(columns), start
         project = time.fill_in(project)
         self.measuring = measuring or Measuring(Measurer(project), start)

@@ -41,9 +41,7 @@ class Watches:
 
     def is_outdated(self, connection: Connection, time: FleetTime) -> bool:
         """A monitor's settings and metrics are fixed, so others take a new one."""
-        if self.judge is None or isinstance(self.judge, Sketch):
-            return True
-        return self.judge.settings != Settings.of(self.project, time) or self.judge.columns != known_columns(connection)
+        return not self._judges_by(connection, Settings.of(self.project, time))
 
     def save(self, connection: Connection) -> bool:
         """Say whether a checkpoint was due."""
@@ -62,14 +60,13 @@ class Watches:
         settings = Settings.of(self.project, time)
         if self.is_awaited and self.judge is None and self._successor and self._successor.settings != settings:
             self._fetch_judge(connection)
-        self._drop_unless_on(time)
-        is_outdated = self.is_outdated(connection, time)
+        is_outdated = not self._judges_by(connection, settings)
         if is_outdated and not self.rebuild:
             self._note(connection, Rebuild(since=time.judged_until, learnt_until=time.origin))
         elif self.rebuild and not (is_outdated or self.rebuild.measures_again):  # the edit has been undone
             self._end(connection)
         if self.rebuild and not (self._successor and self._successor.settings == settings):
-            self._begin(connection, time, self.rebuild)
+            self._begin(connection, time, self.rebuild, settings)
         if self.is_awaited and self.judge:  # so that a quick rebuild needs no room for two
             self._of_judge.save(connection, "", self.judge)
             self.judge = None
@@ -79,11 +76,10 @@ class Watches:
         """Whether live windows wait for a rebuild. The judge is then only in its checkpoint."""
         return self.rebuild is not None and not self.rebuild.is_slow
 
-    def stop_waiting(self, connection: Connection, time: FleetTime) -> None:
+    def stop_waiting(self, connection: Connection) -> None:
         assert self.rebuild
         self._note(connection, self.rebuild.model_copy(update={"is_slow": True}))
         self._fetch_judge(connection)
-        self._drop_unless_on(time)
 
     def is_learnt(self, time: FleetTime) -> bool:
         return self._successor is not None and self._successor.position >= time.judged_until
@@ -117,7 +113,8 @@ class Watches:
 
     def catch_up(self, connection: Connection, time: FleetTime) -> list[Incident] | None:
         """A step of the judge through what was judged before, of which nothing pages again. None if it is ready."""
-        if self.judge is None:
+        # A judge of other windows can stand in for nothing.
+        if self.judge is None or self.judge.settings.grid != (time.seconds, time.origin):
             self.judge = Sketch(self.project, time, known_columns(connection), still_open(connection))
             self._is_reconciled = False
         if (judge := self.judge).position < time.judged_until:
@@ -138,10 +135,10 @@ class Watches:
         self._fetch_judge(connection)
         self._is_loaded = True
 
-    def _drop_unless_on(self, time: FleetTime) -> None:
-        """A judge of other windows can stand in for nothing."""
-        if self.judge and self.judge.settings.grid != Settings.of(self.project, time).grid:
-            self.judge = None
+    def _judges_by(self, connection: Connection, settings: Settings) -> bool:
+        if self.judge is None or isinstance(self.judge, Sketch):
+            return False
+        return self.judge.settings == settings and self.judge.columns == known_columns(connection)
 
     def _fetch_judge(self, connection: Connection) -> None:
         self.judge = self._of_judge.load(connection, "")
@@ -152,10 +149,10 @@ class Watches:
             else:
                 self._note(connection, self.rebuild.model_copy(update={"measures_again": True}))
 
-    def _begin(self, connection: Connection, time: FleetTime, rebuild: Rebuild) -> None:
+    def _begin(self, connection: Connection, time: FleetTime, rebuild: Rebuild, settings: Settings) -> None:
         start = _rebuild_from(connection, time)
         earlier = self._successor or (None if rebuild.measures_again or isinstance(self.judge, Sketch) else self.judge)
-        is_alike = earlier and earlier.settings.measure_like(Settings.of(self.project, time))
+        is_alike = earlier and earlier.settings.measure_like(settings)
         measuring = earlier.measuring if earlier and is_alike and earlier.measuring.until >= start else None
         if measuring is None:
             self._of_successor.forget(connection)
