@@ -1,5 +1,7 @@
 """A fault must not become the normal, or hide behind one that is known."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -60,3 +62,30 @@ def test_a_symptom_keeps_its_onset_when_the_start_has_passed_out_of_reach(hours)
     plant.move([2], plant.during(at(8, -hours), at(8)), delay=8)
     [incident] = plant.incidents()
     assert incident.symptoms[0].onset.time == at(8, -hours)
+
+
+def with_a_new_lot_each_hour(days):
+    plant = Plant(days=days)
+    for hour in range(24 * days):
+        for device in range(12):
+            plant.change([device], at(0, hour), "lot", f"{device}-{hour + 999}", f"{device}-{hour + 1000}")
+    return plant
+
+
+def test_values_that_never_come_back_are_forgotten():
+    def size(days):
+        (plant := with_a_new_lot_each_hour(days)).incidents()
+        return len(pickle.dumps(plant.monitor))
+
+    assert size(days=36) < 1.05 * size(days=16)
+
+
+def test_an_old_incident_still_names_a_value_that_no_device_has_any_more():
+    plant = with_a_new_lot_each_hour(days=24)
+    plant.change([0, 1, 2, 5, 9], at(7), "os", "1", "2", domain="system")
+    plant.change([0, 1, 2, 5, 9], at(9), "os", "2", "1", domain="system")
+    plant.move([0, 1, 2, 5, 9], plant.during(at(7)), quality=-8)
+    plant.change([3], at(22), "os", "1", "2", domain="system")
+    plant.move([3], plant.during(at(22)), quality=-8)
+    [incident] = plant.incidents()
+    assert (len(incident.devices), incident.shared) == (6, {"os": "2"})

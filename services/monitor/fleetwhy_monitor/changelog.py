@@ -74,5 +74,8 @@ class UndoLog:
             among = (devices.take(places, mode="clip") == changed).nonzero()[0]
             codes[rows[among], places[among]] = before[among]
 
+    def codes(self) -> Ints:
+        return self._entries[3, : self._count]
+
     def _since(self, time: int) -> Ints:
         return self._entries[:, self._entries[0, : self._count].searchsorted(time) : self._count]

@@ -30,6 +30,7 @@ class Fleet:
         self.texts = [""]
         """By code."""
         self._code_of: dict[tuple[str, str], int] = {}
+        self._free: list[int] = []
         self.changes, self._undo = ChangeLog(), UndoLog()
         self.stops = Stops()
         self.version = 0
@@ -82,6 +83,12 @@ class Fleet:
         self._undo.undo(codes := self.codes.take(devices, 1), devices, time)
         return codes
 
+    def forget_values(self, held: Iterable[Ints]) -> None:
+        """Free the codes that neither a device, a recent change nor `held` has. Lot numbers never come back."""
+        used = set(np.unique(np.concatenate([self.codes.ravel(), self._undo.codes(), *held])).tolist())
+        self._free += [code for code in self._code_of.values() if code not in used]
+        self._code_of = {key: code for key, code in self._code_of.items() if code in used}
+
     def _set(self, device: str, component: str, value: str) -> tuple[int, int, int] | None:
         """Returns the row, the device and the code that was there."""
         if device not in self.number:
@@ -90,8 +97,8 @@ class Fleet:
             self.components.append(component)
             self.codes = widen(self.codes, len(self.components), 0, UNSET)
         if value and (component, value) not in self._code_of:
-            self._code_of[component, value] = len(self.texts)
-            self.texts.append(value)
+            code = self._code_of[component, value] = self._free.pop() if self._free else len(self.texts)
+            self.texts[code : code + 1] = [value]
         cell = self.components.index(component), self.number[device]
         before, self.codes[cell] = self.codes.item(cell), self._code_of.get((component, value), UNSET)
         self.version += 1

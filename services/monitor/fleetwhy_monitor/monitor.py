@@ -170,6 +170,8 @@ class Monitor:
             self._scan.end_day()
             self._judge.end_lesson(now)
         self._make_room(now)
+        problems = [*self._open(), *self._deviations.ended]
+        self._fleet.forget_values(codes for problem in problems for codes in problem.codes.values())
         self._learnt_at = now
         return events
 

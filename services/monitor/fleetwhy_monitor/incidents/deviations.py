@@ -41,7 +41,8 @@ class Deviations:
         self.open: list[Deviation] = []
         self.claims = Claims()
         self._search = Search(trail, fleet, noise, scan, watchlist, self.claims)
-        self._ended: list[Deviation] = []
+        self.ended: list[Deviation] = []
+        """Those that may yet reopen."""
 
     def next_window(self, latest: int) -> int:
         """The first that is followed by a review, or `latest` if that is sooner."""
@@ -100,7 +101,7 @@ class Deviations:
                 self._trail.erase(problem.members, problem.start, problem.end)
                 self._scan.forget(problem.members, now)
                 self.claims.remove(problem, problem.joined)
-                self._ended.append(problem)
+                self.ended.append(problem)
         self.open = [problem for problem in self.open if problem.end is None]
 
     def excuse(self, devices: Ints) -> None:
@@ -143,8 +144,8 @@ class Deviations:
     def _incident_for(self, suspects: Ints, devices: Ints, finding: Finding, alarm: Alarm) -> Deviation:
         clock, now = self._trail.clock, alarm.now
         earliest = now - clock.windows(REOPEN_SECONDS)
-        self._ended = [old for old in self._ended if old.end and old.end >= earliest]
-        known = self.open if alarm.kind == "burst" else [*self.open, *self._ended]
+        self.ended = [old for old in self.ended if old.end and old.end >= earliest]
+        known = self.open if alarm.kind == "burst" else [*self.open, *self.ended]
         if problem := incident_of(devices, finding, known, self.claims.on(suspects.tolist()), self._fleet, clock):
             return problem
         key = self._describer.id(now, devices, f"deviation {len(self.open)}")

@@ -35,18 +35,19 @@ class Problem:
     off_duty: int = 0
     """How many of its windows before `counted` were idle hours or planned stops, which cost nothing."""
     counted: int = 0
-    _codes: dict[int, Ints] = field(default_factory=dict)
+    codes: dict[int, Ints] = field(default_factory=dict)
+    """By device: its groups when it was hit."""
 
     def count_in(self, devices: Ints, now: int, codes: Ints) -> None:
         """`codes` are the groups of these devices as they were when they were hit."""
         for device, column in zip(devices.tolist(), codes.T, strict=True):
             self.joined.setdefault(device, now)
-            self._codes.setdefault(device, column)
+            self.codes.setdefault(device, column)
         self.members = np.array(sorted(self.joined))
 
     def count_out(self, devices: Iterable[int]) -> None:
         for device in devices:
-            del self.joined[device], self._codes[device]
+            del self.joined[device], self.codes[device]
         self.members = np.array(sorted(self.joined))
 
     def with_members(self, codes: Ints, devices: Ints | None = None) -> Ints:
@@ -56,7 +57,7 @@ class Problem:
         """
         codes, places = codes.copy(), self.members if devices is None else devices.searchsorted(self.members)
         for device, place in zip(self.members.tolist(), places.tolist(), strict=True):
-            codes[:, place] = widen(self._codes[device], len(codes), 0, UNSET)
+            codes[:, place] = widen(self.codes[device], len(codes), 0, UNSET)
         return codes
 
 
