@@ -173,7 +173,7 @@ class Scan:
         members, firsts = scopes.members_of(groups)
         theirs = parts.take(members, -1)
         sums, as_one = np.add.reduceat(theirs, firsts, -1), np.add.reduceat(np.sqrt(theirs[3]), firsts, -1) ** 2
-        sums[3] += self._noise.correlation(scopes.kinds[groups])[:, None] * (as_one - sums[3])
+        sums[3] += self._noise.correlation(scopes, groups)[:, None] * (as_one - sums[3])
         return np.concatenate([parts, sums], axis=-1)
 
     def _parts(self, start: int, end: int, explained: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fleetwhy_monitor.alarms.scopes import Scopes
 from fleetwhy_monitor.arrays import Floats, Ints, Mask, Recent, filled, median, ratio, widen
+from fleetwhy_monitor.normal.lockstep import LEVELS, Lockstep
 from fleetwhy_monitor.watchlist import Watchlist
 
 HORIZONS = (1, 2, 4, 8, 16, 32)
@@ -29,12 +30,15 @@ class Noise:
         self._power = np.zeros((2, 2, len(HORIZONS), 0, len(watchlist)), np.float32)
         self._together = np.zeros((2, 2, len(HORIZONS), len(self._watched), 0), np.float32)
         self._products = np.zeros((2, len(self._watched), len(self._watched)))
-        self._peaks = Recent(14, 0)
+        self._peaks, self._lockstep = Recent(14, 0), Lockstep(len(self._watched))
+        self._asked: dict[tuple[int, bytes], Floats] = {}
+        """The correlations of groups, by kind and members, until more is learnt."""
         self._settle()
 
     def grow(self, devices: int) -> None:
         self._power = widen(self._power, devices, 3, 0)
         self._peaks.grow(devices)
+        self._lockstep.grow(devices)
         self._settle()
 
     def over(self, windows: int) -> Floats:
@@ -50,13 +54,19 @@ class Noise:
         independence: Floats = 1 - alike.max(1, initial=0)
         return independence
 
-    def correlation(self, kinds: Ints) -> Floats:
-        """By horizon, watched metric and group: between two devices of a group of that kind."""
-        return self._correlation.take(kinds, 2, mode="clip")
+    def correlation(self, scopes: Scopes, groups: Ints) -> Floats:
+        """By horizon, watched metric and group: between two of its devices. That of its kind, or more."""
+        found = []
+        for group, kind in zip(groups.tolist(), scopes.kinds[groups].tolist(), strict=True):
+            if (key := (kind, (members := scopes.members(group)).tobytes())) not in self._asked:
+                self._asked[key] = self._lockstep.raised(self._correlation.take(kind, 2, mode="clip"), members)
+            found.append(self._asked[key])
+        return np.array(found).transpose(1, 2, 0)
 
     def note(self, shifts: Floats, is_healthy: Mask, scopes: Scopes) -> None:
         """Take in some of the day's shifts, which are used up."""
         sums, counts, watched = np.multiply(shifts, is_healthy, out=shifts), is_healthy.view(np.uint8), self._watched
+        self._asked.clear()
         for level, horizon in enumerate(HORIZONS):
             if level:
                 even = len(sums) // 2 * 2
@@ -74,6 +84,8 @@ class Noise:
                 flat = scores.reshape(scores.shape[0] * scores.shape[1], -1)
                 self._products[1] += flat.T @ flat
             self._learn_together(level, scores, full, scopes)
+            if level < LEVELS:
+                self._lockstep.note(level, scores)
 
     def end_day(self, peaks: Floats) -> None:
         """`peaks` are each device's highest score that day, healthy or not."""
@@ -94,6 +106,7 @@ class Noise:
         self._together[1, :, level] += np.stack([products, pairs]) @ np.eye(kinds, dtype=np.float32)[scopes.kinds]
 
     def _settle(self) -> None:
+        self._asked.clear()
         squares, blocks = self._power[0]
         # Long horizons have few blocks to go by. They lean on the fleet, and on what short horizons imply.
         pooled = squares.sum(1, keepdims=True), blocks.sum(1, keepdims=True)
