@@ -46,6 +46,8 @@ class Alarm(NamedTuple):
     horizon: int
     shifts: Floats
     """By watched metric: the mean shift, where it counted towards the alarm."""
+    alike: float = 0
+    """How far its devices' noise is one, as a correlation."""
 
 
 class Scan:
@@ -127,7 +129,8 @@ class Scan:
         """
         scopes, devices, noted = self.scopes, explained.shape[1], 0
         groups = self._promising(parts := self._parts(start, end, explained))
-        sums, counts, news, variance = self._with_groups(parts, groups) if len(groups) else parts
+        alike = self._noise.correlation(scopes, groups)
+        sums, counts, news, variance = self._with_groups(parts, groups, alike) if len(groups) else parts
         ratios = self._weigh(sums, counts, news, variance)
         own = ratios * self._independence
         by_horizon = own.sum(2) + (ratios - own).max(2, initial=0)
@@ -145,7 +148,8 @@ class Scan:
                     best = level, at, slice(None), scope
                     shifts = sums[best] / np.maximum(counts[best], 1) * (ratios[best] > 0) * self._turn[:, 0]
                     free = members[np.isfinite(explained[0, members])]
-                    yield Alarm("clear" if len(clear) else "faint", start + at + 1, free, HORIZONS[level], shifts)
+                    most = alike[scope - devices, level] @ shifts**2 / (shifts @ shifts) if scope >= devices else 0
+                    yield Alarm("clear" if len(clear) else "faint", start + at + 1, free, HORIZONS[level], shifts, most)
             if self._forgotten:
                 return
         self.ranking.note(alone[noted:])
@@ -167,13 +171,12 @@ class Scan:
         most = _ratios(news * (news if self._has_undirected else np.abs(news)), variance).sum(2).max((0, 1))
         return np.flatnonzero(most > self._threshold * _FAINT * _ROUNDING * self._restless_groups)
 
-    def _with_groups(self, parts: Floats, groups: Ints) -> Floats:
+    def _with_groups(self, parts: Floats, groups: Ints, alike: Floats) -> Floats:
         """The parts of these groups, after those of the devices."""
-        scopes = self.scopes
-        members, firsts = scopes.members_of(groups)
+        members, firsts = self.scopes.members_of(groups)
         theirs = parts.take(members, -1)
         sums, as_one = np.add.reduceat(theirs, firsts, -1), np.add.reduceat(np.sqrt(theirs[3]), firsts, -1) ** 2
-        sums[3] += self._noise.correlation(scopes, groups)[:, None] * (as_one - sums[3])
+        sums[3] += alike.transpose(1, 2, 0)[:, None] * (as_one - sums[3])
         return np.concatenate([parts, sums], axis=-1)
 
     def _parts(self, start: int, end: int, explained: Floats) -> Floats:

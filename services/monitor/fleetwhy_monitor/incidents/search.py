@@ -37,7 +37,9 @@ class Search:
         _, finding = self._finder(alarm.now, alarm.devices).find(alarm.devices, alarm.now - alarm.horizon, rounds=0)
         others = np.abs(finding.clear) > _WITNESS
         others[self._watchlist.watched[alarm.shifts != 0]] = False
-        return finding.harms and float(((finding.clear / finding.error)[others] ** 2 / 2 - 2).sum()) > _BORNE_OUT
+        common = alarm.alike / alarm.horizon * self._noise.over(alarm.horizon).take(alarm.devices, 0).mean(0)
+        ratios = finding.clear**2 / (2 * (finding.error**2 + common)) - 2
+        return finding.harms and float(ratios[others].clip(0).sum()) > _BORNE_OUT
 
     def behind(self, alarm: Alarm) -> tuple[Ints, Ints, Finding]:
         """The suspects, those of them that are hit, and how."""

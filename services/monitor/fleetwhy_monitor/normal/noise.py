@@ -55,13 +55,13 @@ class Noise:
         return independence
 
     def correlation(self, scopes: Scopes, groups: Ints) -> Floats:
-        """By horizon, watched metric and group: between two of its devices. That of its kind, or more."""
+        """By group, horizon and watched metric: between two of its devices. That of its kind, or more."""
         found = []
         for group, kind in zip(groups.tolist(), scopes.kinds[groups].tolist(), strict=True):
             if (key := (kind, (members := scopes.members(group)).tobytes())) not in self._asked:
                 self._asked[key] = self._lockstep.raised(self._correlation.take(kind, 2, mode="clip"), members)
             found.append(self._asked[key])
-        return np.array(found).transpose(1, 2, 0)
+        return np.array(found)
 
     def note(self, shifts: Floats, is_healthy: Mask, scopes: Scopes) -> None:
         """Take in some of the day's shifts, which are used up."""
