@@ -96,6 +96,8 @@ class Scan:
         if self._scopes is None or self._scopes.version != self._fleet.version:
             self._scopes = Scopes(self._fleet)
             self._restless_groups = ratio(self._scopes.by_group(self._restless), self._scopes.sizes)
+            alike = self._noise.usual_correlation(self._scopes.kinds)[:, None]
+            self._least_share = alike + (1 - alike) / self._scopes.sizes.astype(np.float32)
         return self._scopes
 
     def add(self, start: int, shifts: Floats) -> None:
@@ -130,7 +132,7 @@ class Scan:
         scopes, devices, noted = self.scopes, explained.shape[1], 0
         groups = self._promising(parts := self._parts(start, end, explained))
         alike = self._noise.correlation(scopes, groups)
-        sums, counts, news, variance = self._with_groups(parts, groups, alike) if len(groups) else parts
+        sums, counts, variance, news, _ = self._with_groups(parts, groups, alike) if len(groups) else parts
         ratios = self._weigh(sums, counts, news, variance)
         own = ratios * self._independence
         by_horizon = own.sum(2) + (ratios - own).max(2, initial=0)
@@ -166,24 +168,24 @@ class Scan:
         return _ratios(news * np.abs(news), variance) * (sums > _SMALLEST_SHIFT * counts)
 
     def _promising(self, parts: Floats) -> Ints:
-        """The few groups that would be loud if their devices, and the metrics, were independent."""
-        news, variance = np.ascontiguousarray(self.scopes.by_group(parts[2:]))
+        """The few groups that would be loud at the least variance that they can have, if the metrics were independent."""
+        news, spread = np.ascontiguousarray(self.scopes.by_group(parts[3:]))
+        variance = spread * spread * self._least_share
         most = _ratios(news * (news if self._has_undirected else np.abs(news)), variance).sum(2).max((0, 1))
         return np.flatnonzero(most > self._threshold * _FAINT * _ROUNDING * self._restless_groups)
 
     def _with_groups(self, parts: Floats, groups: Ints, alike: Floats) -> Floats:
         """The parts of these groups, after those of the devices."""
         members, firsts = self.scopes.members_of(groups)
-        theirs = parts.take(members, -1)
-        sums, as_one = np.add.reduceat(theirs, firsts, -1), np.add.reduceat(np.sqrt(theirs[3]), firsts, -1) ** 2
-        sums[3] += alike.transpose(1, 2, 0)[:, None] * (as_one - sums[3])
+        *_, variance, _, spread = sums = np.add.reduceat(parts.take(members, -1), firsts, -1)
+        variance += alike.transpose(1, 2, 0)[:, None] * (spread**2 - variance)
         return np.concatenate([parts, sums], axis=-1)
 
     def _parts(self, start: int, end: int, explained: Floats) -> Floats:
         """What adds up over a scope: by part, horizon, window, watched metric and device."""
         first, last = self._row(start) + 1, self._row(end) + 1
-        parts = np.empty((4, len(HORIZONS), end - start, *self._totals.shape[2:]), np.float32)
-        sums, counts, news, variance = parts
+        parts = np.empty((5, len(HORIZONS), end - start, *self._totals.shape[2:]), np.float32)
+        sums, counts, variance, news, spread = parts
         self._totals.take(np.arange(first, last) - _BACK, 1, parts[:2], mode="clip")
         np.subtract(self._totals[:, None, first:last], parts[:2], parts[:2])
         if np.count_nonzero(explained):
@@ -202,6 +204,7 @@ class Scan:
         variance[:-1] *= np.maximum(self._fresh, (reach <= counts[:-1]).astype(np.float32))
         variance *= self._variance
         variance *= self._inflation[first - _REACH - 1 : last - _REACH - 1]
+        np.sqrt(variance, spread)
         return parts
 
     def _row(self, window: int) -> int:

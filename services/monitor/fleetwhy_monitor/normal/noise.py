@@ -54,12 +54,16 @@ class Noise:
         independence: Floats = 1 - alike.max(1, initial=0)
         return independence
 
+    def usual_correlation(self, kinds: Ints | int) -> Floats:
+        """By horizon, watched metric and group: between two devices of a group of that kind."""
+        return self._correlation.take(kinds, 2, mode="clip")
+
     def correlation(self, scopes: Scopes, groups: Ints) -> Floats:
         """By group, horizon and watched metric: between two of its devices. That of its kind, or more."""
         found = []
         for group, kind in zip(groups.tolist(), scopes.kinds[groups].tolist(), strict=True):
             if (key := (kind, (members := scopes.members(group)).tobytes())) not in self._asked:
-                self._asked[key] = self._lockstep.raised(self._correlation.take(kind, 2, mode="clip"), members)
+                self._asked[key] = self._lockstep.raised(self.usual_correlation(kind), members)
             found.append(self._asked[key])
         return np.array(found)
 
