@@ -89,3 +89,20 @@ def test_an_old_incident_still_names_a_value_that_no_device_has_any_more():
     plant.move([3], plant.during(at(22)), quality=-8)
     [incident] = plant.incidents()
     assert (len(incident.devices), incident.shared) == (6, {"os": "2"})
+
+
+@pytest.mark.parametrize("devices", [1, 4, 12])
+@pytest.mark.parametrize("gain", [2, 30])
+def test_a_change_for_the_better_does_not_hide_next_weeks_fault(devices, gain):
+    plant = Plant(days=21)
+    plant.move(range(devices), plant.during(at(10, 7)), quality=gain)
+    plant.move(range(devices), plant.during(at(17, 5)), quality=-3)
+    [incident] = plant.incidents()
+    assert at(17, 5) < incident.opened_at <= at(17, 11 if devices == 1 else 7)
+
+
+@pytest.mark.parametrize("spell", [(at(8, 7), at(10, 7)), (at(8, 15), at(10, 4))])
+def test_the_old_level_does_not_page_after_two_good_days(spell):
+    plant = Plant(days=15)
+    plant.move(range(12), plant.during(*spell), quality=8)
+    assert plant.incidents() == []

@@ -17,6 +17,8 @@ _OWN_BLOCKS = 40
 _DOUBT = 30
 """A variance above 1 is raised until the fleet has seen many more blocks than this."""
 _PRIOR_CORRELATION = 0.15
+_NEW_LEVEL = 5.0
+"""In standard errors of the longest horizon."""
 
 
 class Noise:
@@ -25,7 +27,7 @@ class Noise:
     """
 
     def __init__(self, watchlist: Watchlist) -> None:
-        self._watched = watchlist.watched
+        self._watchlist, self._watched = watchlist, watchlist.watched
         # Each has two sums: that of the days before, and today's.
         self._power = np.zeros((2, 2, len(HORIZONS), 0, len(watchlist)), np.float32)
         self._together = np.zeros((2, 2, len(HORIZONS), len(self._watched), 0), np.float32)
@@ -71,6 +73,7 @@ class Noise:
         """Take in some of the day's shifts, which are used up."""
         sums, counts, watched = np.multiply(shifts, is_healthy, out=shifts), is_healthy.view(np.uint8), self._watched
         self._asked.clear()
+        self._leave_out_new_levels(sums, counts)
         for level, horizon in enumerate(HORIZONS):
             if level:
                 even = len(sums) // 2 * 2
@@ -98,6 +101,13 @@ class Noise:
             sums[0], sums[1] = sums[0] * _MEMORY + sums[1], 0
         self._peaks.push(peaks)
         self._settle()
+
+    def _leave_out_new_levels(self, shifts: Floats, counts: Ints) -> None:
+        """A step that cannot page stands until the level follows. Taken for noise, it would hide faults for weeks."""
+        sums, n = shifts.sum(0), counts.sum(0, np.float32)
+        is_far = sums**2 * np.minimum(n, HORIZONS[-1]) > (_NEW_LEVEL * n) ** 2 * self.variance[-1]
+        devices, metrics = (is_far & (self._watchlist.harm(sums) <= 0)).nonzero()
+        shifts[:, devices, metrics] = counts[:, devices, metrics] = 0
 
     def _learn_together(self, level: int, scores: Floats, full: Floats, scopes: Scopes) -> None:
         """The arrays are by device, block and watched metric."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, median, ratio, replaced, within
+from fleetwhy_monitor.arrays import ALL, Floats, Ints, Mask, Recent, filled, mean, median, ratio, replaced, within
 from fleetwhy_monitor.clock import Clock
 from fleetwhy_monitor.normal.lesson import Blocks
 from fleetwhy_monitor.normal.profiles import Profiles
@@ -16,6 +16,8 @@ Devices = Ints | slice
 _LEVEL_DAYS = 5
 _ANCHOR_DAYS = 45
 _CREEP = 2.5
+_GOOD_SPELL, _CLOSING = 1.5, 0.25
+"""How many spreads a day is better in a good spell, and the share of the next day that tells whether it goes on."""
 _SPREAD_DAYS = 14
 _SPARSE = 4
 """A series with fewer values than this in a day, such as labels from a nightly batch."""
@@ -110,11 +112,21 @@ class Normal:
         # A value or two say nothing about their own scatter, so they are held against the days before.
         is_few = (seen < 3) & (self.days[:, metrics] > 0) | (seen < 2)
         values -= np.where(is_few, before + 0 * level, level)
+        np.copyto(level, before, where=self._is_back(values, level - before, today.expected, metrics))
         errors = self.profiles.learn(today, values, self.reach(metrics))
         errors *= weights
         peak = np.fmax.reduce(np.abs(errors + farthest))
         errors = np.abs(errors) if scatter is None else np.hypot(errors, scatter)
         return np.array([level, _spread(errors, fitted=~is_few), peak])
+
+    def _is_back(self, moves: Floats, rise: Floats, profile: Floats, metrics: slice) -> Mask:
+        """Whether a good spell has ended today. Its last hours must not tip the median, or the old level would page."""
+        spell = self._levels.figures[0, :, metrics] - self.level[:, metrics]
+        is_back: Mask = spell * self._watchlist.sign[metrics] < -_GOOD_SPELL * self.spread[:, metrics]
+        offsets = moves[:, is_back] - profile[:, is_back] + rise[is_back]
+        seen = (~np.isnan(offsets)).cumsum(0)
+        is_back[is_back] = mean(replaced(offsets, seen <= (1 - _CLOSING) * seen[-1:])) / spell[is_back] < 0.5
+        return is_back
 
     def _settle(self) -> None:
         self.level, self.days, reports = self._levels.median(), self._spreads.count(), self._reports.median()
