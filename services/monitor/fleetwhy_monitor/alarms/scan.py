@@ -168,7 +168,7 @@ class Scan:
         return _ratios(news * np.abs(news), variance) * (sums > _SMALLEST_SHIFT * counts)
 
     def _promising(self, parts: Floats) -> Ints:
-        """The few groups that would be loud at the least variance that they can have, if the metrics were independent."""
+        """The few groups that would be loud at their least variance, if the metrics were independent."""
         news, spread = np.ascontiguousarray(self.scopes.by_group(parts[3:]))
         variance = spread * spread * self._least_share
         most = _ratios(news * (news if self._has_undirected else np.abs(news)), variance).sum(2).max((0, 1))
