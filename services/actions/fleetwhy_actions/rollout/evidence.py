@@ -1,11 +1,13 @@
 """From the monitor's stored windows to a rollout's effects."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection
 
 from fleetwhy_actions.rollout.effects import Cells, Watched, effect
+from fleetwhy_runtime.derived import Columns, derived
 from fleetwhy_runtime.objectives import metrics_of
 from fleetwhy_runtime.store.fleet import FleetTime, known_columns
 from fleetwhy_runtime.store.windows import read_windows
@@ -17,7 +19,8 @@ from fleetwhy_schemas.rollout import Effect, Rollout
 _MOST_DEVICES, _MOST_WINDOWS = 20, 1500
 """Of the changed devices and of the untouched, and on each side of the change."""
 _USUAL_WINDOWS = 300
-_FROM_LABELS = ("accuracy", "f1", "mae", "rmse", "bias")
+_ERRORS = ("error_rate", "accuracy", "f1", "mae", "rmse")
+"""Of the metrics from inferences, these show harm. A sound model may have another latency, or another reference."""
 _SIGNS = {"lower": 1, "higher": -1}
 
 
@@ -55,16 +58,15 @@ def _some(devices: Sequence[str]) -> Sequence[str]:
     return devices[:: max(-(-len(devices) // _MOST_DEVICES), 1)]
 
 
-def _derived(columns: Mapping[str, str | None]) -> dict[str, Metric]:
-    named = {measure: column for column, measure in columns.items() if measure}
-    labelled = (named[measure] for measure in _FROM_LABELS if measure in named)
-    errors = (
-        {named["error_rate"]: Metric(named["error_rate"], samples=named.get("count"))} if "error_rate" in named else {}
-    )
-    return errors | {column: Metric(column, samples=named.get("labelled"), from_labels=True) for column in labelled}
+def _derived(columns: Columns) -> dict[str, Metric]:
+    return {
+        name: each if columns[name] in _ERRORS else replace(each, pages_when=None)
+        for name, each in derived(columns).items()
+        if each.from_labels or columns[name] in _ERRORS
+    }
 
 
-def _watched(incident: Incident, metrics: Mapping[str, Metric], columns: Mapping[str, str | None]) -> Iterator[Watched]:
+def _watched(incident: Incident, metrics: Mapping[str, Metric], columns: Columns) -> Iterator[Watched]:
     symptoms = {each.metric: each for each in incident.symptoms if each.worse}
     for name, each in symptoms.items():
         yield Watched(name, -1 if each.shift > 0 else 1, each.expected, (each.high - each.low) / 4, each.objective)
