@@ -11,7 +11,7 @@ COMMANDS_PATH = "/api/v1/commands"
 COMMANDS_TOPIC = "fleetwhy.commands"
 COMMAND_SECONDS = 900
 """How long a command lasts. A device that has missed one gets another."""
-UNDO_SECONDS = 7 * 86400
+UNDO_SECONDS = 30 * 86400
 """An undoing is right however late it comes. So no reply, which may be forged, keeps it from a device that is away."""
 
 

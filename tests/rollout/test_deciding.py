@@ -139,7 +139,7 @@ def test_a_forged_reply_keeps_no_undoing_from_a_device_that_is_away(plant):
     serial = json.loads(undoing["command"])["serial"]
     plant.shell.store(wire.Reply(device="a", serial=serial, time=utc(plant.shell.now), outcome="done"))
     assert plant.turn().state == "cancelled"
-    plant.shell.now += 6 * 86400
+    plant.shell.now += 29 * 86400
     assert plant.command("a").json() == undoing
 
 

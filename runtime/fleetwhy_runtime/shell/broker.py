@@ -24,7 +24,7 @@ _LASTING = {"retention.ms": "-1", "retention.bytes": str(1 << 30)}
 """Dead letters wait for a person, and a message between services that expired would come again out of order."""
 _TOPICS: dict[str, dict[str, str]] = {
     EVENTS: {},
-    COMMANDS_TOPIC: _LARGE,
+    COMMANDS_TOPIC: _LARGE | _LASTING,
     **dict.fromkeys((*get_args(Topic), DEAD_LETTERS), _LARGE | _LASTING),
 }
 _SASL_ERRORS = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
