@@ -9,8 +9,9 @@ from fastapi import APIRouter, Body, Depends, HTTPException, Query, Response
 from sqlalchemy import Connection
 
 from fleetwhy_explainer.live import approvals
-from fleetwhy_explainer.web.access import approver, reader, sender
+from fleetwhy_explainer.web.access import Approver, reader, sender
 from fleetwhy_explainer.web.api.incidents import existing
+from fleetwhy_explainer.web.api.inputs import Id
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store import rollouts as store
 from fleetwhy_runtime.tokens import Holder
@@ -18,24 +19,21 @@ from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.command import Signed
 from fleetwhy_schemas.rollout import Approval, Choice, Onward, Remark, Rollout, Work
 from fleetwhy_schemas.typed_names import quote
-from fleetwhy_schemas.wire import MAX_NAME_LENGTH
 
 router = APIRouter(prefix="/api/v1", tags=["rollouts"])
-_Approver = Annotated[Holder, Depends(approver)]
 _Choice = Annotated[Choice | None, Body()]
 _Covers = Annotated[int | None, Query(ge=1, description="How many devices it had. Those added since are not marked.")]
-_Device = Annotated[str, Query(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 
 
 @router.post("/incidents/{id}/approve")
-def approve(id: str, site: Here, holder: _Approver, choice: _Choice = None) -> Approval:
+def approve(id: str, site: Here, holder: Approver, choice: _Choice = None) -> Approval:
     """Approve an action, which starts its rollout. Approving it again changes nothing."""
     with _deciding(site) as (connection, now):
         return approvals.approve(connection, existing(connection, id), choice or Choice(), holder.name, now)
 
 
 @router.post("/incidents/{id}/reject")
-def reject(id: str, site: Here, holder: _Approver, choice: _Choice = None) -> Rollout:
+def reject(id: str, site: Here, holder: Approver, choice: _Choice = None) -> Rollout:
     """Reject an action. An approval from someone who has not seen that then does nothing."""
     with _deciding(site) as (connection, now):
         return approvals.reject(connection, existing(connection, id), choice or Choice(), holder.name, now)
@@ -57,27 +55,27 @@ def get_rollout(id: str, site: Here) -> Rollout:
 
 @router.post("/rollouts/{id}/done")
 def mark_done(
-    id: str, site: Here, holder: _Approver, work: Annotated[Work | None, Body()] = None, covers: _Covers = None
+    id: str, site: Here, holder: Approver, work: Annotated[Work | None, Body()] = None, covers: _Covers = None
 ) -> Rollout:
     """Say that the work was done by hand. The monitor then verifies it."""
     return _change(site, id, lambda each, now: approvals.mark_done(each, work or Work(), holder.name, now, covers))
 
 
 @router.post("/rollouts/{id}/proceed")
-def proceed(id: str, site: Here, holder: _Approver, onward: Annotated[Onward | None, Body()] = None) -> Rollout:
+def proceed(id: str, site: Here, holder: Approver, onward: Annotated[Onward | None, Body()] = None) -> Rollout:
     """Send it to the other devices although the trial is unclear, or resume it after a restore."""
     return _change(site, id, lambda rollout, now: approvals.proceed(rollout, onward or Onward(), holder.name, now))
 
 
 @router.post("/rollouts/{id}/cancel")
-def cancel(id: str, site: Here, holder: _Approver, remark: Annotated[Remark | None, Body()] = None) -> Rollout:
+def cancel(id: str, site: Here, holder: Approver, remark: Annotated[Remark | None, Body()] = None) -> Rollout:
     """Stop it, and undo it on the devices that were told to carry it out."""
     reason = remark.reason if remark else ""
     return _change(site, id, lambda rollout, now: approvals.cancel(rollout, reason, holder.name, now))
 
 
 @router.get("/commands", response_model=Signed, responses={204: {"description": "There is none."}})
-def get_command(device: _Device, site: Here, holder: Annotated[Holder | None, Depends(sender)]) -> Signed | Response:
+def get_command(device: Id, site: Here, holder: Annotated[Holder | None, Depends(sender)]) -> Signed | Response:
     """A device's latest command, while it lasts. Agents that have opted in ask for it."""
     if holder and holder.device and holder.device != device:
         raise HTTPException(403, f"this token speaks only for {quote(holder.device)}")
