@@ -1,6 +1,7 @@
 """The command line. It imports the rest only once there is work to do, so that `--help` answers at once."""
 
 import argparse
+import atexit
 import gc
 import io
 import sys
@@ -26,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A Windows pipe has no arrows, nor every letter of a name.
     gc.set_threshold(*COLLECT_AFTER)
+    atexit.register(gc.freeze)  # or Python takes all that was imported apart, object by object, before it exits
     try:
         module, function = options.pop("run").split(".")
         getattr(import_module(f"fleetwhy.commands.{module}"), function)(**options)
