@@ -42,6 +42,13 @@ def test_the_largest_unsigned_classes_keep_their_spelling(read):
     assert figures(export, "accuracy", "f1") == pytest.approx([2 / 3, 2 / 3])
 
 
+@pytest.mark.parametrize("classes", [(0, 1, 2), ("a", "b", "c")])
+def test_a_class_that_first_occurs_late_in_a_long_log_counts(read, classes):
+    answers = [*classes[:2] * 6000, classes[2]]
+    export = read(HOURLY + f"positive_label: {classes[2]}", inferences=log(20_000, prediction=answers, label=answers))
+    assert figures(export, "labelled", "f1") == [12_001, 1]
+
+
 def test_only_a_trailing_zero_is_ignored_in_a_class(read):
     rows = "time,prediction,label,score\n" + "".join(
         f"2026-03-02,{pair},1\n" for pair in ("7,007", "12.4,12.40", "7,7.0")

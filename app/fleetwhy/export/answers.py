@@ -23,8 +23,8 @@ from fleetwhy_monitor.measures import (
     realised,
     regression,
 )
-from fleetwhy_runtime.tables import Codes, Table, array_of, classes, encode, numbers
-from fleetwhy_runtime.tables.text import NO_CLASS
+from fleetwhy_runtime.tables import Table, array_of, classes, encode, numbers
+from fleetwhy_runtime.tables.text import NO_CLASS, occurring
 from fleetwhy_schemas.typed_names import match, quote, quotes, suggestion
 
 _KEPT_COLUMNS = 4
@@ -70,7 +70,7 @@ class Classes:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._names, (self._predictions, self._labels) = encode(table, "prediction", "label", as_classes=True)
-        predicted = self._among(self._predictions)
+        predicted = occurring(self._predictions, len(self._names))
         # R writes NA for a label that it lacks, but a model that answers NA shows it to be a class.
         blank = pl.Series(self._names, dtype=pl.String).str.contains(NO_CLASS).to_numpy() & ~predicted
         if blank.any():
@@ -79,15 +79,9 @@ class Classes:
             self._labels[absent] = -1
         self.answered = self._predictions >= 0
         self.labelled = self.answered & (self._labels >= 0)
-        if self.labelled.any() and not (predicted & self._among(self._labels[self.labelled])).any():
+        if self.labelled.any() and not (predicted & occurring(self._labels[self.labelled], len(self._names))).any():
             table.note(f"no label is ever predicted; are both spelt alike? The classes are {quotes(self._names)}")
         self._positive = self._find_positive()
-
-    def _among(self, codes: Codes) -> NDArray[np.bool_]:
-        """By class, whether it occurs."""
-        occurs = np.zeros(len(self._names) + 1, np.bool_)
-        occurs[codes] = True
-        return occurs[:-1]
 
     def _code(self, name: str) -> int | None:
         found = match(classes(pl.Series([name.strip()]))[0], self._names)

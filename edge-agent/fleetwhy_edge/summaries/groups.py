@@ -30,6 +30,9 @@ def distinct(keys: NDArray[np.integer[Any]], narrow: bool = False) -> tuple[Ints
         used[np.subtract(keys[some], lowest, dtype=np.int64)] = True
     found = np.flatnonzero(used)
     places, place = (np.empty(len(each), narrowest(0, len(found)) if narrow else np.int64) for each in (used, keys))
+    if len(found) == len(used):  # no gaps, so there is nothing to look up
+        np.subtract(keys, lowest, out=place, dtype=np.int64, casting="unsafe")
+        return found + lowest, place
     places[found] = np.arange(len(found))
     for some in blocks(len(keys)):
         place[some] = places.take(np.subtract(keys[some], lowest, dtype=np.int64))

@@ -14,9 +14,6 @@ from fleetwhy_edge.summaries.tally import Tally
 
 Codes = NDArray[np.integer[Any]]
 
-_STEPS = 1 << 26
-"""Confidences are rounded to this many steps from 0 to 1, so that up to 2^27 of them add up exactly."""
-
 
 @dataclass(frozen=True)
 class Confusion:
@@ -61,8 +58,8 @@ class Predictions:
     ) -> Predictions:
         known = (predictions >= 0) & ~np.isnan(confidences)
         codes = _only(predictions, known)
-        predicted, steps = Tally.of(groups, codes), confidences * np.float32(_STEPS)
-        sums = Tally.of(groups, codes, np.rint(steps, out=steps)).at(predicted.group, predicted.code) / _STEPS
+        predicted = Tally.of(groups, codes)
+        sums = Tally.of(groups, codes, confidences).at(predicted.group, predicted.code)
         totals = {code: groups.total(values if known.all() else values * known) for code, values in probabilities}
         return cls(predicted, Tally(groups.size, predicted.group, predicted.code, sums), _dense(groups.size, totals))
 

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from fleetwhy_edge.summaries.blocks import Narrow, blocks
 from fleetwhy_edge.summaries.groups import Floats, Groups, Ints, distinct
 
+_STEPS = 1 << 26
+"""Shares are rounded to this many steps from 0 to 1, so that up to 2^27 of them add up exactly."""
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -23,8 +26,8 @@ class Tally:
     count: Floats
 
     @classmethod
-    def of(cls, groups: Groups, codes: NDArray[np.integer[Any]], weights: NDArray[Any] | None = None) -> Tally:
-        """The code -1 is a missing value. With `weights`, a row counts for that much, and 0 leaves no entry."""
+    def of(cls, groups: Groups, codes: NDArray[np.integer[Any]], shares: NDArray[Any] | None = None) -> Tally:
+        """The code -1 is a missing value. With `shares`, a row counts for that much, and 0 leaves no entry."""
         width = int(codes.max(initial=0)) + 2
         counts: NDArray[Any]
 
@@ -34,16 +37,18 @@ class Tally:
             keys += 1
             return keys
 
+        def amounts_of(rows: slice) -> Floats | float:
+            return 1.0 if shares is None else (np.rint(shares[rows] * _STEPS) / _STEPS).astype(np.float64)
+
         if groups.size * width <= 2 * len(codes):  # counting is faster than sorting, while the table is small
             keys, counts = np.arange(groups.size * width), np.zeros(groups.size * width)
             for some in blocks(len(codes)):
-                amounts = 1.0 if weights is None else weights[some].astype(np.float64)
-                np.add.at(counts, keys_of(some), amounts)
-        elif weights is None:
+                np.add.at(counts, keys_of(some), amounts_of(some))
+        elif shares is None:
             keys, counts = np.unique(keys_of(slice(None)), return_counts=True)
         else:
             keys, place = distinct(keys_of(slice(None)))
-            counts = np.bincount(place, weights)
+            counts = np.bincount(place, amounts_of(slice(None)))
         group, code = np.divmod(keys[counts > 0], width)
         return cls(groups.size, group[code > 0], code[code > 0] - 1, counts[counts > 0][code > 0].astype(np.float64))
 

@@ -18,6 +18,7 @@ Codes = NDArray[np.signedinteger[Any]]
 
 _SMALL = 127
 """Whole numbers up to this, as classes mostly are, serve as their own codes."""
+_EARLY = 10_000
 
 NO_CLASS = r"(?i)^(#?n/?a|<na>|nan|null|\\N)$"
 """What R and databases write for a missing class. A dash or "none" may well be a class."""
@@ -65,7 +66,8 @@ def spellings_of(table: Table, column: str) -> tuple[pl.Series, Codes]:
     """The distinct cells as text, perhaps with nulls between, and each cell as an index into them; -1 if empty."""
     cells = _raw(table, column)
     if cells.dtype.is_integer() and cells.is_between(0, _SMALL).all():
-        return _used(pl.int_range(_SMALL + 1, eager=True).cast(pl.String), _codes(cells))
+        codes = _codes(cells)
+        return _used(pl.int_range(int(codes.max(initial=0)) + 1, eager=True).cast(pl.String), codes)
     if cells.dtype.is_integer() or cells.dtype.is_float():  # spelling every number would take several times as long
         distinct = cells.unique().drop_nulls().replace(0, 0).sort()  # -0.0 is 0.0
         places = pl.when(pl.first().is_not_null()).then(pl.lit(distinct).search_sorted(pl.first()))
@@ -76,9 +78,16 @@ def spellings_of(table: Table, column: str) -> tuple[pl.Series, Codes]:
 
 
 def _used(spellings: pl.Series, codes: Codes) -> tuple[pl.Series, Codes]:
-    used = np.zeros(len(spellings) + 1, np.bool_)
-    used[codes] = True
-    return spellings.set(pl.Series(~used[:-1]), None), codes
+    return spellings.set(pl.Series(~occurring(codes, len(spellings))), None), codes
+
+
+def occurring(codes: Codes, size: int) -> NDArray[np.bool_]:
+    """For each code below `size`, whether it occurs. Mostly the first rows have them all."""
+    occurs = np.zeros(size + 1, np.bool_)
+    for part in (codes[:_EARLY], codes[_EARLY:]):
+        if not occurs[:-1].all():
+            occurs[part] = True
+    return occurs[:-1]
 
 
 def _codes(places: pl.Series) -> Codes:
