@@ -22,7 +22,7 @@ from sqlalchemy import Connection, update
 
 from fleetwhy.export import Export, read_export
 from fleetwhy.export.recording import recording
-from fleetwhy.shells import pipeline
+from fleetwhy.shells import answering, pipeline
 from fleetwhy_explainer import Explainer
 from fleetwhy_explainer.live.handler import ExplainerHandler
 from fleetwhy_monitor.live.intake import Intake
@@ -93,7 +93,8 @@ def _plans(export: Export) -> list[Plan]:
         def feed(self, new: Iterable[Plan]) -> None:
             plans.extend(new)
 
-    with patch.object(pipeline, "Explainer", Recorder):
+    # A server gets a plan for every diagnosis, and a report only for those that it shows.
+    with patch.multiple(answering, Explainer=Recorder, _shown=lambda events, _: range(len(events))):
         pipeline.explain(export)
     return plans
 
