@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+from fleetwhy_edge.awaited import Awaited
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.delivery.spool_file import Entry
 from fleetwhy_edge.delivery.unlabelled import Unlabelled
@@ -14,7 +15,7 @@ from fleetwhy_edge.labels import Given, WaitingLabels, add_labels
 from fleetwhy_edge.notes import Notes
 from fleetwhy_edge.system import SystemMetrics
 from fleetwhy_edge.totals import Inferences
-from fleetwhy_edge.windows import MOST_OPEN, MOST_UNSAVED_IDS, Open, Prediction
+from fleetwhy_edge.windows import MOST_OPEN, MOST_UNSAVED_IDS, Open
 from fleetwhy_schemas.fleet import Change, Device
 from fleetwhy_schemas.wire import Reply, Sample
 
@@ -33,7 +34,7 @@ class Keeper:
         self.latest: dict[str, float] = {}
         """The system and application metrics of the last window."""
         self._discretion = Discretion(fewest_rows, spool.state.get("categories", ()))
-        self._predictions: dict[str, Prediction] = {}
+        self._predictions = Awaited()
         self._turn, self._saved_at = threading.Lock(), intake.clock()
         self._current = self._windows.start(self._saved_at)
         self._windows.at(self._current)
@@ -75,19 +76,23 @@ class Keeper:
                 self._saved_at, state["running"], state["categories"] = now, not last, self._discretion.named
             if entries or has_news or save:
                 self._spool.put(entries, self._predictions)
-        for key in list(self._predictions)[:-MOST_UNSAVED_IDS] if len(self._predictions) > MOST_UNSAVED_IDS else ():
-            del self._predictions[key]
+        if len(self._predictions) > MOST_UNSAVED_IDS:
+            self._predictions = self._predictions[-MOST_UNSAVED_IDS:]
         return bool(entries)
 
     def _match(self, labels: list[Given]) -> None:
         with self._intake.lock:
-            fresh, self._windows.ids = self._windows.ids, {}
-        self._predictions |= fresh
-        if wanted := {key for each in labels for key in each.ids if key not in self._predictions}:
-            self._predictions |= self._spool.take_predictions(wanted)
+            fresh, self._windows.awaited = self._windows.awaited, Awaited()
+        self._predictions.extend(fresh)
+        known = {}
+        if wanted := {key for each in labels for key in each.ids if key}:
+            known = self._predictions.take(wanted)
+            self._predictions = self._predictions.with_ids()
+        if saved := wanted - known.keys():
+            known |= self._spool.take_predictions(saved)
         for each in labels:
             with self._intake.lock:
-                add_labels(each, self._predictions, self._windows, self._problems)
+                add_labels(each, known, self._windows, self._problems)
 
     def _close(self, heartbeats_from: int, last: bool) -> list[Entry]:
         seconds, entries = self._windows.seconds, list[Entry]()

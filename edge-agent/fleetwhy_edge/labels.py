@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fleetwhy_edge.awaited import Prediction
 from fleetwhy_edge.problems import Problems
 from fleetwhy_edge.reading.names import listed, spell, spell_id
-from fleetwhy_edge.windows import Prediction, Windows
+from fleetwhy_edge.windows import Windows
 
 MOST_WAITING = 200_000
 

@@ -1,12 +1,14 @@
 """The windows that are still open."""
 
 import secrets
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fleetwhy_edge.awaited import Awaited
 from fleetwhy_edge.problems import Problems
 from fleetwhy_edge.reading.names import encode
 from fleetwhy_edge.reading.rows import Rows
@@ -19,9 +21,6 @@ MOST_OPEN = 5000
 MOST_METRICS = 100
 MOST_UNSAVED_IDS = 100_000
 _NO_INPUTS = ((), ())
-
-Prediction = tuple[float, str | float]
-"""Its time, and its class or amount."""
 
 
 @dataclass
@@ -50,7 +49,7 @@ class Windows:
         self._open: dict[int, Open] = {}
         self.dropped: list[int] = []
         """Of the windows that were dropped because nobody closed them: the first start, the last, and how many."""
-        self.ids: dict[str, Prediction] = {}
+        self.awaited = Awaited()
         """The predictions that wait for a label and are not in the spool yet."""
         self.counts: Counter[str] = Counter()
 
@@ -97,13 +96,13 @@ class Windows:
             answers = np.array([*names, ""], object)[codes].tolist()
         else:
             return
-        if len(self.ids) >= MOST_UNSAVED_IDS:
+        if len(self.awaited) >= MOST_UNSAVED_IDS:
             self._problems.note(
                 "ids", "ids come faster than the spool takes them; some labels cannot count", times=len(ids)
             )
             return
-        self.ids.update(zip(ids, zip(rows.times.tolist(), answers, strict=True), strict=True))
-        self.ids.pop("", None)
+        times = array("d", rows.times.astype(np.float64).tobytes())
+        self.awaited.extend(Awaited(ids, times, answers).with_ids())
 
     def add_readings(self, readings: Iterable[tuple[float, str, float]]) -> None:
         for time, name, value in readings:

@@ -1,6 +1,7 @@
 """A server that takes events as the real one does, and agents whose time is simulated."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -102,6 +103,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def full(*_):
+    raise sqlite3.OperationalError("database or disk is full")
 
 
 PRELUDE = f"""

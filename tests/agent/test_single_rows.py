@@ -81,6 +81,22 @@ def test_single_rows_skip_the_lane_and_give_its_sums(start, server, monkeypatch,
     assert (expected["rows"], len(singles)) == (40, 39)
 
 
+def test_single_rows_keep_their_own_ids_among_rows_without_one(start, server, monkeypatch):
+    singles, reused, labels = rows_of(monkeypatch, Singles), [None], {}
+    with start(clock=time, fewest_rows=1) as agent:
+        model = agent.load(classifier())
+        for row, feed in enumerate(ROWS):
+            reused[0] = row
+            ids = [None, row, str(row), reused, np.array([row])][row % 5]
+            (answer,), _ = model.run(None, feed, ids=ids)
+            labels |= {} if ids is None else {row: answer}
+        model.run(None, ROWS[0], ids=["one", "too many"])
+        agent.label(list(labels.values()), list(labels))
+    assert (len(singles), len(set(labels.values())), agent.problems) == (40, 2, {"ids": 1})
+    assert sum(part.count for each in server.windows for part in each.labels) == 32
+    assert np.nanmin(server.metrics()["accuracy"]) == 1
+
+
 def test_a_list_of_names_that_the_caller_changes_is_read_anew(start, server):
     names = ["label", "scores"]
     with start(clock=time, fewest_rows=1) as agent:

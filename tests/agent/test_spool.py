@@ -13,7 +13,7 @@ from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change
 from tests.agent.models import classifier
-from tests.agent.support import START, output_of, program
+from tests.agent.support import START, full, output_of, program
 from tests.waiting import until
 
 
@@ -149,7 +149,7 @@ def test_a_spool_serves_one_agent_at_a_time(start, server, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("PRAGMA user_version = 2", "format 2"), ("PRAGMA application_id = 0", "another program"), (None, "not a spool")],
+    [("PRAGMA user_version = 3", "format 3"), ("PRAGMA application_id = 0", "another program"), (None, "not a spool")],
 )
 def test_a_file_that_is_no_spool_of_this_format_is_left_alone(start, tmp_path, change, message):
     start().close()
@@ -231,10 +231,6 @@ def test_a_draft_that_a_full_disk_kept_is_not_counted_beside_its_window(start, c
     start().flush()
     [draft] = [key for key, each in server.events.items() if isinstance(each, wire.Window)]
     assert draft in ids
-
-
-def full(*_):
-    raise sqlite3.OperationalError("database or disk is full")
 
 
 FULL = """

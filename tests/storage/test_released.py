@@ -7,16 +7,19 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx
+import pytest
 
 from fleetwhy.shells.server import Address, running
 from fleetwhy_edge import Agent
+from fleetwhy_edge.delivery import predictions
+from fleetwhy_edge.delivery.database import connect
 from fleetwhy_explainer.live.explanations import Explanations
 from fleetwhy_runtime import tokens
 from fleetwhy_runtime.store.database import FILE_NAME, open_folder
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.rollouts import rollouts_of
 from fleetwhy_schemas.project import Project
-from tests.agent.support import Clock, Receiver
+from tests.agent.support import Clock, Receiver, full
 from tests.server.support import HOUR, PROJECT, Shell
 
 RELEASED = Path(__file__).with_name("released")
@@ -80,6 +83,20 @@ def test_a_database_of_revision_0009_opens_whole_with_its_rollout_models_and_job
     project = Project(window="1h", metrics={"accuracy": {"better": "higher", "objective": 0.88, "samples": "labelled"}})
     with running(project, tmp_path, Address()) as url, httpx.Client(base_url=url, timeout=60) as client:
         assert {route: cut_to(client.get(route).json(), answer) for route, answer in then.items()} == then
+
+
+def test_a_spool_of_format_1_keeps_all_its_predictions_through_an_upgrade_that_fails_once(tmp_path, monkeypatch):
+    path, found = unpack("spool-1", tmp_path / "spool.db"), {}
+    with closing(sqlite3.connect(path)) as connection:
+        stored = {key: (time, answer) for _, key, time, answer in connection.execute("SELECT * FROM predictions")}
+    with monkeypatch.context() as patched:
+        patched.setattr(predictions, "save", full)
+        with pytest.raises(sqlite3.Error, match="full"):
+            connect(path)
+    connect(path).close()
+    with closing(connect(path)) as connection:
+        predictions.Finder(connection).take(stored.keys(), found)
+    assert found == stored != {}
 
 
 def test_a_spool_of_format_1_is_sent_whole_and_its_predictions_still_take_labels(tmp_path):

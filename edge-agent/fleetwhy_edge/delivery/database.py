@@ -2,11 +2,14 @@
 
 import os
 import sqlite3
+from array import array
 from pathlib import Path
 
+from fleetwhy_edge.awaited import Awaited
+from fleetwhy_edge.delivery import predictions
 from fleetwhy_schemas.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"FWHY")
 _TABLES = f"""
 BEGIN;
@@ -15,7 +18,7 @@ CREATE TABLE events (
     start REAL NOT NULL, end REAL NOT NULL, covers INTEGER NOT NULL, lasting INTEGER NOT NULL, refusal TEXT,
     body BLOB NOT NULL
 );
-CREATE TABLE predictions (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time REAL NOT NULL, answer);
+{predictions.TABLE};
 CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
@@ -56,8 +59,8 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     application, version, tables = connection.execute(query).fetchone()
     if tables and application != _APPLICATION:
         raise InputError(f"{str(path)!r} is the database of another program; name a new file for the spool")
-    if tables and version != FORMAT:
-        raise InputError(f"the spool {str(path)!r} has format {version}, and this agent reads format {FORMAT}")
+    if tables and version not in (1, FORMAT):
+        raise InputError(f"the spool {str(path)!r} has format {version}, and this agent reads up to {FORMAT}")
     if not tables:
         connection.execute("PRAGMA auto_vacuum = FULL")  # a drained backlog gives its space back
     connection.execute("PRAGMA journal_mode = WAL")
@@ -65,3 +68,18 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("PRAGMA journal_size_limit = 4194304")
     connection.executescript("BEGIN EXCLUSIVE; COMMIT;" if tables else _TABLES)
     connection.execute(_SAMPLES)
+    if tables and version == 1:
+        _upgrade(connection)
+
+
+def _upgrade(connection: sqlite3.Connection) -> None:
+    """Format 1 had a row for each prediction."""
+    with connection:
+        connection.execute("BEGIN")
+        connection.execute(predictions.TABLE)
+        rows = connection.execute("SELECT id, time, answer FROM predictions ORDER BY seq")
+        while some := rows.fetchmany(10_000):
+            ids, times, answers = zip(*some, strict=True)
+            predictions.save(connection, Awaited([*ids], array("d", times), [*answers]))
+        connection.execute("DROP TABLE predictions")
+        connection.execute(f"PRAGMA user_version = {FORMAT}")

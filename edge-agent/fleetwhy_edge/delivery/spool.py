@@ -3,14 +3,14 @@
 import ctypes
 import sqlite3
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from fleetwhy_edge.awaited import Awaited, Prediction
 from fleetwhy_edge.delivery.spool_file import Entry, SpoolFile, widened
 from fleetwhy_edge.problems import Problems
-from fleetwhy_edge.windows import Prediction
 from fleetwhy_schemas.errors import InputError
 
 _MOST_IN_MEMORY = 8 << 20
@@ -77,12 +77,12 @@ class Spool:
     def bytes_on_disk(self) -> int:
         return self._file.bytes if self._file else 0
 
-    def put(self, entries: Iterable[Entry] = (), predictions: dict[str, Prediction] | None = None) -> None:
+    def put(self, entries: Iterable[Entry] = (), predictions: Awaited | None = None) -> None:
         """In one transaction. `predictions` is emptied if they were saved."""
         with self.lock:
             self._hold(entries)
             with self._tolerant():
-                self._write(predictions or {})
+                self._write(predictions or Awaited())
             while self._memory_bytes > _MOST_IN_MEMORY:
                 oldest = next((key for key, each in self._memory.items() if not each.lasting), None)
                 entry = self._release(oldest or next(iter(self._memory)))
@@ -102,7 +102,7 @@ class Spool:
             self._memory[self._next], self._next = entry, self._next + 1
             self._memory_bytes += len(entry.body)
 
-    def _write(self, predictions: dict[str, Prediction]) -> None:
+    def _write(self, predictions: Awaited) -> None:
         if evicted := self._open().write(self._memory.values(), self._settled, predictions, self.state):
             self._problems.note("dropped", "the spool is full, so its oldest events are dropped", times=evicted)
         self._memory_bytes = 0
@@ -154,11 +154,11 @@ class Spool:
                     self._settled[key] = refusal
             self.put()
 
-    def take_predictions(self, ids: Collection[str]) -> dict[str, Prediction]:
+    def take_predictions(self, ids: Set[str]) -> dict[str, Prediction]:
         """They are removed, so that each inference gets one label."""
         found: dict[str, Prediction] = {}
         with self._tolerant():
-            self._open().take_predictions(ids, found)
+            self._open().predictions.take(ids, found)
         return found
 
     @property

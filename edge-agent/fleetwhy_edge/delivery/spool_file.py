@@ -7,13 +7,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fleetwhy_edge.awaited import Awaited
 from fleetwhy_edge.delivery.database import connect
-from fleetwhy_edge.windows import Prediction
+from fleetwhy_edge.delivery.predictions import Finder, save
 
-MOST_PREDICTIONS = 1_000_000
 MOST_SAMPLES = 10_000
-_CELLS_AT_ONCE = 3 * 100
-"""A statement for each prediction would take twice as long."""
 _SIZE = "SELECT count(*), total(length(body)), total(covers) FROM events"
 _CHOSEN = "WHERE id IN (SELECT value FROM json_each(?))"
 
@@ -40,6 +38,7 @@ class SpoolFile:
     def __init__(self, path: Path, most_seconds: float, most_bytes: float) -> None:
         self._most_seconds, self._most_bytes = most_seconds, most_bytes
         self._connection = connection = connect(path)
+        self.predictions = Finder(connection)
         try:
             self._written = dict(connection.execute("SELECT * FROM state"))
             self.saved = {name: json.loads(value) for name, value in self._written.items()}
@@ -56,7 +55,7 @@ class SpoolFile:
         self,
         entries: Collection[Entry],
         settled: Mapping[int, str | None],
-        predictions: Mapping[str, Prediction],
+        predictions: Awaited,
         state: dict[str, Any],
     ) -> int:
         """In one transaction. Says how many events had to make room; they widen the `gap` in `state`."""
@@ -66,7 +65,7 @@ class SpoolFile:
                 self._settle(settled)
                 self._insert(entries)
                 evicted = self._evict(state)
-                self._save_predictions(predictions)
+                save(connection, predictions)
                 texts = {name: json.dumps(value) for name, value in state.items()}
                 connection.executemany(
                     "INSERT OR REPLACE INTO state VALUES (?, ?)", texts.items() - self._written.items()
@@ -109,24 +108,6 @@ class SpoolFile:
                         break
         self._remove(keys)
         return len(keys)
-
-    def _save_predictions(self, predictions: Mapping[str, Prediction]) -> None:
-        if predictions:
-            cells = [cell for key, (time, answer) in predictions.items() for cell in (key, time, answer)]
-            for first in range(0, len(cells), _CELLS_AT_ONCE):
-                some = cells[first : first + _CELLS_AT_ONCE]
-                rows = ",".join(["(NULL, ?, ?, ?)"] * (len(some) // 3))
-                self._connection.execute(f"INSERT OR REPLACE INTO predictions VALUES {rows}", some)
-            query = "DELETE FROM predictions WHERE seq <= (SELECT max(seq) FROM predictions) - ?"
-            self._connection.execute(query, [MOST_PREDICTIONS])
-
-    def take_predictions(self, ids: Iterable[str], found: dict[str, Prediction]) -> None:
-        """Moves them to `found`, which has them even if a full disk keeps them from being removed."""
-        with self._connection as connection:
-            wanted = [json.dumps(list(ids))]
-            for key, time, answer in connection.execute(f"SELECT id, time, answer FROM predictions {_CHOSEN}", wanted):
-                found[key] = time, answer
-            connection.execute(f"DELETE FROM predictions {_CHOSEN}", wanted)
 
     def exchange_samples(self, new: Mapping[str, str], ids: Iterable[str]) -> dict[str, str]:
         """Keeps the `new` ones, and gives up those with these ids. Both are bodies by the id of their inference."""

@@ -18,10 +18,10 @@ Read = Callable[[], Array | None]
 _FIELDS = 7
 _BYTES_PER_CALL, _BYTES_PER_COPY = 200, 60
 _BYTES_AT_ONCE = 1 << 20
-_UNCHANGING = (str, int)
+UNCHANGING = (str, int)
 
 
-def _take_all(pending: list[Any], fields: int) -> list[list[Any]]:
+def take_all(pending: list[Any], fields: int) -> list[list[Any]]:
     """Each field of the records in a flat list, which other threads may be extending."""
     end = len(pending)
     taken = [pending[field:end:fields] for field in range(fields)]
@@ -64,7 +64,7 @@ class Lane:
                     copy(tensor) if is_lone else copy_all(feed, rows),
                     copy_first(outputs[first]),
                     copy_second(outputs[second]),
-                    ids if ids is None or type(ids) in _UNCHANGING else listed(ids),
+                    ids if ids is None or type(ids) in UNCHANGING else listed(ids),
                 )
             )
             intake.room -= rows * row_bytes + call_bytes
@@ -74,7 +74,7 @@ class Lane:
         return note
 
     def drain(self) -> Rows | None:
-        times, seconds, sizes, inputs, labels, scores, ids = _take_all(self._pending, _FIELDS)
+        times, seconds, sizes, inputs, labels, scores, ids = take_all(self._pending, _FIELDS)
         if not times:
             return None
         found, rows = self.outputs, np.fromiter(sizes, np.int64, len(sizes))
@@ -91,7 +91,7 @@ class Lane:
                 lambda: found.scores.copier.read(scores) if found.scores else None,
                 total,
             ),
-            self._read_ids(ids, sizes),
+            self.read_ids(ids, sizes),
         )
 
     def read_inputs(self, copies: list[Any], rows: int) -> tuple[tuple[str, ...], Array | None, dict[str, Array]]:
@@ -127,10 +127,10 @@ class Lane:
             self._intake.problems.note("outputs", "could not read the outputs; `answer` can map them", error)
             return Answers()
 
-    def _read_ids(self, ids: list[Any], sizes: list[int]) -> list[str] | None:
-        if ids.count(None) == len(ids):
+    def read_ids(self, ids: list[Any], sizes: list[int]) -> list[str] | None:
+        if not any(ids) and ids.count(None) == len(ids):
             return None
-        if set(map(type, ids)) <= {*_UNCHANGING} and sum(sizes) == len(ids):
+        if set(map(type, ids)) <= {*UNCHANGING} and sum(sizes) == len(ids):
             return spell_ids(ids)
         every: list[object] = []
         for given, rows in zip(ids, sizes, strict=True):

@@ -12,10 +12,12 @@ import numpy as np
 
 from fleetwhy_edge.intake import OVERDRAFT, ROOM, Intake
 from fleetwhy_edge.reading.feeds import Feed
-from fleetwhy_edge.reading.lane import Lane, Note
+from fleetwhy_edge.reading.lane import UNCHANGING, Lane, Note, take_all
+from fleetwhy_edge.reading.names import listed
 from fleetwhy_edge.reading.rows import Array, Rows
 
 _MOST_TEXTS = 1000
+_BYTES_PER_ID = 150
 _bytes_of = np.ndarray.tobytes
 """What onnxruntime reads. A masked array's own method would fill in other values."""
 
@@ -24,7 +26,7 @@ class Singles:
     """Each call leaves one record of bytes: when it began and ended, its label, its inputs and its scores."""
 
     def __init__(self, intake: Intake, lane: Lane, other: Note) -> None:
-        """`other` gets the calls that fit no record, such as those with several rows or with an id."""
+        """`other` gets the calls that fit no record, such as those with several rows."""
         self._intake, self._lane, self._other = intake, lane, other
         lead, labels, scores = lane.inputs[0], lane.outputs.labels, lane.outputs.scores
         self._name, self._label, self._scores = lead.name, labels and labels.index, scores and scores.index
@@ -38,7 +40,10 @@ class Singles:
         self._pack = Struct(f"=ddq{self._inputs_size}s{scored}").pack
         self._record = np.dtype(f"f8, f8, i8, V{self._inputs_size}, V{self._scores_size}")
         self._pending = bytearray()
+        self._named: list[Any] = []
+        """The records of calls with an id, each followed by that."""
         self._most = ROOM // (lane.row_bytes + self._record.itemsize) * self._record.itemsize
+        self._most_named = 2 * (ROOM // (lane.row_bytes + self._record.itemsize + _BYTES_PER_ID))
 
     @staticmethod
     def suit(intake: Intake, lane: Lane) -> bool:
@@ -46,7 +51,7 @@ class Singles:
 
     def note(self, feed: Feed, outputs: Any, began: float, ended: float, ids: Any) -> None:
         tensor = feed[self._name]
-        if len(tensor) != 1 or ids is not None:
+        if len(tensor) != 1:
             return self._other(feed, outputs, began, ended, ids)
         if self._join:
             row = self._join(feed)
@@ -57,22 +62,27 @@ class Singles:
         label = 0 if self._label is None else outputs[self._label].item()
         if self._texts is not None:
             label = self._texts[label]
-        # Adding to a bytearray is atomic, so threads need no lock.
         if self._is_zip_map:
-            self._pending += self._pack(began, ended, label, row, *outputs[self._scores][0].values())
+            record = self._pack(began, ended, label, row, *outputs[self._scores][0].values())
         elif len(scores := b"" if self._scores is None else outputs[self._scores].tobytes()) == self._scores_size:
-            self._pending += self._pack(began, ended, label, row, scores)
+            record = self._pack(began, ended, label, row, scores)
         else:
             return self._other(feed, outputs, began, ended, ids)
-        return self._crowded() if len(self._pending) > self._most else None
+        # Adding to a bytearray or a list is atomic, so threads need no lock.
+        if ids is None:
+            self._pending += record
+            return self._crowded(len(self._pending) / self._most) if len(self._pending) > self._most else None
+        self._named += record, ids if type(ids) in UNCHANGING else listed(ids)
+        return self._crowded(len(self._named) / self._most_named) if len(self._named) > self._most_named else None
 
-    def _crowded(self) -> None:
-        self._intake.room = min(self._intake.room, -1 if len(self._pending) < 2 * self._most else -OVERDRAFT - 1)
+    def _crowded(self, fill: float) -> None:
+        self._intake.room = min(self._intake.room, -1 if fill < 2 else -OVERDRAFT - 1)
         self._intake.relieve()
 
     def drain(self) -> Rows | None:
-        records = np.frombuffer(self._pending[:], self._record)
-        del self._pending[: records.nbytes]
+        plain, (named, given) = self._pending[:], take_all(self._named, 2)
+        del self._pending[: len(plain)]
+        records = np.frombuffer(plain + b"".join(named) if named else plain, self._record)
         if not (rows := len(records)):
             return None
         began, ended, labels, inputs, scores = (records[field] for field in self._record.names or ())
@@ -81,7 +91,9 @@ class Singles:
             lambda: self._read_labels(labels), lambda: found.copier.read([scores.tobytes()]) if found else None, rows
         )
         times, latency = ended + (time() - perf_counter()), (ended - began) * 1000
-        return Rows(times, latency, False, *self._lane.read_inputs([inputs.tobytes()], rows), answers)
+        ids = self._lane.read_ids(given, [1] * len(given))
+        ids = ids and [""] * (rows - len(ids)) + ids
+        return Rows(times, latency, False, *self._lane.read_inputs([inputs.tobytes()], rows), answers, ids)
 
     def _read_labels(self, labels: Array) -> Array | None:
         if not (found := self._lane.outputs.labels):

@@ -1,0 +1,67 @@
+"""The spool's predictions, in blocks. An index on disk would have each random id write a page of its own."""
+
+import json
+import sqlite3
+from array import array
+from collections.abc import Iterable, Set
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetwhy_edge.awaited import Awaited, Prediction
+
+MOST_PREDICTIONS = 1_000_000
+TABLE = "CREATE TABLE awaited (first INTEGER PRIMARY KEY, ids TEXT, times BLOB, answers TEXT)"
+"""Predictions are numbered without gaps, and a block has the number of its first."""
+_BLOCK = 250
+_HASHES = 1 << 20
+_NEXT = "SELECT first + length(times) / 8 FROM awaited ORDER BY first DESC LIMIT 1"
+_HOLDING = """
+SELECT * FROM awaited WHERE first IN (SELECT (SELECT max(first) FROM awaited WHERE first <= value) FROM json_each(?))
+ORDER BY first
+"""
+
+
+def save(connection: sqlite3.Connection, new: Awaited) -> None:
+    if new:
+        (first,) = connection.execute(_NEXT).fetchone() or (0,)
+        blocks = ((first + row, new[row : row + _BLOCK]) for row in range(0, len(new), _BLOCK))
+        rows = ((at, json.dumps(each.ids), each.times, json.dumps(each.answers)) for at, each in blocks)
+        connection.executemany("INSERT INTO awaited VALUES (?, ?, ?, ?)", rows)
+        connection.execute("DELETE FROM awaited WHERE first <= ?", [first + len(new) - MOST_PREDICTIONS - _BLOCK])
+
+
+class Finder:
+    """Keeps a short hash of each saved id in memory, so that a label reads only the blocks that may have its id."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._first, self._hashes = 0, _hashed([])
+
+    def take(self, wanted: Set[str], found: dict[str, Prediction]) -> None:
+        """Moves them to `found`, which has them even if a full disk keeps them from being removed."""
+        self._catch_up()
+        is_wanted, left = np.zeros(_HASHES, np.bool_), []
+        is_wanted[_hashed(wanted)] = True
+        numbers = np.flatnonzero(is_wanted[self._hashes]) + self._first
+        for first, ids, times, answers in self._connection.execute(_HOLDING, [json.dumps(numbers.tolist())]):
+            block = Awaited(json.loads(ids), array("d", times), json.loads(answers))
+            if taken := block.take(wanted):
+                found |= taken
+                left.append((json.dumps(block.ids), first))
+                self._hashes[first - self._first :][: len(block)] = _hashed(block.ids)
+        with self._connection as connection:
+            connection.executemany("UPDATE awaited SET ids = ? WHERE first = ?", left)
+
+    def _catch_up(self) -> None:
+        """With the blocks that were saved and dropped since the last label."""
+        (oldest,) = self._connection.execute("SELECT coalesce(min(first), 0) FROM awaited").fetchone()
+        query = "SELECT ids FROM awaited WHERE first >= ? ORDER BY first"
+        blocks = self._connection.execute(query, [self._first + len(self._hashes)])
+        new = _hashed(key for (ids,) in blocks for key in json.loads(ids))
+        kept = self._hashes[oldest - self._first :]
+        self._first, self._hashes = oldest, np.concatenate([kept, new]) if len(new) else kept
+
+
+def _hashed(ids: Iterable[str]) -> NDArray[np.int32]:
+    return np.fromiter((hash(key) % _HASHES for key in ids), np.int32)

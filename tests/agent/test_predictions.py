@@ -1,0 +1,62 @@
+"""Labels find their predictions among the blocks of the spool."""
+
+import tempfile
+from array import array
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import patch
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleetwhy_edge.awaited import Awaited
+from fleetwhy_edge.delivery import predictions
+from fleetwhy_edge.delivery.database import connect
+from fleetwhy_edge.delivery.predictions import Finder, save
+from tests.agent.support import START
+
+IDS = st.sampled_from([*"abcdefghijklmnop", "ü", 'a"\0'])
+STEPS = st.lists(st.lists(IDS, max_size=12) | st.sets(IDS, max_size=6) | st.none(), max_size=20)
+MOST, BLOCK = 20, 3
+
+
+@given(STEPS, st.sampled_from([4, 1 << 20]))
+def test_each_of_the_latest_ids_gives_its_last_prediction_once(steps, hashes):
+    """A list is saved, a set is labelled, and None is a restart."""
+    waiting, rows = {}, 0
+    with (
+        patch.multiple(predictions, MOST_PREDICTIONS=MOST, _BLOCK=BLOCK, _HASHES=hashes),
+        tempfile.TemporaryDirectory() as folder,
+        closing(connect(Path(folder) / "spool.db")) as connection,
+    ):
+        connection.execute("PRAGMA synchronous = OFF")
+        finder = Finder(connection)
+        for step in steps:
+            if step is None:
+                finder = Finder(connection)
+            elif isinstance(step, list):
+                numbers, rows = range(rows, rows + len(step)), rows + len(step)
+                answers = [row / 7 if row % 2 else str(row) for row in numbers]
+                with connection:
+                    save(connection, Awaited(step, array("d", numbers), answers))
+                waiting |= zip(step, zip(numbers, answers, strict=True), strict=True)
+            else:
+                finder.take(step, found := {})
+                due = {key: waiting.pop(key) for key in step & waiting.keys()}
+                assert found.items() <= due.items()
+                assert all(key in found for key, (row, _) in due.items() if row >= rows - MOST)
+                assert all(row > rows - MOST - BLOCK for row, _ in found.values())
+
+
+def test_an_id_that_is_used_again_stands_for_its_latest_inference(start, server):
+    with start(clock=lambda: START, fewest_rows=1) as agent:
+        for answer in ("OK", "NOK"):
+            agent.observe([answer], ids=["saved"])
+            agent.flush()
+        agent.observe(["OK", "NOK"], ids=["unsaved", "unsaved"])
+        for _ in range(2):
+            agent.label(["NOK", "NOK"], ["saved", "unsaved"])
+            agent.flush()
+    (labels,) = server.windows[-1].labels
+    assert (labels.start.timestamp(), labels.count, labels.delay) == (START, 2, 0)
+    assert (server.metrics()["accuracy"], agent.problems) == ([1], {"labels": 2})
