@@ -47,8 +47,9 @@ def chosen(variable: str) -> str:
 
 
 def all_chosen(variable: str) -> str:
-    """A query for the names that a variable with many values holds."""
-    return f"SELECT convert_from(decode(key, 'hex'), 'UTF8') FROM unnest(ARRAY[${{{variable}:sqlstring}}]::text[]) key"
+    """A query for the names that a variable with many values holds. In the collation "C" they would fit no index."""
+    keys = f"unnest(ARRAY[${{{variable}:sqlstring}}]::text[])"
+    return f"""SELECT convert_from(decode(key, 'hex'), 'UTF8') COLLATE "default" FROM {keys} key"""
 
 
 def as_html(text: str) -> str:

@@ -177,6 +177,15 @@ def test_a_component_that_only_changes_tell_of_makes_groups_as_on_the_pages(plan
     assert {(row["Group"], row["Devices"]) for row in groups} == {("v7", 1), ("v8", 1)}
 
 
+def test_the_changes_of_chosen_devices_can_be_found_without_reading_those_of_the_fleet(plant):
+    board = plant.board("comparison")
+    (marks,) = board.json["annotations"]["list"]
+    board.rows("SELECT set_config('enable_seqscan', 'off', false)")
+    plan = board.rows(f"EXPLAIN {marks['target']['rawSql']}")
+    board.rows("SELECT set_config('enable_seqscan', 'on', false)")
+    assert "Index Cond: (device =" in str(plan)
+
+
 def test_spellings_of_one_cause_count_together(plant):
     assert sum("belt" in row["Cause"].lower() for row in plant.board("fleet").panel("Loss by cause")) == 1
 
