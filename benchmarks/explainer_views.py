@@ -1,15 +1,18 @@
 """What the dashboards' queries cost PostgreSQL on ten times the fleet: python -m benchmarks.explainer_views DIR
 
-DIR is that of `benchmarks.explainer_growth`. Each dashboard is asked as it opens, for the fleet's last two days, so
-only the windows of those are copied. The figures are the processor time of the database's process.
+DIR is that of `benchmarks.explainer_growth`, which has rolled up its days. Each dashboard is asked as it opens, for the
+fleet's last two days, so only the windows of those are copied. The figures are the median processor time of the
+database's process, on Linux.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from statistics import median
 
-import psutil
 import psycopg
 from sqlalchemy import select, true
 
@@ -26,8 +29,11 @@ from tests.grafana.support import DASHBOARDS, PASSWORD, Board, as_reader
 
 _RANGE = timedelta(days=2)
 _READ = ("explained", "incident_devices", "devices", "changes", "columns", "windows", "rollup_days", "fleet")
+_ROUNDS = 7
 _LEAST_SECONDS = 0.1
-"""The system counts in hundredths, so a quick query is repeated."""
+"""A quick query is repeated."""
+
+Size = tuple[int, int]
 
 
 def load(folder: Path, target: Database) -> int:
@@ -51,17 +57,23 @@ def queries(name: str) -> Iterator[tuple[str, list[str]]]:
     yield from ((each["title"], [target["rawSql"] for target in each["targets"]]) for each in board["panels"])
 
 
+def cpu_seconds(reader: psycopg.Connection) -> float:
+    """Elsewhere the system counts in hundredths, which is a third of the smaller fleet's slowest queries."""
+    return int(Path(f"/proc/{reader.info.backend_pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def cost(reader: psycopg.Connection, board: Board, statements: list[str]) -> float:
-    backend = psutil.Process(reader.info.backend_pid)
-    began, rounds = sum(backend.cpu_times()[:2]), 0
-    while (spent := sum(backend.cpu_times()[:2]) - began) < _LEAST_SECONDS:
-        rounds += 1
+    began, times = cpu_seconds(reader), 0
+    while (spent := cpu_seconds(reader) - began) < _LEAST_SECONDS:
+        times += 1
         for each in statements:
             board.rows(each)
-    return 1000 * spent / rounds
+    return 1000 * spent / times
 
 
-def milliseconds(postgres: Postgres, folder: Path) -> dict[str, float]:
+@contextmanager
+def panels(postgres: Postgres, folder: Path) -> Iterator[dict[str, Callable[[], float]]]:
+    """For each, what measures its milliseconds."""
     variables = {"URL": postgres.url, "PASSWORD": postgres.password, "SCHEMA": f"f{folder.name}"}
     settings = DatabaseSettings.read({f"FLEETWHY_DATABASE_{name}": value for name, value in variables.items()})
     with open_postgres(settings) as database:
@@ -72,11 +84,19 @@ def milliseconds(postgres: Postgres, folder: Path) -> dict[str, float]:
     with as_reader(postgres, role) as reader:
         reader.execute("SET max_parallel_workers_per_gather = 0; SET statement_timeout = 0")
         boards = {name: Board(name, reader, end - _RANGE, end) for name in ("fleet", "comparison", "incident")}
-        return {
-            f"{name}: {title}": cost(reader, board, statements)
+        yield {
+            f"{name}: {title}": partial(cost, reader, board, statements)
             for name, board in boards.items()
             for title, statements in queries(name)
         }
+
+
+def milliseconds(postgres: Postgres, folder: Path, sizes: Sequence[Size]) -> dict[Size, dict[str, float]]:
+    """The fleets take turns, so that a busy machine slows them alike."""
+    with ExitStack() as stack:
+        fleets = [stack.enter_context(panels(postgres, fleet_in(folder, *size))) for size in sizes]
+        rounds = {name: [[fleet[name]() for fleet in fleets] for _ in range(_ROUNDS)] for name in fleets[0]}
+    return {size: {name: median(each[at] for each in rounds[name]) for name in rounds} for at, size in enumerate(sizes)}
 
 
 def main() -> None:
@@ -88,7 +108,8 @@ def main() -> None:
         postgres = Postgres(scratch)
         try:
             postgres.start()
-            is_met = compare(lambda size: milliseconds(postgres, fleet_in(options.folder, *size)), options.only)
+            sizes = [size for name, pair in GROWTHS.items() if options.only in (None, name) for size in pair]
+            is_met = compare(milliseconds(postgres, options.folder, sizes).__getitem__, options.only)
         finally:
             postgres.stop()
     raise SystemExit(not is_met)
