@@ -60,3 +60,12 @@ def test_an_id_that_is_used_again_stands_for_its_latest_inference(start, server)
     (labels,) = server.windows[-1].labels
     assert (labels.start.timestamp(), labels.count, labels.delay) == (START, 2, 0)
     assert (server.metrics()["accuracy"], agent.problems) == ([1], {"labels": 2})
+
+
+def test_odd_ids_and_missing_amounts_are_saved_beside_the_others(start, server):
+    ids = ["\ud800", 'ü\0"', "missing"]
+    with start(fewest_rows=1) as agent:
+        agent.observe([0.1, 3e38, float("nan")], ids=ids)
+    with start(fewest_rows=1) as agent:
+        agent.label([0.1, 3e38, 1.0], ids)
+    assert (server.metrics()["labelled"], server.metrics()["mae"], agent.problems) == ([2], [0], {"labels": 1})

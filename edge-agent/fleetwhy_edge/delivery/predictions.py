@@ -1,18 +1,18 @@
 """The spool's predictions, in blocks. An index on disk would have each random id write a page of its own."""
 
-import json
 import sqlite3
 from array import array
 from collections.abc import Iterable, Set
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
 
 from fleetwhy_edge.awaited import Awaited, Prediction
 
 MOST_PREDICTIONS = 1_000_000
-TABLE = "CREATE TABLE awaited (first INTEGER PRIMARY KEY, ids TEXT, times BLOB, answers TEXT)"
-"""Predictions are numbered without gaps, and a block has the number of its first."""
+TABLE = "CREATE TABLE awaited (first INTEGER PRIMARY KEY, ids BLOB, times BLOB, answers BLOB)"
+"""Predictions are numbered without gaps, and a block has the number of its first. Ids and answers are JSON."""
 _BLOCK = 250
 _HASHES = 1 << 20
 _NEXT = "SELECT first + length(times) / 8 FROM awaited ORDER BY first DESC LIMIT 1"
@@ -26,7 +26,7 @@ def save(connection: sqlite3.Connection, new: Awaited) -> None:
     if new:
         (first,) = connection.execute(_NEXT).fetchone() or (0,)
         blocks = ((first + row, new[row : row + _BLOCK]) for row in range(0, len(new), _BLOCK))
-        rows = ((at, json.dumps(each.ids), each.times, json.dumps(each.answers)) for at, each in blocks)
+        rows = ((at, to_json(each.ids), each.times, to_json(each.answers)) for at, each in blocks)
         connection.executemany("INSERT INTO awaited VALUES (?, ?, ?, ?)", rows)
         connection.execute("DELETE FROM awaited WHERE first <= ?", [first + len(new) - MOST_PREDICTIONS - _BLOCK])
 
@@ -44,11 +44,11 @@ class Finder:
         is_wanted, left = np.zeros(_HASHES, np.bool_), []
         is_wanted[_hashed(wanted)] = True
         numbers = np.flatnonzero(is_wanted[self._hashes]) + self._first
-        for first, ids, times, answers in self._connection.execute(_HOLDING, [json.dumps(numbers.tolist())]):
-            block = Awaited(json.loads(ids), array("d", times), json.loads(answers))
+        for first, ids, times, answers in self._connection.execute(_HOLDING, [str(numbers.tolist())]):
+            block = Awaited(from_json(ids), array("d", times), from_json(answers))
             if taken := block.take(wanted):
                 found |= taken
-                left.append((json.dumps(block.ids), first))
+                left.append((to_json(block.ids), first))
                 self._hashes[first - self._first :][: len(block)] = _hashed(block.ids)
         with self._connection as connection:
             connection.executemany("UPDATE awaited SET ids = ? WHERE first = ?", left)
@@ -58,7 +58,7 @@ class Finder:
         (oldest,) = self._connection.execute("SELECT coalesce(min(first), 0) FROM awaited").fetchone()
         query = "SELECT ids FROM awaited WHERE first >= ? ORDER BY first"
         blocks = self._connection.execute(query, [self._first + len(self._hashes)])
-        new = _hashed(key for (ids,) in blocks for key in json.loads(ids))
+        new = _hashed(key for (ids,) in blocks for key in from_json(ids))
         kept = self._hashes[oldest - self._first :]
         self._first, self._hashes = oldest, np.concatenate([kept, new]) if len(new) else kept
 

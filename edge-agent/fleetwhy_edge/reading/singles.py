@@ -17,7 +17,7 @@ from fleetwhy_edge.reading.names import listed
 from fleetwhy_edge.reading.rows import Array, Rows
 
 _MOST_TEXTS = 1000
-_BYTES_PER_ID = 150
+_BYTES_PER_ID = 100
 _bytes_of = np.ndarray.tobytes
 """What onnxruntime reads. A masked array's own method would fill in other values."""
 
