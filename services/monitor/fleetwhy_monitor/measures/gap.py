@@ -21,7 +21,8 @@ _JUMP, _CREEP, _PER_LABELS = 0.01, 0.1, 50
 """The chances of a jump, and of a step to either neighbour on the grid, in a window with that many labels or more."""
 _SUREST = 1e-3
 _OVERSHOOT = 0.01
-_AT_ONCE = 1024
+_AT_ONCE = 256
+"""Windows. So many beliefs fit into the processor's cache."""
 
 
 def follow(beliefs: Floats, device: Ints, count: Floats, hits: Floats, promised: Floats) -> Floats:

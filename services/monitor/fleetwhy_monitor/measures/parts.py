@@ -7,7 +7,7 @@ figures are put aside under a number, its `owner`. Which group that stands for i
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from itertools import chain
-from struct import pack
+from struct import Struct, pack
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +34,13 @@ class Rows:
     """Rows of `width` figures."""
 
     def __init__(self, width: int) -> None:
-        self._width, self._packed = width, bytearray()
+        self._width, self._pack, self._packed = width, Struct(f"{width + 1}d").pack, bytearray()
 
     def __bool__(self) -> bool:
         return bool(self._packed)
 
     def add(self, owner: int, *figures: float) -> None:
-        self._packed += pack(f"{self._width + 1}d", owner, *figures)
+        self._packed += self._pack(owner, *figures)
 
     def columns(self, grouping: Grouping) -> tuple[Ints, Floats]:
         """The group of each row, and the figures by column and row."""
@@ -54,26 +54,32 @@ class Rows:
 
 
 class Tables:
-    """Small tables of `width` columns, one below the other."""
+    """Small tables of `width` columns, one below the other. Their rows may have names."""
 
     def __init__(self, width: int) -> None:
         self._owners: list[int] = []
         self._lengths: list[int] = []
-        self._packed = [bytearray() for _ in range(width)]
+        self._names: list[Names] = []
+        self._shared: dict[Names, Names] = {}
+        self._width, self._packed = width, bytearray()
 
     def __bool__(self) -> bool:
         return bool(self._owners)
 
-    def add(self, owner: int, *columns: Collection[float]) -> None:
+    def add(self, owner: int, figures: Collection[float], names: Iterable[str] = ()) -> None:
+        """`figures` has one column after the other."""
+        own = tuple(names)
         self._owners.append(owner)
-        self._lengths.append(length := len(columns[0]))
-        layout = f"{length}d"
-        for packed, column in zip(self._packed, columns, strict=True):
-            packed += pack(layout, *column)
+        self._lengths.append(len(figures) // self._width)
+        self._names.append(self._shared.setdefault(own, own))
+        self._packed += pack(f"{len(figures)}d", *figures)
 
     def columns(self) -> Floats:
         """By column and row."""
-        return np.array([np.frombuffer(each) for each in self._packed])
+        lengths = np.array(self._lengths, np.int64)
+        first = np.arange(lengths.sum()) + (self._width - 1) * self.spread(lengths.cumsum() - lengths)
+        figures, stride = np.frombuffer(self._packed), self.spread(lengths)
+        return np.array([figures[first + column * stride] for column in range(self._width)])
 
     def groups(self, grouping: Grouping) -> Ints:
         """Of each row."""
@@ -81,20 +87,6 @@ class Tables:
 
     def spread(self, per_table: Ints) -> Ints:
         return np.repeat(per_table, self._lengths)
-
-
-class NamedTables(Tables):
-    """Their rows have names."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width)
-        self._names: list[Names] = []
-        self._shared: dict[Names, Names] = {}
-
-    def add_named(self, owner: int, names: Iterable[str], *columns: Collection[float]) -> None:
-        self.add(owner, *columns)
-        own = tuple(names)
-        self._names.append(self._shared.setdefault(own, own))
 
     def lists(self, grouping: Grouping) -> list[tuple[int, Names]]:
         """For `Entries`."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from fleetwhy_monitor.measures.parts import NamedTables, Rows
+from fleetwhy_monitor.measures.parts import Rows, Tables
 from fleetwhy_schemas.summary import InferenceSummary
 
 PREDICTIONS = ""
@@ -14,7 +14,7 @@ PREDICTIONS = ""
 class Counted(NamedTuple):
     """One input of categories."""
 
-    counts: NamedTables
+    counts: Tables
     rows: Rows
     """All of them, and those in which it was missing."""
 
@@ -24,12 +24,12 @@ class Seen:
         self.owners: list[int] = []
         self.sizes = Rows(2)
         """The rows, and the inputs."""
-        self.numbers = NamedTables(6)
+        self.numbers = Tables(6)
         """The five figures of `Moments`, and the rows in which the input was missing."""
-        self.categories: dict[str, Counted] = defaultdict(lambda: Counted(NamedTables(1), Rows(2)))
+        self.categories: dict[str, Counted] = defaultdict(lambda: Counted(Tables(1), Rows(2)))
         self.outside = Rows(2)
         """Of devices that were given ranges: the rows that left one, and those that were looked at."""
-        self.outside_by_input = NamedTables(1)
+        self.outside_by_input = Tables(1)
 
     @staticmethod
     def inputs_of(summary: InferenceSummary) -> Hashable:
@@ -40,14 +40,14 @@ class Seen:
         self.owners.append(owner)
         self.sizes.add(owner, summary.count, len(numbers.names if numbers else ()) + len(summary.categories))
         if numbers:
-            moments = numbers.count, numbers.mean, numbers.squares, numbers.lowest, numbers.highest
-            self.numbers.add_named(owner, numbers.names, *moments, numbers.missing)
+            moments = numbers.count + numbers.mean + numbers.squares + numbers.lowest + numbers.highest
+            self.numbers.add(owner, moments + numbers.missing, numbers.names)
         if classes := summary.classes:
-            self.categories[PREDICTIONS].counts.add_named(owner, classes.names, classes.predicted)
+            self.categories[PREDICTIONS].counts.add(owner, classes.predicted, classes.names)
         for name, each in summary.categories.items():
             counts, rows = self.categories[name]
-            counts.add_named(owner, each.counts, each.counts.values())
+            counts.add(owner, each.counts.values(), each.counts)
             rows.add(owner, sum(each.counts.values()) + each.others + each.missing, each.missing)
         if outside := summary.outside:
             self.outside.add(owner, outside.rows, summary.count - summary.errors)
-            self.outside_by_input.add_named(owner, outside.inputs, outside.inputs.values())
+            self.outside_by_input.add(owner, outside.inputs.values(), outside.inputs)

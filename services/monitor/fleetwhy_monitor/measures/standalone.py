@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetwhy_edge.summaries import Confusion, Quantiles, Tally
 from fleetwhy_edge.summaries.groups import Floats, ratio
-from fleetwhy_monitor.measures.parts import Entries, Grouping, NamedTables, Rows, Tables
+from fleetwhy_monitor.measures.parts import Entries, Grouping, Rows, Tables
 from fleetwhy_monitor.measures.performance import latency, realised, regression
 from fleetwhy_schemas.summary import InferenceSummary, LabelSummary
 
@@ -16,7 +16,7 @@ class Inferences:
 
     def __init__(self) -> None:
         self._counts, self._amounts, self._latency = Rows(2), Rows(2), Tables(2)
-        self.answers = NamedTables(3)
+        self.answers = Tables(3)
         """Of the summaries with confidences, by class: the scored rows, their confidence, and its probability."""
         self._scored = Rows(3)
 
@@ -25,10 +25,10 @@ class Inferences:
         if amounts := summary.amounts:
             self._amounts.add(owner, amounts.mean * amounts.count, amounts.count)
         if timed := summary.latency:
-            self._latency.add(owner, timed.buckets, timed.calls)
+            self._latency.add(owner, timed.buckets + timed.calls)
         if (classes := summary.classes) and (scored := sum(classes.scored)):
-            columns = classes.scored, classes.confidence, classes.probability or classes.scored
-            self.answers.add_named(owner, classes.names, *columns)
+            figures = classes.scored + classes.confidence + (classes.probability or classes.scored)
+            self.answers.add(owner, figures, classes.names)
             self._scored.add(owner, sum(classes.confidence), scored, classes.probability is None)
 
     def lack_probabilities(self, grouping: Grouping) -> Floats:
@@ -52,7 +52,7 @@ class Inferences:
 class Labels:
     def __init__(self) -> None:
         self._counts, self._errors = Rows(2), Rows(4)
-        self.classes = NamedTables(3)
+        self.classes = Tables(3)
         """How often each was predicted, was true, and was both."""
         self.starts: list[int] = []
         """For each table of `classes`: that of the window of the inferences."""
@@ -60,7 +60,7 @@ class Labels:
     def add(self, owner: int, summary: LabelSummary) -> None:
         self._counts.add(owner, summary.count, summary.delay)
         if classes := summary.classes:
-            self.classes.add_named(owner, classes.names, classes.predicted, classes.actual, classes.hits)
+            self.classes.add(owner, classes.predicted + classes.actual + classes.hits, classes.names)
             self.starts.append(int(summary.start.timestamp()))
         if summary.absolute_error is not None:
             others = (nan if each is None else each for each in (summary.squared_error, summary.signed_error))
