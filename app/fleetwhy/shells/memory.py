@@ -13,7 +13,7 @@ def free_arrays_at_once() -> None:
     """glibc keeps freed arrays of up to 32 MB, for each thread. With 10,000 devices that was a seventh of the peak."""
     if _glibc:
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        _glibc.mallopt(mmap_threshold, 1 << 20)
+        _glibc.mallopt(mmap_threshold, 4 << 20)  # a batch's texts and arrays are smaller, and need no fresh pages
         _glibc.mallopt(trim_threshold, 16 << 20)  # or small ones would be given back and faulted in at each step
         _glibc.mallopt(arena_max, 1)  # `malloc_trim` does not reach the top of any other
 

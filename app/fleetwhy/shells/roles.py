@@ -70,6 +70,7 @@ class Role:
 def monitor(parts: Parts) -> Role:
     from fleetwhy_monitor.live.fleet_step import FleetStep
     from fleetwhy_monitor.live.intake import Intake
+    from fleetwhy_monitor.live.packing import Packed, packed
 
     intake = Following(parts.project, Intake)
 
@@ -79,11 +80,11 @@ def monitor(parts: Parts) -> Role:
         def is_new(self, connection: Connection, records: Sequence[Record]) -> Sequence[bool]:
             return [True] * len(records)  # the intake knows a repeated event by its id
 
-        def decode(self, value: bytes) -> wire.AnyEvent:
-            return read(value)
+        def decode(self, value: bytes) -> Packed:
+            return packed(read(value))
 
-        def handle(self, connection: Connection, messages: Sequence[wire.AnyEvent]) -> dict[int, str]:
-            return intake(connection).handle(connection, messages, parts.clock())
+        def handle(self, connection: Connection, messages: Sequence[Packed]) -> dict[int, str]:
+            return intake(connection).store(connection, messages, parts.clock())
 
     lead = Lead(partial(FollowingStep, parts.project, FleetStep), parts.database, parts.broker, parts.clock)
     return Role(EVENTS, Events, "fleetwhy.incidents", lead)

@@ -18,9 +18,9 @@ from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Inbox
 
 BATCH = 1000
-"""Events in one transaction. More of an agent's windows would set off the garbage collector, to no purpose."""
+"""Events in one transaction. The text that stores so many of an agent's windows has under 4 MB."""
 _FETCHED, _WITHIN = 2000, 0.1
-_BUNDLES, _QUEUED = 32, 4
+_BUNDLES, _QUEUED = 16, 4
 """How many are taken at once, and how many more may wait. Each has up to a megabyte."""
 _LOOK_EVERY = 2
 _USUAL_REBALANCE, _LONGEST_REBALANCE = 30, 120

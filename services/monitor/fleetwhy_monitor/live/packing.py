@@ -17,7 +17,7 @@ class PackedWindow(NamedTuple):
 
 
 Packed = PackedWindow | wire.AnyEvent
-"""No event of a window."""
+"""Events of other kinds stay as they are."""
 
 
 def packed(event: wire.AnyEvent) -> Packed:
