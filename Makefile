@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# An editable install compiles only the libraries. Where Python may write no bytecode, each command would compile the rest.
+COMPILE := $(BIN)/python -m compileall -q app edge-agent runtime schemas services
 
 .PHONY: demo stack test lint lock schemas dashboards bench
 
@@ -41,8 +43,10 @@ $(BIN)/uv:
 
 .venv/.run: pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/.dev: pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock --editable '.[dev]'
+	$(COMPILE)
 	touch $@
