@@ -152,17 +152,19 @@ class _Batch:
         put(self._connection, tables.devices, list(self._devices.values()))
 
     def _window(self, window: PackedWindow) -> None:
-        start, key = window.row["start"], window.row["id"]
+        row = window.row
+        start, key = row["start"], row["id"]
         if window.is_recorded:
             self._require_past(start)
         self._device(window.device)
         if not window.metrics.keys() <= self._columns.keys():
             self._announce(dict.fromkeys(window.metrics))
         is_history = key == wire.RECORDED and self._time is not None and start < self._time.origin
-        row = window.row | {"late": start < self._judged_until and not is_history}
+        if start < self._judged_until and not is_history:
+            row = row | {"late": True}
+            if row["summaries"]:
+                self._late.append((row, window.metrics))
         self._windows.setdefault((start, window.device, key), row)
-        if row["late"] and row["summaries"]:
-            self._late.append((row, window.metrics))
 
     def _new_windows(self) -> list[Row]:
         c, starts = tables.windows.c, {start for start, _, _ in self._windows}
@@ -183,7 +185,7 @@ class _Batch:
                 if heartbeat:  # what someone else says of a device tells nothing of how far it has got
                     live[name].append((start, seconds))
             elif device["heard_at"] is None and start + seconds > (device["reached"] or 0):
-                device.update(reached=start + seconds, seconds=seconds)
+                device["reached"], device["seconds"] = start + seconds, seconds
         for name, windows in live.items():
             device, (first, _), (last, seconds) = self._devices[name], min(windows), max(windows)
             if device["heard_at"] is None:

@@ -1,6 +1,7 @@
 """Events in the form in which they are stored. A parsed window takes five times the memory of its row."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -8,12 +9,13 @@ from fleetwhy_monitor.live.summaries import as_text
 from fleetwhy_schemas import wire
 
 
-class PackedWindow(NamedTuple):
+@dataclass(slots=True)
+class PackedWindow:
     device: str
     is_recorded: bool
     metrics: dict[str, float]
     row: dict[str, Any]
-    """Of `windows`, without `late`."""
+    """Of `windows`, as if it were on time."""
 
 
 Packed = PackedWindow | wire.AnyEvent
@@ -31,6 +33,7 @@ def packed(event: wire.AnyEvent) -> Packed:
         "seconds": window.seconds,
         "metrics": to_json(window.metrics).decode(),
         "heartbeat": window.heartbeat,
+        "late": False,
         "label_delay": window.label_delay,
         "remarks": to_json(window.remarks).decode() if window.remarks else None,
         "summaries": as_text(window) if window.inference or window.labels else None,
