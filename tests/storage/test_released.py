@@ -99,8 +99,9 @@ def test_a_spool_of_format_1_keeps_all_its_predictions_through_an_upgrade_that_f
     assert found == stored != {}
 
 
-def test_a_spool_of_format_1_is_sent_whole_and_its_predictions_still_take_labels(tmp_path):
-    clock, spool = Clock(), unpack("spool-1", tmp_path / "spool.db")
+@pytest.mark.parametrize("name", ["spool-1", "spool-2"])
+def test_a_spool_of_each_format_is_sent_whole_and_its_predictions_still_take_labels(tmp_path, name):
+    clock, spool = Clock(), unpack(name, tmp_path / "spool.db")
     clock.now += 600
     with Receiver() as server:
         with Agent("ipc-1", server.url, spool, clock=clock, background=False, strict=True) as agent:
