@@ -1,9 +1,11 @@
 """Who may ask what."""
 
 import json
+import shlex
 import shutil
 import ssl
 import subprocess
+import sys
 
 import pytest
 
@@ -45,6 +47,17 @@ def test_a_token_is_stored_hashed_and_can_be_revoked_while_the_server_runs(serve
     stored = b"".join(path.read_bytes() for path in (tmp_path / "data").glob("*.db*"))
     assert b"viewer" in stored
     assert viewer["Authorization"].split()[1].encode() not in stored
+
+
+def test_the_command_that_the_server_offers_makes_a_token(tmp_path, capsys):
+    command = ["fleetwhy", "serve", "--data", tmp_path / "my data", "--port", "0", "--allow-host", "plant.example"]
+    with subprocess.Popen([sys.executable, "-m", *command], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            offer = next(line for line in process.stdout if "token" in line)
+        finally:
+            process.terminate()
+    assert main(shlex.split(offer.partition(": fleetwhy ")[2])) == 0
+    assert capsys.readouterr().out.startswith("fwt_")
 
 
 def test_a_foreign_host_or_origin_is_refused(serve):

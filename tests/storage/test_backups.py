@@ -1,3 +1,4 @@
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -92,6 +93,13 @@ def test_a_backup_leaves_an_earlier_releases_database_as_it_is_and_restores(tmp_
     assert run("restore", tmp_path / "copy #1?.db", tmp_path / "new") == 0
     columns, stored = rows(path)
     assert rows(tmp_path / "new" / "fleetwhy.db", columns)[1] == stored
+
+
+def test_a_restore_accounts_for_the_rows_that_it_leaves_out(secrets, tmp_path, capsys):
+    assert run("backup", tmp_path / "later.db", tmp_path / "data") == 0
+    assert run("restore", tmp_path / "later.db", tmp_path / "new") == 0
+    written, restored, left_out = map(int, re.findall(r"(\d+) (?:row|session)", capsys.readouterr().out))
+    assert (written - restored, left_out) == (1, 1)
 
 
 def test_neither_command_replaces_anything(shell, tmp_path, capsys):

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlalchemy import func, select
 from sqlalchemy.exc import DatabaseError
 
 from fleetwhy.commands.databases import existing, open_database, open_services
@@ -19,6 +20,7 @@ from fleetwhy_runtime.store.copying import copy_database
 from fleetwhy_runtime.store.database import FILE_NAME, make_folder, open_folder
 from fleetwhy_runtime.store.layout import all_tables
 from fleetwhy_runtime.store.rollouts import hold_for_a_person
+from fleetwhy_runtime.store.sessions import sessions
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.errors import InputError
 
@@ -67,6 +69,7 @@ def restore(file: Path, data: Path | None) -> None:
             with open_folder(Path(folder)) as source, open_database(data) as target:
                 with source.writing() as connection:
                     held = hold_for_a_person(connection, datetime.now(UTC))
+                    signed_in = connection.scalar(select(func.count()).select_from(sessions))
                     tokens.after_restore(connection, revocations)
                     doubtful = tokens.held(connection)
                 rows = copy_database(source, target)
@@ -75,6 +78,8 @@ def restore(file: Path, data: Path | None) -> None:
         except InputError as error:
             raise InputError(str(error).replace(str(Path(folder, FILE_NAME)), str(file))) from None
     print(f"Restored {wording.count(rows, 'row')}.")
+    if signed_in:
+        print(f"Left out {wording.count(signed_in, 'session')}, so people have to sign in again.")
     if revocations:
         print(f"Tokens that were revoked in {origin!r} stay revoked.")
     if doubtful:

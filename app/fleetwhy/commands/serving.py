@@ -1,6 +1,7 @@
 """`fleetwhy serve`, `fleetwhy run` and `fleetwhy test-notification`."""
 
 import logging
+import shlex
 import sys
 from pathlib import Path
 
@@ -32,7 +33,8 @@ def serve(
         with running(settings, data, address) as url:
             print(f"Serving on {url}", flush=True)
             if address.needs_tokens:
-                print(f"Each request needs a token. Make one with: fleetwhy token create --data {data}", flush=True)
+                command = f"fleetwhy token create NAME --role viewer --data {shlex.quote(str(data))}"
+                print(f"Each request needs a token. Make one with: {command}", flush=True)
             if not address.is_loopback and not tls_cert:
                 print("Without --tls-cert, tokens and data cross the network unencrypted.", file=sys.stderr)
             keep_tidy(stopped)
