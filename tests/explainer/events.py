@@ -7,6 +7,7 @@ import numpy as np
 from fleetwhy_explainer import Explainer
 from fleetwhy_schemas.batch import Windows
 from fleetwhy_schemas.diagnosis import CausalFactor, Diagnosis
+from fleetwhy_schemas.fleet import Verdict
 from fleetwhy_schemas.incident import Incident, RecentChange, Recurrence, Symptom
 from fleetwhy_schemas.plan import Action, NoAction, Plan, Range
 from fleetwhy_schemas.project import Project
@@ -39,7 +40,7 @@ def symptom(metric="recall", **fields):
     return Symptom(**{"metric": metric, "worse": True} | values | fields)
 
 
-def plan(cause="dim lamp", actions=(REPAIR,), cost=None, closed_as=None, **fields):
+def plan(cause="dim lamp", actions=(REPAIR,), cost=None, closed_as=None, confidence=0.86, **fields):
     devices = fields.get("devices", DEVICES[:2])
     change = RecentChange(time=START - HOUR, component="os", old="12.0", new="12.4", devices=devices, healthy_devices=1)
     lux = symptom("lux", observed=610, expected=1000, low=960, high=1040, shift=-19.5, worse=False, objective=None)
@@ -59,7 +60,7 @@ def plan(cause="dim lamp", actions=(REPAIR,), cost=None, closed_as=None, **field
         "active_hours": 1,
     }
     factors = [
-        CausalFactor(cause=cause or "", confidence=0.86, source="cases", evidence=(f"Like 3 cases of {cause}.",))
+        CausalFactor(cause=cause or "", confidence=confidence, source="cases", evidence=(f"Like 3 cases of {cause}.",))
     ]
     unknown = CausalFactor(cause="unknown", confidence=0.14 if cause else 1, source="unknown")
     diagnosis = Diagnosis(
@@ -71,6 +72,11 @@ def plan(cause="dim lamp", actions=(REPAIR,), cost=None, closed_as=None, **field
     method = "Ranked by past outcomes." if actions else "There is no past case."
     loss = NoAction(cost_per_hour=cost, cost_so_far=cost)
     return Plan(diagnosis=diagnosis, actions=actions, no_action=loss, method=method)
+
+
+def with_verdict(plan, time=PAGE):
+    verdict = Verdict(incident=plan.diagnosis.incident.id, by="ada", time=time)
+    return plan.model_copy(update={"diagnosis": plan.diagnosis.model_copy(update={"verdict": verdict})})
 
 
 def report(*plans, project=PROJECT, notices=()):

@@ -20,7 +20,7 @@ def test_the_chain_gives_absolute_values_in_plant_time():
     assert "08:00 CEST the change os 12.0 → 12.4 reached all of them, and 1 other device" in links["context"].text
     assert "09:00 CEST, recall fell to 0.81 (normal 0.95)" in links["symptom"].text
     assert "“dim lamp” (86%)" in links["causal_factors"].text
-    assert "630 EUR (400–950) and 18 min (11–28) of downtime" in links["responsive_action"].text
+    assert "630 EUR (400–950) in all, and 18 min (11–28) of downtime" in links["responsive_action"].text
     assert "about 0.95 (meeting the objective of 0.9)" in links["projected_objectives"].text
     assert "1,680 EUR" in links["projected_objectives"].text
 

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -6,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetwhy_explainer import Report
-from tests.explainer.events import HOUR, PAGE, PATTERN, SILENCE, plan, report, symptom
+from fleetwhy_explainer.pages import render_report
+from tests.explainer.events import HOUR, PAGE, PATTERN, PROJECT, SILENCE, plan, report, symptom, windows, with_verdict
 
 REVISIONS = [plan(f"cause {n}", as_of=PAGE + n * HOUR) for n in (0, 2, 4, 5, 9)]
 
@@ -67,6 +69,22 @@ def test_the_timeline_tells_what_happened_and_what_became_known_in_order():
     ).incidents
     kinds = ["change", "started", "paged", "diagnosed", "joined", "diagnosed", "ended", "closed"]
     assert [moment.kind for moment in incident.timeline] == kinds
+
+
+def test_a_named_cause_is_on_the_timeline_when_it_was_named_and_does_not_read_as_the_end():
+    named = with_verdict(plan(closed_as="dim lamp"), PAGE + HOUR / 2)
+    last = report(plan(), named).incidents[0].timeline[-1]
+    assert (last.time, last.text) == (PAGE + HOUR / 2, "ada named the cause: “dim lamp”")
+    assert "<b>Cause</b> ada named" in render_report(report(named), PROJECT, windows())
+
+
+def test_the_page_lists_only_those_changes_of_the_ranking_that_show():
+    def listed(*confidences):
+        plans = [plan(as_of=PAGE + n * HOUR, confidence=each) for n, each in enumerate(confidences)]
+        return re.findall(r"(\d\d):00 CEST: dim lamp \((\d+)%\)", render_report(report(*plans), PROJECT, windows()))
+
+    assert listed(0.861, 0.862) == []
+    assert listed(0.861, 0.862, 0.7, 0.701, 0.86) == [("10", "86"), ("12", "70"), ("14", "86")]
 
 
 def test_the_stage_loads_without_the_libraries_of_the_pages():

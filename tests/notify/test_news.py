@@ -23,7 +23,8 @@ def test_a_notification_says_what_where_since_when_why_and_what_to_do(new_desk, 
         "Where: cam-1 and cam-2",
         "Since: Tue 2026-10-20 09:00 CEST",
         "Cause: dim lamp (86%), or unknown (14%)",
-        "Action: replace lamp (80% chance of a fix); 630 EUR (400–950) and 18 min (11–28) of downtime per device",
+        "Action: replace lamp (80% chance of a fix); "
+        "630 EUR (400–950) in all, and 18 min (11–28) of downtime per device",
         "Loss: 120 EUR an hour",
         f"{PUBLIC_URL}/incidents/a1",
     ]

@@ -19,6 +19,7 @@ def verdict(diagnosis: Diagnosis, before: Diagnosis | None) -> list[Moment]:
         news.append(Moment(time=time, kind="diagnosed", text=text))
     closed = diagnosis.closed_as, diagnosis.verdict
     if diagnosis.closed_as and (before is None or (before.closed_as, before.verdict) != closed):
+        time = diagnosis.verdict.time if diagnosis.verdict else time
         news.append(Moment(time=time, kind="closed", text=_closed(diagnosis)))
     return news
 

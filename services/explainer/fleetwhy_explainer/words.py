@@ -5,13 +5,14 @@ The wording that all stages share is exported from here too, so that templates n
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import groupby
 from zoneinfo import ZoneInfo
 
 from fleetwhy_schemas.diagnosis import CausalFactor
 from fleetwhy_schemas.incident import WEEKDAYS, Incident, Recurrence, Symptom
 from fleetwhy_schemas.plan import Action, Range
 from fleetwhy_schemas.project import Project
-from fleetwhy_schemas.report import IncidentSummary
+from fleetwhy_schemas.report import CauseRanking, IncidentSummary
 from fleetwhy_schemas.wording import amount as amount
 from fleetwhy_schemas.wording import change as change
 from fleetwhy_schemas.wording import count as count
@@ -46,10 +47,19 @@ class Words:
 
     def price(self, action: Action) -> str:
         """Empty where no case gives a figure."""
-        figures = [self.cost(action.cost)] if action.cost else []
+        figures = [f"{self.cost(action.cost)} in all"] if action.cost else []
         if action.downtime_minutes:
             figures.append(f"{minutes(action.downtime_minutes)} of downtime per device")
-        return listing(figures)
+        return ", and ".join(figures)
+
+
+def ranking_changes(rankings: Sequence[CauseRanking]) -> list[tuple[datetime, str]]:
+    """Since when the first three causal factors have stood so. A change too small to show is none."""
+
+    def leaders(ranking: CauseRanking) -> str:
+        return ", ".join(f"{cause} ({percent(confidence)})" for cause, confidence in ranking.confidences[:3])
+
+    return [(next(alike).time, text) for text, alike in groupby(rankings, leaders)]
 
 
 def with_range(figure: Range, unit: str) -> str:
