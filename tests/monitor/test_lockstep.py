@@ -34,3 +34,10 @@ def test_their_fault_pages_once():
     [incident] = plant.incidents()
     assert incident.devices == plant.names[:EACH]
     assert incident.opened_at <= at(15, 4)
+
+
+def test_counts_that_mostly_stay_the_same_are_not_in_lockstep():
+    plant = Plant(days=11, seed=4, devices=LINES * EACH)
+    errors = np.where(plant.during(at(10, 5)), 0.7, 0.2)[:, None]
+    plant.values[..., 0] = 100 - plant.rng.poisson(errors, plant.present.shape)
+    assert any(at(10, 5) < incident.opened_at <= at(10, 6) for incident in plant.incidents())

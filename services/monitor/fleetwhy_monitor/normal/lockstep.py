@@ -7,6 +7,8 @@ from fleetwhy_monitor.arrays import Floats, Ints, ratio, widen
 LEVELS = 4
 """Steps are taken between blocks of 1, 2, 4 and 8 windows."""
 _KEPT = 64
+_TIE = 0.1
+"""A smaller step goes no way. Where a count stays the same, only its normal has moved, and all devices share that."""
 _CLEAR, _CAUTION = 3, 1
 """In standard errors: by how much a group must differ from its kind, and how much is then added."""
 
@@ -27,9 +29,9 @@ class Lockstep:
     def note(self, level: int, scores: Floats) -> None:
         """By device, block and metric, with 0 for a gap. Idle hours leave the older steps in place."""
         first, second = scores[:, :-1:2].swapaxes(1, 2), scores[:, 1::2].swapaxes(1, 2)
-        ways, ring = np.sign(second - first) * (first * second != 0), self._ways[:, level]
-        places = (self._steps[level] + np.arange(ways.shape[2])) % _KEPT
-        ring[..., places] = np.where(ways, ways, ring[..., places])
+        steps, ring = second - first, self._ways[:, level]
+        places = (self._steps[level] + np.arange(steps.shape[2])) % _KEPT
+        ring[..., places] = np.where(first * second, np.sign(steps) * (np.abs(steps) > _TIE), ring[..., places])
         self._steps[level] += len(places)
 
     def raised(self, usual: Floats, members: Ints) -> Floats:
