@@ -3,6 +3,7 @@
 import json
 import lzma
 import sqlite3
+from array import array
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 from fleetwhy.shells.server import Address, running
 from fleetwhy_edge import Agent
+from fleetwhy_edge.awaited import Awaited
 from fleetwhy_edge.delivery import predictions
 from fleetwhy_edge.delivery.database import connect
 from fleetwhy_explainer.live.explanations import Explanations
@@ -19,7 +21,7 @@ from fleetwhy_runtime.store.database import FILE_NAME, open_folder
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.rollouts import rollouts_of
 from fleetwhy_schemas.project import Project
-from tests.agent.support import Clock, Receiver, full
+from tests.agent.support import Clock, Receiver, output_of
 from tests.server.support import HOUR, PROJECT, Shell
 
 RELEASED = Path(__file__).with_name("released")
@@ -85,18 +87,38 @@ def test_a_database_of_revision_0009_opens_whole_with_its_rollout_models_and_job
         assert {route: cut_to(client.get(route).json(), answer) for route, answer in then.items()} == then
 
 
-def test_a_spool_of_format_1_keeps_all_its_predictions_through_an_upgrade_that_fails_once(tmp_path, monkeypatch):
-    path, found = unpack("spool-1", tmp_path / "spool.db"), {}
-    with closing(sqlite3.connect(path)) as connection:
-        stored = {key: (time, answer) for _, key, time, answer in connection.execute("SELECT * FROM predictions")}
-    with monkeypatch.context() as patched:
-        patched.setattr(predictions, "save", full)
-        with pytest.raises(sqlite3.Error, match="full"):
-            connect(path)
-    connect(path).close()
+def with_many_ids(path):
+    with closing(sqlite3.connect(unpack("spool-1", path))) as connection, connection:
+        rows = ((f"part-{number}", number) for number in range(20_000))
+        connection.executemany("INSERT INTO predictions VALUES (NULL, ?, ?, 'OK')", rows)
+    return path
+
+
+NEARLY_FULL = """
+import resource
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
+with Agent("ipc-1", url, spool, **simulated) as agent:
+    agent.label("OK", "p1")
+"""
+
+
+def test_a_spool_of_format_1_is_sent_and_takes_labels_also_on_a_nearly_full_disk(tmp_path):
+    with Receiver() as server:
+        output_of(NEARLY_FULL, server.url, with_many_ids(tmp_path / "spool.db"))
+        server.shutdown()
+    assert server.rows == 6
+    assert [label.count for each in server.windows for label in each.labels] == [1]
+
+
+def test_the_ids_of_format_1_take_one_label_each_and_give_way_to_newer_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(predictions, "MOST_PREDICTIONS", 4)
+    path, wanted = with_many_ids(tmp_path / "spool.db"), {f"part-{number}" for number in range(19_990, 20_000)}
+    with closing(connect(path)) as connection, connection:
+        predictions.save(connection, Awaited(["part-19999", "new"], array("d", [1, 2]), ["NOK", "NOK"]))
     with closing(connect(path)) as connection:
-        predictions.Finder(connection).take(stored.keys(), found)
-    assert found == stored != {}
+        predictions.Finder(connection).take(wanted, first := {})
+        predictions.Finder(connection).take(wanted, second := {})
+    assert (first, second) == ({"part-19998": (19_998, "OK"), "part-19999": (1, "NOK")}, {})
 
 
 @pytest.mark.parametrize("name", ["spool-1", "spool-2"])

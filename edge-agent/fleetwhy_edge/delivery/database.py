@@ -2,10 +2,8 @@
 
 import os
 import sqlite3
-from array import array
 from pathlib import Path
 
-from fleetwhy_edge.awaited import Awaited
 from fleetwhy_edge.delivery import predictions
 from fleetwhy_schemas.errors import InputError
 
@@ -69,17 +67,4 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.executescript("BEGIN EXCLUSIVE; COMMIT;" if tables else _TABLES)
     connection.execute(_SAMPLES)
     if tables and version == 1:
-        _upgrade(connection)
-
-
-def _upgrade(connection: sqlite3.Connection) -> None:
-    """Format 1 had a row for each prediction."""
-    with connection:
-        connection.execute("BEGIN")
-        connection.execute(predictions.TABLE)
-        rows = connection.execute("SELECT id, time, answer FROM predictions ORDER BY seq")
-        while some := rows.fetchmany(10_000):
-            ids, times, answers = zip(*some, strict=True)
-            predictions.save(connection, Awaited([*ids], array("d", times), [*answers]))
-        connection.execute("DROP TABLE predictions")
-        connection.execute(f"PRAGMA user_version = {FORMAT}")
+        connection.executescript(f"BEGIN; {predictions.TABLE}; PRAGMA user_version = {FORMAT}; COMMIT;")

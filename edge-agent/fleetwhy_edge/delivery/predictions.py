@@ -1,4 +1,7 @@
-"""The spool's predictions, in blocks. An index on disk would have each random id write a page of its own."""
+"""The spool's predictions, in blocks. An index on disk would have each random id write a page of its own.
+
+Format 1 had a row for each. Those stay until they are labelled or too old, since moving them takes room on the disk.
+"""
 
 import sqlite3
 from array import array
@@ -20,6 +23,9 @@ _HOLDING = """
 SELECT * FROM awaited WHERE first IN (SELECT (SELECT max(first) FROM awaited WHERE first <= value) FROM json_each(?))
 ORDER BY first
 """
+_HAS_ROWS = "SELECT 1 FROM sqlite_master WHERE name = 'predictions'"
+_OLD_ROWS = "predictions WHERE seq <= (SELECT max(seq) FROM predictions) - ?"
+_WANTED_ROWS = "predictions WHERE id IN (SELECT value FROM json_each(?))"
 
 
 def save(connection: sqlite3.Connection, new: Awaited) -> None:
@@ -28,7 +34,10 @@ def save(connection: sqlite3.Connection, new: Awaited) -> None:
         blocks = ((first + row, new[row : row + _BLOCK]) for row in range(0, len(new), _BLOCK))
         rows = ((at, to_json(each.ids), each.times, to_json(each.answers)) for at, each in blocks)
         connection.executemany("INSERT INTO awaited VALUES (?, ?, ?, ?)", rows)
-        connection.execute("DELETE FROM awaited WHERE first <= ?", [first + len(new) - MOST_PREDICTIONS - _BLOCK])
+        room = MOST_PREDICTIONS - first - len(new)
+        connection.execute("DELETE FROM awaited WHERE first <= ?", [-room - _BLOCK])
+        if connection.execute(_HAS_ROWS).fetchone():
+            connection.execute(f"DELETE FROM {_OLD_ROWS}", [room])
 
 
 class Finder:
@@ -51,6 +60,11 @@ class Finder:
                 left.append((to_json(block.ids), first))
                 self._hashes[first - self._first :][: len(block)] = _hashed(block.ids)
         with self._connection as connection:
+            if connection.execute(_HAS_ROWS).fetchone():
+                keys = [to_json(list(wanted)).decode()]
+                for key, time, answer in connection.execute(f"SELECT id, time, answer FROM {_WANTED_ROWS}", keys):
+                    found.setdefault(key, (time, answer))
+                connection.execute(f"DELETE FROM {_WANTED_ROWS}", keys)
             connection.executemany("UPDATE awaited SET ids = ? WHERE first = ?", left)
 
     def _catch_up(self) -> None:
