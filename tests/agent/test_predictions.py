@@ -69,3 +69,14 @@ def test_odd_ids_and_missing_amounts_are_saved_beside_the_others(start, server):
     with start(fewest_rows=1) as agent:
         agent.label([0.1, 3e38, 1.0], ids)
     assert (server.metrics()["labelled"], server.metrics()["mae"], agent.problems) == ([2], [0], {"labels": 1})
+
+
+def test_ids_that_have_their_labels_are_not_read_again(tmp_path, monkeypatch):
+    """They all become empty, so the rare id with the hash of that would read the whole spool."""
+    monkeypatch.setattr(predictions, "_HASHES", 2)
+    with closing(connect(tmp_path / "spool.db")) as connection:
+        save(connection, Awaited(["a"], array("d", [0]), ["OK"]))
+        (finder := Finder(connection)).take({"a"}, {})
+        with patch.object(Awaited, "take", return_value={}) as take:
+            finder.take(set(map(str, range(100))), {})
+    assert not take.called

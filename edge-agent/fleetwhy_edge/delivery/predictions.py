@@ -78,4 +78,5 @@ class Finder:
 
 
 def _hashed(ids: Iterable[str]) -> NDArray[np.int32]:
-    return np.fromiter((hash(key) % _HASHES for key in ids), np.int32)
+    """Only the empty id gets 0, since most rows may have that one."""
+    return np.fromiter((hash(key) % (_HASHES - 1) + 1 if key else 0 for key in ids), np.int32)
