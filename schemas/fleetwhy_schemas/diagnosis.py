@@ -48,6 +48,12 @@ class CausalFactor(Event):
     no_action_cost: float | None = None
     """What 24 more hours of the symptoms cost if this is the cause. None where nothing is priced."""
 
+    def as_cause(self, incident: Incident) -> str:
+        """What a case calls it. A change goes by its kind or its component, since the next will have other versions."""
+        if self.source == "change" and self.change is not None:
+            return self.kind or f"change of {incident.changes[self.change].component}"
+        return self.cause
+
 
 class Diagnosis(Event):
     incident: Incident

@@ -124,12 +124,6 @@ class ExplainedIncident(Incident):
         shift = _SILENCE_SHIFT if self.shape == "silence" else max(shifts, default=1.0)
         return len(self.devices) * self.active_hours * shift
 
-    def as_cause(self, factor: CausalFactor) -> str:
-        """What a case calls it. A change goes by its kind or its component, since the next will have other versions."""
-        if factor.source == "change" and factor.change is not None:
-            return factor.kind or f"change of {self.changes[factor.change].component}"
-        return factor.cause
-
     def summary(self) -> IncidentSummary:
         best, named = self.causal_factors[0], FALSE_ALARM if self.false_alarm else self.closed_as
         return IncidentSummary(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from fleetwhy_explainer import words
 from fleetwhy_explainer.chain import STEP_NAMES
 from fleetwhy_schemas.plan import Action, NoAction, Projected, Projection, Range
-from tests.explainer.events import PAGE, PATTERN, PROJECT, SILENCE, plan, report, symptom
+from tests.explainer.events import PAGE, PATTERN, PROJECT, REPAIR, SILENCE, plan, report, symptom, with_verdict
 
 
 def chain(**fields):
@@ -35,6 +35,13 @@ def test_links_without_support_say_so_and_give_no_figure():
 def test_an_action_without_history_gets_no_figure():
     text = chain(actions=(Action(action="undo it", confidence=None),))["responsive_action"].text
     assert text == "Try “undo it” first. No case says what it costs."
+
+
+@pytest.mark.parametrize(("named", "opening"), [("dim lamp", "Try"), ("worn belt", "No repair is known to fix “worn")])
+def test_repairs_for_another_cause_than_the_named_one_say_so(named, opening):
+    actions = (REPAIR.model_copy(update={"addresses": ("dim lamp",)}),)
+    [incident] = report(with_verdict(plan(actions=actions, closed_as=named))).incidents
+    assert next(link.text for link in incident.chain if link.step == "responsive_action").startswith(opening)
 
 
 def test_a_long_shot_is_not_recommended():

@@ -45,6 +45,8 @@ def test_a_cause_is_named_corrected_and_confirmed_on_a_running_server(site, monk
     headers = {"Authorization": f"Bearer {keys['approver']}"}
     assert http.post(f"/api/v1/incidents/{first}/cause", json={"caus": "x"}, headers=headers).status_code == 422
 
+    assert name(first, "dirty lens") == 0
+    assert once(first, lambda own: own.closed_as == "dirty lens").actions[0].action == "clean the lens"
     for cause in ("worn belt", "<b>jam</b>", "worn belt"):
         assert name(first, cause) == 0
         once(first, lambda own, cause=cause: own.closed_as == cause)

@@ -81,7 +81,7 @@ class Actions:
         record, project = self._record, self.project
         with record.without(diagnosis.own_cases):
             stakes = doing_nothing(diagnosis.incident, project, record.usual_wait)
-            repairs, futile = self._repairs(diagnosis)
+            repairs, futile = self._repairs(self._options.as_named(diagnosis))
             actions, stakes = repriced(repairs, stakes, project.downtime_cost_per_hour)
             aside = f" Simulated, with little gain: {w.listing(futile)}." if futile else ""
             return Plan(

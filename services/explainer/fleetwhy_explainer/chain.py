@@ -148,6 +148,7 @@ def _responsive_action(plan: Plan, words: Words) -> Link:
         advice = f"Doing nothing is cheaper than any known repair. The best is “{best.action}”"
     return _link(
         "responsive_action",
+        _unanswered(plan),
         advice + w.chance(best),
         _price(best, words) or "No case says what it costs",
         assumptions(best),
@@ -155,6 +156,13 @@ def _responsive_action(plan: Plan, words: Words) -> Link:
         *(f"Next best is “{action.action}”{w.chance(action)}" for action in rest[:1]),
         known=not is_doubtful,
     )
+
+
+def _unanswered(plan: Plan) -> str:
+    named = plan.diagnosis.closed_as if plan.diagnosis.verdict else None
+    if named in (None, UNKNOWN) or any(named in action.addresses for action in plan.actions):
+        return ""
+    return f"No repair is known to fix “{named}”, so these are for other causes"
 
 
 def _price(action: Action, words: Words) -> str:

@@ -76,7 +76,7 @@ def case_of(incident: ExplainedIncident, rollouts: Sequence[Rollout], judged_unt
 
 
 def _cause(incident: ExplainedIncident, addressed: set[str]) -> str:
-    causes = (incident.as_cause(each) for each in incident.causal_factors if each.cause in addressed - {UNKNOWN})
+    causes = (each.as_cause(incident) for each in incident.causal_factors if each.cause in addressed - {UNKNOWN})
     return next(causes, "")
 
 

@@ -47,7 +47,7 @@ class Diagnoses:
                 before = self._latest[incident.id]
                 # Causal factors point into the changes.
                 incident = incident.model_copy(update={"changes": before.incident.changes})
-                return self._revise(before, before.model_copy(update={"incident": incident}))
+                return [*self._revise(before, before.model_copy(update={"incident": incident}))]
             case Case():
                 return self._close(message)
         return []
@@ -74,7 +74,9 @@ class Diagnoses:
         cases = [self._history.cases[key] for key in dict.fromkeys([*before.own_cases, case.id])]
         own = closing(cases, before.incident)
         after = before.model_copy(update={"incident": _at(before.incident, case), **self._history.closure(own)})
-        return self._revise(before, after, step=1)
+        # A person's word changes the repairs, which a revision leaves as they are.
+        is_named = after.verdict != before.verdict
+        return [each.diagnosis if is_named else each for each in self._revise(before, after, step=1)]
 
     def _borne_on(self, case: Case) -> list[str]:
         """The open incidents for which a new ticket can matter, so that an import of old tickets stays quick."""
@@ -99,7 +101,7 @@ class Diagnoses:
         news = {"incident": _at(before.incident, case), "serial": before.serial + 1}
         return [self._stage.keep(after.model_copy(update=news))]
 
-    def _revise(self, before: Diagnosis, after: Diagnosis, step: int = 0) -> list[Message]:
+    def _revise(self, before: Diagnosis, after: Diagnosis, step: int = 0) -> list[Revision]:
         if after.incident.as_of < before.incident.as_of or after == before:
             return []
         return [Revision(diagnosis=self._stage.keep(after.model_copy(update={"serial": before.serial + step})))]

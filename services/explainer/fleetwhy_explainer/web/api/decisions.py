@@ -97,4 +97,4 @@ def _leading(incident: ExplainedIncident) -> str:
     best = incident.causal_factors[0]
     if best.cause == UNKNOWN:
         raise HTTPException(409, "the leading causal factor is unknown, so there is nothing to confirm; name a cause")
-    return incident.as_cause(best)
+    return best.as_cause(incident)
