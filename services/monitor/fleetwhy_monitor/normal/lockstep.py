@@ -45,5 +45,6 @@ class Lockstep:
         alike = np.minimum(ratio(power * (1 + _CAUTION * error) - alone, pairs, 0), 1)
         own = np.zeros_like(usual)
         own[:LEVELS] = np.sin(alike * (np.pi / 2)) * is_clear
-        raised: Floats = np.maximum(usual, np.maximum.accumulate(own))
+        np.maximum.accumulate(own, out=own)
+        raised: Floats = np.maximum(usual, own)
         return raised
