@@ -1,6 +1,7 @@
 """A cache of large state. Whatever is in one can be worked out again from the other tables."""
 
 import copyreg
+import gc
 import hashlib
 import io
 import logging
@@ -88,6 +89,7 @@ class Checkpoints:
         names = connection.scalars(select(c.name).where(self._is_own(), c.fingerprint == self._fingerprint(settings)))
         if not (in_order := sorted(names)):
             return None
+        gc.collect()  # The state that a failure has just cost is held by cycles, and there may be no room for both.
         parts = (connection.execute(select(c.state).filter_by(name=name)).scalar_one() for name in in_order)
         try:
             return _Unpickler(io.BufferedReader(_Unpacker(parts)), self._packages).load()
