@@ -1,5 +1,6 @@
 """What survives a restart, a rebuild and a new release."""
 
+import gc
 import itertools
 import json
 import pickle
@@ -134,6 +135,19 @@ def test_a_restart_resumes_from_the_checkpoint(shell, always_saving, monkeypatch
     shell.live(HOUR, drops=FAULT)
     assert [each.active_hours for each in shell.incidents] == [4]
     assert not caplog.records
+
+
+def test_services_that_start_again_do_not_hold_the_old_monitor_beside_the_new(shell, always_saving, monkeypatch):
+    watching, read = weakref.WeakSet(), Watch.read
+    monkeypatch.setattr(Watch, "read", lambda self, *more: watching.add(self) or read(self, *more))
+    shell.learn(days=2)
+    gc.disable()
+    try:
+        shell.restart()
+        shell.live(WINDOW)
+        assert len(watching) == 1
+    finally:
+        gc.enable()
 
 
 def test_a_rebuild_for_a_new_metric_measures_nothing_again_and_keeps_the_reference(shell, always_saving, monkeypatch):
