@@ -146,7 +146,7 @@ def _simulating(shell):
         while not done.is_set():
             with shell.database.writing() as connection:
                 connection.execute(update(simulations).values(data="{}"))
-            Simulator(Surroundings(shell.project, shell.database, lambda: shell.now, print, done)).turn()
+            Simulator(Surroundings(shell.project, shell.database, lambda: shell.now, done)).turn()
 
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(again_and_again)

@@ -43,7 +43,7 @@ def fleet_in(folder: Path, devices: int, weeks: int) -> Path:
 def serving(folder: Path) -> Iterator[httpx.Client]:
     project, address = load_project(folder / "project.yaml").project, Address(port=0)
     with open_folder(folder / "data") as database, listen(address) as listener:
-        roller = Roller(Surroundings(project, database, time.time, None, Event()))
+        roller = Roller(Surroundings(project, database, time.time, Event()))
         while roller.turn():
             pass
         site = Site(project, database, time.time, None, lambda: None, False, None)

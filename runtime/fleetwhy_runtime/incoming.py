@@ -60,6 +60,8 @@ def _storable(event: wire.AnyEvent) -> wire.AnyEvent:
     for name in (event.id, *_names(data)):
         if not 0 < len(name) <= wire.MAX_NAME_LENGTH or "\0" in name:
             raise ValueError(f"{quote(name)}: a name has 1 to {wire.MAX_NAME_LENGTH} characters, and no NUL")
+    if isinstance(data, Case) and data.verdict:
+        raise ValueError("'data.verdict': a verdict is no event; an approver gives it to /api/v1/incidents/ID/cause")
     return event
 
 

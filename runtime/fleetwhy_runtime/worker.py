@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Protocol
 
-from fleetwhy_runtime.incoming import read
 from fleetwhy_runtime.store.database import Database
-from fleetwhy_schemas import wire
-from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 
 
@@ -17,26 +14,10 @@ class Surroundings:
     project: Project
     database: Database
     clock: Callable[[], float]
-    send: Callable[[Sequence[wire.Data]], None]
-    """Hands events to the monitor, as a device would. It writes by itself, so call it outside a transaction."""
     stopped: Event
     """Set when the process is to end. A long turn returns then, and leaves its work to the next process."""
     post: Callable[[Sequence[tuple[str, str]]], None] = lambda _: None
     """Puts signed commands, each after its device, where agents on Kafka read them. Over HTTP they fetch their own."""
-
-
-def sending(accept: Callable[[Sequence[wire.AnyEvent]], dict[int, str]]) -> Callable[[Sequence[wire.Data]], None]:
-    """Hands facts to a shell's way of taking in events, as a device would. Raises InputError if one is refused."""
-
-    def send(facts: Sequence[wire.Data]) -> None:
-        try:
-            events = [read(wire.encode(each, "fleetwhy")) for each in facts]
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        if refused := accept(events):
-            raise InputError(next(iter(refused.values())))
-
-    return send
 
 
 class Worker(Protocol):

@@ -78,6 +78,8 @@ class Verdict(Event):
     time: Time
 
 
+VERDICT_CASE = "verdict-"
+"""With an incident's id after it, the id of the case that holds a person's word on it."""
 OUTCOME_CASE = "rollout-"
 """With an incident's id after it, the id of the case that holds the outcomes of its rollouts."""
 
@@ -92,4 +94,4 @@ class Case(Event):
     cause: str
     attempts: tuple[Attempt, ...] = ()
     verdict: Verdict | None = None
-    """Set where a person named the cause. `end` is then the fleet's time, from which it counts."""
+    """Set by fleetwhy alone, where a person named the cause. `end` is then the fleet's time, from which it counts."""

@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 
 from fleetwhy_explainer.web.api import report as report_route
+from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import Case, Verdict
 from fleetwhy_schemas.incident import Recurrence
 from fleetwhy_schemas.report import Report
 from tests.api.support import detail_of
@@ -117,3 +118,34 @@ def test_a_false_alarm_teaches_no_cause_and_takes_back_the_one_on_its_ticket(ope
     second, dismissed = plant.incidents
     assert (dismissed.false_alarm, dismissed.closed_as, dismissed.verdict) == (True, None, None)
     assert not [each for each in second.causal_factors if each.source == "cases" or each.cases]
+
+
+@pytest.fixture
+def judged(open_plant):
+    """With one incident, whose cause ada has named."""
+    plant = open_plant(project=support.PROJECT)
+    plant.learn()
+    plant.live(3 * support.HOUR, drops={"a": 12})
+    plant.post(f"incidents/{plant.incidents[0].id}/cause", plant.bearer("approver", "ada"), cause="dirty lens")
+    plant.work()
+    assert plant.incidents[0].verdict.by == "ada"
+    return plant
+
+
+def test_no_event_or_ticket_passes_for_a_verdict_or_an_outcome_or_replaces_one(judged):
+    [before] = judged.incidents
+    ticket = {"devices": ["a"], "start": before.started_at.isoformat(), "end": before.as_of.isoformat(), "cause": "x"}
+    word = Verdict(incident=before.id, by="bob", time=before.as_of)
+    own = [prefix + before.id for prefix in ("verdict-", "rollout-")]
+    forged = [*(Case(id=id, **ticket) for id in own), *(Case(id=id, verdict=word, **ticket) for id in (own[0], "T"))]
+    for source in ("mes", "fleetwhy", wire.RECORDED):
+        assert support.send(judged.http, {}, *forged, source=source).json()["stored"] == 0
+    for id in own:
+        assert "fleetwhy's own case" in detail_of(judged.post("tickets", id=id, **ticket), 422)
+    judged.work()
+    assert judged.incidents[0] == before
+
+
+@pytest.mark.parametrize("id", ["rollout-7", "verdict-202610200745"])
+def test_a_ticket_may_begin_like_an_own_case(judged, id):
+    assert judged.post("tickets", id=id, devices=["a"], start="2026-10-20T09:00", cause="belt").json() == {"stored": 1}

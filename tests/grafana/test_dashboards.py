@@ -57,7 +57,7 @@ def plant(postgres, new_database, tmp_path_factory):
         assert services.accept(batch) == {}
     while services.work():
         pass
-    rollups = Roller(Surroundings(export.project, database, time.time, None, Event()))
+    rollups = Roller(Surroundings(export.project, database, time.time, Event()))
     while rollups.turn():
         pass
     with database.writing() as connection:

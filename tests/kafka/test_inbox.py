@@ -17,6 +17,7 @@ from sqlalchemy import func, select
 
 from fleetwhy.cli import main
 from fleetwhy.shells import roles
+from fleetwhy_runtime.messages import decode
 from fleetwhy_runtime.outbox import publish
 from fleetwhy_runtime.shell import dead_letters
 from fleetwhy_runtime.shell.broker import EVENTS, Outgoing, client_options
@@ -24,10 +25,11 @@ from fleetwhy_runtime.shell.health import Health
 from fleetwhy_runtime.shell.inbox import Inbox
 from fleetwhy_runtime.shell.relay import Relayed, relay, send_again
 from fleetwhy_runtime.store import positions, tables
+from fleetwhy_runtime.store.cases import add_own_case
 from fleetwhy_runtime.store.postgres import prepare
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import Case, Verdict
 from tests.kafka.support import PAST
 from tests.server.support import DAY, HOUR, PROJECT, WINDOW, window
 
@@ -239,6 +241,28 @@ class Monitor:
                     self.inbox.take(waiting.pop(0)[1])
             while self.lead.turn():
                 pass
+
+
+def test_a_verdict_or_outcome_on_the_events_topic_is_a_dead_letter_and_fleetwhys_own_is_passed_on(fleet):
+    monitor = Monitor(fleet)
+    monitor.now += 8 * DAY
+    monitor.report("abcd", range(PAST, monitor.now, WINDOW))
+    monitor.live(HOUR)
+    with fleet.database.writing() as connection:
+        connection.execute(tables.incidents.insert().values(id="i", monitor_id="i", opened_at=0, ended_at=1, data=""))
+    ticket = Case(id="rollout-7", start=utc(PAST), devices=("a",), cause="belt")
+    own = ticket.model_copy(update={"id": "verdict-i", "verdict": Verdict(incident="i", by="ada", time=utc(PAST))})
+    forged = [own, *(ticket.model_copy(update={"id": id}) for id in ("verdict-i", "rollout-i"))]
+    end = fleet.broker.ends(EVENTS)[0]
+    fleet.broker.send(EVENTS, [Outgoing(wire.encode(each, "fleetwhy"), partition=0) for each in (*forged, ticket)])
+    monitor.inbox.take(records(fleet, EVENTS, 0, end))
+    assert len(dead_letters.waiting(fleet.broker)) == len(forged)
+    with fleet.database.writing() as connection:
+        add_own_case(connection, own)
+    monitor.live(WINDOW)
+    told = fleet.read(lambda connection: connection.scalars(select(tables.outbox.c.event)).all())
+    assert [decode(each) for each in told] == [ticket, own]
+    monitor.lead.close()
 
 
 def test_a_lagging_partition_is_no_dead_device_but_a_dead_device_still_pages(fleet):

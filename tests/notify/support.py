@@ -71,7 +71,7 @@ class Desk:
         self.notifier = self.replica()
 
     def replica(self, project=events.PROJECT):
-        return Notifier(Surroundings(project, self.database, lambda: self.now, None, threading.Event()))
+        return Notifier(Surroundings(project, self.database, lambda: self.now, threading.Event()))
 
     def explain(self, age=0, lag=0, ended=None, false_alarm=False, **fields):
         """An incident that opened `age` seconds ago, is known up to `lag` seconds ago, and ended `ended` ago."""

@@ -17,7 +17,7 @@ from fleetwhy_runtime.messages import decode
 from fleetwhy_runtime.outbox import take
 from fleetwhy_runtime.store.database import Database
 from fleetwhy_runtime.store.edits import Following
-from fleetwhy_runtime.worker import Surroundings, sending
+from fleetwhy_runtime.worker import Surroundings
 from fleetwhy_schemas.project import Project
 from fleetwhy_schemas.wire import AnyEvent
 
@@ -36,7 +36,7 @@ class Embedded:
         self._stopped = Event()
         self._is_new = True
         """New services read their state at once, so that the first page need not wait for that."""
-        self.workers = turns(Surroundings(project, database, clock, sending(self.accept), self._stopped))
+        self.workers = turns(Surroundings(project, database, clock, self._stopped))
         """By name, what gives each worker a turn."""
         self._start_services()
 

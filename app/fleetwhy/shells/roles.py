@@ -49,13 +49,10 @@ class Parts:
     clock: Callable[[], float] = time.time
 
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.project, self.database, self.clock, self._send, self.health.stopped, self._post)
+        return Surroundings(self.project, self.database, self.clock, self.health.stopped, self._post)
 
     def _post(self, commands: Sequence[tuple[str, str]]) -> None:
         self.broker.send(COMMANDS_TOPIC, [Outgoing(text.encode(), device.encode()) for device, text in commands])
-
-    def _send(self, events: Sequence[wire.Data]) -> None:
-        send_events(self.broker, [(each, wire.encode(each, "fleetwhy")) for each in events])
 
 
 @dataclass(frozen=True)

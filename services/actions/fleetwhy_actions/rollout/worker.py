@@ -13,6 +13,7 @@ from fleetwhy_actions.rollout.signing import Signer
 from fleetwhy_runtime.settings import RolloutSettings
 from fleetwhy_runtime.store import models, tables
 from fleetwhy_runtime.store import rollouts as store
+from fleetwhy_runtime.store.cases import add_own_case
 from fleetwhy_runtime.store.explained import explained_incident, latest_revision
 from fleetwhy_runtime.store.fleet import FleetTime, fleet_time
 from fleetwhy_runtime.worker import Surroundings
@@ -120,7 +121,8 @@ class Rollouts:
             return False
         case, now = case_of(incident, every, utc(time.judged_until)), utc(time.judged_until)
         if self._cases.get(rollout.id) != (said := (case.cause, incident.ended_at)):
-            self._around.send([case])
+            with self._database.writing() as connection:
+                add_own_case(connection, case)
             self._cases[rollout.id] = said
         if case.cause or now - (incident.ended_at or now) > _CAUSE_AWAITED:
             with self._database.writing() as connection:

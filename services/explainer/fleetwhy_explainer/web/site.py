@@ -13,9 +13,10 @@ from fleetwhy_explainer.live.reports import Reports
 from fleetwhy_explainer.operator.attributes import ChangeLog
 from fleetwhy_explainer.pages import templates
 from fleetwhy_explainer.web.rate import Allowances
+from fleetwhy_runtime.incoming import read
 from fleetwhy_runtime.store.database import Database
-from fleetwhy_runtime.worker import sending
 from fleetwhy_schemas import wire
+from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.project import Project
 
 _P = ParamSpec("_P")
@@ -40,7 +41,7 @@ class Site:
         self.reports, self.templates = Reports(self.project), templates(self.project)
         self.file = self.project
         """The project as its file has it. `project` follows the edits."""
-        self.changes, self.send = ChangeLog(), sending(self.accept)
+        self.changes = ChangeLog()
         self.allowances = Allowances()
         self.registry.register(self.allowances.refusals)
         self.events = Counter("fleetwhy_events", "Events received over HTTP", ["outcome"], registry=self.registry)
@@ -53,6 +54,15 @@ class Site:
         reports = Reports(project)
         self.read(reports.open)  # or the first to ask would wait for thousands of summaries
         self.project, self.reports, self.templates = project, reports, templates(project)
+
+    def send(self, facts: Sequence[wire.Data]) -> None:
+        """Hands facts to the monitor, as a device would. Raises InputError if one is refused."""
+        try:
+            events = [read(wire.encode(each, "fleetwhy")) for each in facts]
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if refused := self.accept(events):
+            raise InputError(next(iter(refused.values())))
 
     def read(self, what: Callable[Concatenate[Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
         with self.database.reading() as connection:

@@ -8,14 +8,14 @@ from operator import itemgetter
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, Table, func, select, update
+from sqlalchemy import Connection, Table, func, select
 
 from fleetwhy_monitor.live.measuring import of_late_windows
 from fleetwhy_monitor.live.packing import Packed, PackedWindow, packed
 from fleetwhy_monitor.live.summaries import from_text
 from fleetwhy_monitor.live.watermark import SKEW
-from fleetwhy_runtime.ordering import known_at
 from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.cases import add_case, has_case, why_reserved
 from fleetwhy_runtime.store.database import add_new, among, put, take_turn
 from fleetwhy_runtime.store.fleet import hold_fleet_time, known_columns
 from fleetwhy_runtime.store.frontiers import Frontier, has_live_devices
@@ -51,7 +51,7 @@ class Intake:
         for place, event in enumerate(events):
             try:
                 batch.add(event)
-            except _BeyondLimit as error:
+            except _Refused as error:
                 refused[place] = str(error)
         batch.write(self._project)
         return refused
@@ -72,7 +72,7 @@ def _hold_devices(connection: Connection, names: set[str]) -> dict[str, Row]:
     return devices
 
 
-class _BeyondLimit(Exception):
+class _Refused(Exception):
     pass
 
 
@@ -98,7 +98,7 @@ class _Batch:
     def _require_past(self, time: int) -> None:
         """A recording of the future would wait for its time, and then pass for what the live devices say."""
         if time > self._now + SKEW and self._is_live:
-            raise _BeyondLimit("it is a recording of the future, and the fleet is live; check the export's time zone")
+            raise _Refused("it is a recording of the future, and the fleet is live; check the export's time zone")
 
     def _recorded_at(self, data: wire.Data) -> int:
         match data:
@@ -200,7 +200,7 @@ class _Batch:
         before = json.loads(device["attributes"])
         if (attributes := described.attributes | before) != before:
             if len(attributes) > MOST_ATTRIBUTES:
-                raise _BeyondLimit(f"a device has at most {MOST_ATTRIBUTES} attributes")
+                raise _Refused(f"a device has at most {MOST_ATTRIBUTES} attributes")
             device.update(attributes=json.dumps(attributes), described_at=self._judged_until)
 
     def _change(self, change: Change, key: str) -> None:
@@ -216,17 +216,15 @@ class _Batch:
         )
 
     def _case(self, case: Case, key: str) -> None:
-        """A case with a known id corrects the earlier one, which need not be told any more."""
-        cases = tables.cases
-        if self._connection.scalar(select(cases.c.seq).filter_by(id=key)) is None:
-            self._connection.execute(update(cases).filter_by(case_id=case.id).values(waiting=False))
-            row = {"id": key, "case_id": case.id, "known_at": known_at(case).timestamp(), "waiting": True}
-            add_new(self._connection, cases, [row | {"data": case.model_dump_json()}])
+        if not has_case(self._connection, key):
+            if reason := why_reserved(self._connection, case.id):
+                raise _Refused(reason)
+            add_case(self._connection, case, key)
 
     def _announce(self, columns: dict[str, str | None]) -> None:
         new = {name: measure for name, measure in columns.items() if name not in self._columns}
         if len(self._columns) + len(new) > MOST_METRICS:
-            raise _BeyondLimit(f"its new metrics would take the fleet beyond the limit of {MOST_METRICS:,}")
+            raise _Refused(f"its new metrics would take the fleet beyond the limit of {MOST_METRICS:,}")
         self._columns |= new
         self._rows[tables.columns] += [{"name": name, "measure": measure} for name, measure in new.items()]
 
@@ -237,7 +235,7 @@ class _Batch:
     def _device(self, name: str) -> Row:
         if name not in self._devices:
             if self._room <= 0:
-                raise _BeyondLimit(f"a new device would take the fleet beyond the limit of {MOST_DEVICES:,}")
+                raise _Refused(f"a new device would take the fleet beyond the limit of {MOST_DEVICES:,}")
             self._room -= 1
             blank = dict.fromkeys(_DEVICE_FIELDS)
             self._devices[name] = blank | {"device": name, "attributes": "{}", "late_windows": 0}

@@ -12,6 +12,7 @@ from fleetwhy_explainer.web.api.incidents import existing
 from fleetwhy_explainer.web.api.inputs import Name, Note, Posted
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_explainer.words import sentence
+from fleetwhy_runtime.store.cases import add_own_case
 from fleetwhy_runtime.store.decisions import decisions_of
 from fleetwhy_runtime.store.explained import hold_explained
 from fleetwhy_runtime.store.fleet import fleet_time
@@ -19,7 +20,7 @@ from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.decision import Decision
 from fleetwhy_schemas.diagnosis import UNKNOWN
-from fleetwhy_schemas.fleet import Case, Verdict
+from fleetwhy_schemas.fleet import VERDICT_CASE, Case, Verdict
 from fleetwhy_schemas.report import FALSE_ALARM, ExplainedIncident
 from fleetwhy_schemas.typed_names import fold
 
@@ -49,7 +50,7 @@ def acknowledge(id: str, site: Here, holder: Approver, noting: Annotated[Noting 
 def dismiss(id: str, site: Here, holder: Approver, noting: Annotated[Noting | None, Body()] = None) -> Decision:
     """Say that nothing was wrong. It leaves its devices' status, and teaches no cause. Naming a cause undoes this."""
     # A case without a cause overrules the incident's tickets, and what was named before.
-    site.send([_verdict(site, site.read(existing, id), holder, "")])
+    _give_verdict(site, site.read(existing, id), holder, "")
     decision = _decision(site, id, holder, "false_alarm", "Marked as a false alarm", noting.note if noting else "")
     return _record(site, decision, lambda incident: not incident.false_alarm) or decision
 
@@ -61,7 +62,7 @@ def name_cause(id: str, site: Here, holder: Approver, naming: Annotated[Naming |
     cause = (naming and naming.cause) or _leading(incident)
     if fold(cause) == fold(FALSE_ALARM):
         raise HTTPException(409, "a false alarm is no cause; mark the incident as one")
-    site.send([case := _verdict(site, incident, holder, cause)])
+    case = _give_verdict(site, incident, holder, cause)
     decision = _decision(site, id, holder, "reinstated", "No false alarm after all", cause)
     _record(site, decision, lambda incident: incident.false_alarm)
     return case
@@ -81,16 +82,19 @@ def _record(site: Site, decision: Decision, is_news: Callable[[ExplainedIncident
         return next((each for each in decisions_of(connection, incident.id)[::-1] if each.kind == decision.kind), None)
 
 
-def _verdict(site: Site, incident: ExplainedIncident, holder: Holder, cause: str) -> Case:
+def _give_verdict(site: Site, incident: ExplainedIncident, holder: Holder, cause: str) -> Case:
     time = site.read(fleet_time)
-    return Case(
-        id=f"verdict-{incident.id}",
+    case = Case(
+        id=VERDICT_CASE + incident.id,
         start=max(incident.occurrences, default=incident.started_at),
         end=utc(time.judged_until) if time else incident.as_of,
         devices=incident.devices[:_MOST_DEVICES],
         cause=cause,
         verdict=Verdict(incident=incident.id, by=holder.name, time=utc(site.clock())),
     )
+    with site.database.writing() as connection:
+        add_own_case(connection, case)
+    return case
 
 
 def _leading(incident: ExplainedIncident) -> str:

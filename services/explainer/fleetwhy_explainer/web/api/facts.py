@@ -11,6 +11,7 @@ from fleetwhy_explainer.web.access import contributor
 from fleetwhy_explainer.web.api.inputs import Clock, Devices, Name, Posted, Text, example, instant
 from fleetwhy_explainer.web.site import Here, Site
 from fleetwhy_runtime.store import tables
+from fleetwhy_runtime.store.cases import why_reserved
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Attempt, Case, Change
@@ -83,6 +84,8 @@ def post_ticket(ticket: PostedTicket, site: Here) -> Stored:
     attempts = tuple(Attempt(**dict(each)) for each in ticket.attempts)
     devices = tuple(sorted(set(ticket.devices)))
     case = Case(id=ticket.id, start=start, end=end, devices=devices, cause=ticket.cause, attempts=attempts)
+    if reason := site.read(why_reserved, case.id):  # on Kafka, the monitor's refusal would not reach the sender
+        raise HTTPException(422, reason)
     if site.read(_is_outdated, case):
         raise HTTPException(409, "this version has been corrected since; to go back to it, alter a detail")
     site.send([case])
