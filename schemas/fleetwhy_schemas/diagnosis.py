@@ -1,10 +1,12 @@
 """What rootcause says: ranked causal factors."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.fleet import Verdict
-from fleetwhy_schemas.incident import Incident
+from fleetwhy_schemas.incident import Incident, RecentChange
+from fleetwhy_schemas.typed_names import fold
 
 UNKNOWN = "unknown"
 Source = Literal["cases", "change", "catalogue", "unknown"]
@@ -51,8 +53,22 @@ class CausalFactor(Event):
     def as_cause(self, incident: Incident) -> str:
         """What a case calls it. A change goes by its kind or its component, since the next will have other versions."""
         if self.source == "change" and self.change is not None:
-            return self.kind or f"change of {incident.changes[self.change].component}"
+            return self.kind or _change_of(incident.changes[self.change])
         return self.cause
+
+
+def factor_named(name: str, factors: Sequence[CausalFactor], incident: Incident) -> CausalFactor | None:
+    """The one that a person means: by what a case calls it, or else by the words that are shown for its change."""
+    called = [(each.as_cause(incident), each) for each in factors]
+    for each in factors:
+        if each.source == "change" and each.change is not None:
+            shown = each.cause, _change_of(incident.changes[each.change])
+            called += [(words, each) for text in shown for words in (text, text.replace("→", "->"))]
+    return next((each for words, each in called if fold(words) == fold(name)), None)
+
+
+def _change_of(change: RecentChange) -> str:
+    return f"change of {change.component}"
 
 
 class Diagnosis(Event):

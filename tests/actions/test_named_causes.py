@@ -28,12 +28,13 @@ def test_a_confirmed_cause_is_certain():
     assert plan(named("dim lighting")).actions[0].confidence == pytest.approx(plan(GUESSED).actions[0].confidence / 0.6)
 
 
-def test_a_confirmed_change_is_undone():
+@pytest.mark.parametrize("words", ["change of valve", "Valve 1 → 2", "valve 1 -> 2"])
+def test_a_named_change_is_undone(words):
     change = RecentChange(time=at(900), component="valve", old="1", new="2", devices=("a",), healthy_devices=0)
     event = diagnosis({"valve 1 → 2": 0.5}, source="change", changes=(change,))
     event = event.model_copy(update={"causal_factors": (event.causal_factors[0].model_copy(update={"change": 0}),)})
-    [undoing] = plan(named("change of valve", event)).actions
-    assert (undoing.action, undoing.addresses) == ("undo the change of valve", ("change of valve",))
+    [undoing] = plan(named(words, event)).actions
+    assert (undoing.action, undoing.addresses) == ("undo the change of valve", (words,))
 
 
 @pytest.mark.parametrize("cause", ["lamp out", "unknown", None])

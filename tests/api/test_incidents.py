@@ -7,7 +7,7 @@ import pytest
 from fleetwhy_explainer.web.api import report as report_route
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.fleet import Case, Verdict
+from fleetwhy_schemas.fleet import Case, Change, Verdict
 from fleetwhy_schemas.incident import Recurrence
 from fleetwhy_schemas.report import Report
 from tests.api.support import detail_of
@@ -149,3 +149,18 @@ def test_no_event_or_ticket_passes_for_a_verdict_or_an_outcome_or_replaces_one(j
 @pytest.mark.parametrize("id", ["rollout-7", "verdict-202610200745"])
 def test_a_ticket_may_begin_like_an_own_case(judged, id):
     assert judged.post("tickets", id=id, devices=["a"], start="2026-10-20T09:00", cause="belt").json() == {"stored": 1}
+
+
+def test_a_change_that_is_named_in_the_words_of_the_page_counts_as_confirmed(open_plant):
+    plant = open_plant(project=support.PROJECT)
+    plant.learn()
+    plant.send(Change(time=utc(plant.now), device="a", component="model", old="v1", new="v2"))
+    plant.live(3 * support.HOUR, drops={"a": 12})
+    approver, seen = plant.bearer("approver"), []
+    for words in (None, "model v1 → v2", "Change of model"):
+        plant.now += 1
+        plant.post(f"incidents/{plant.incidents[0].id}/cause", approver, cause=words).raise_for_status()
+        plant.work()
+        seen.append((plant.incidents[0].closed_as, plant.incidents[0].actions))
+    assert seen == [seen[0]] * 3
+    assert seen[0][1][0].addresses == (seen[0][0],)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fleetwhy_actions.catalogue import REMEDIES, Catalogue
 from fleetwhy_actions.record import Record
-from fleetwhy_schemas.diagnosis import UNKNOWN, CausalFactor, Diagnosis
+from fleetwhy_schemas.diagnosis import UNKNOWN, CausalFactor, Diagnosis, factor_named
 from fleetwhy_schemas.fleet import Case
 from fleetwhy_schemas.project import ActionSettings
 from fleetwhy_schemas.simulation import Remedy
@@ -50,8 +50,8 @@ class Options:
         """With only the cause that a person named. One without a known repair may be a new word for a listed one."""
         if not (diagnosis.verdict and diagnosis.closed_as) or (cause := fold(diagnosis.closed_as)) == UNKNOWN:
             return diagnosis
-        listed = (each for each in diagnosis.causal_factors if fold(each.as_cause(diagnosis.incident)) == cause)
-        factor = next(listed, CausalFactor(cause=cause, confidence=0, source="cases"))
+        listed = factor_named(cause, diagnosis.causal_factors, diagnosis.incident)
+        factor = listed or CausalFactor(cause=cause, confidence=0, source="cases")
         factor = factor.model_copy(update={"cause": diagnosis.closed_as, "confidence": 1.0})
         if self._record.by_cause.get(cause) or self._catalogue.repairs_of(factor) or factor.source == "change":
             return diagnosis.model_copy(update={"causal_factors": (factor,)})

@@ -19,7 +19,7 @@ from fleetwhy_runtime.store.fleet import fleet_time
 from fleetwhy_runtime.tokens import Holder
 from fleetwhy_schemas.base import utc
 from fleetwhy_schemas.decision import Decision
-from fleetwhy_schemas.diagnosis import UNKNOWN
+from fleetwhy_schemas.diagnosis import UNKNOWN, factor_named
 from fleetwhy_schemas.fleet import VERDICT_CASE, Case, Verdict
 from fleetwhy_schemas.report import FALSE_ALARM, ExplainedIncident
 from fleetwhy_schemas.typed_names import fold
@@ -62,6 +62,8 @@ def name_cause(id: str, site: Here, holder: Approver, naming: Annotated[Naming |
     cause = (naming and naming.cause) or _leading(incident)
     if fold(cause) == fold(FALSE_ALARM):
         raise HTTPException(409, "a false alarm is no cause; mark the incident as one")
+    if (listed := factor_named(cause, incident.causal_factors, incident)) and listed.source == "change":
+        cause = listed.as_cause(incident)
     case = _give_verdict(site, incident, holder, cause)
     decision = _decision(site, id, holder, "reinstated", "No false alarm after all", cause)
     _record(site, decision, lambda incident: incident.false_alarm)
