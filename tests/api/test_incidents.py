@@ -164,3 +164,11 @@ def test_a_change_that_is_named_in_the_words_of_the_page_counts_as_confirmed(ope
         seen.append((plant.incidents[0].closed_as, plant.incidents[0].actions))
     assert seen == [seen[0]] * 3
     assert seen[0][1][0].addresses == (seen[0][0],)
+
+
+def test_a_cause_needs_a_letter_or_a_digit(plant):
+    plant.tell(plan())
+    approver = plant.bearer("approver")
+    for cause in ("\u200b", "-", "___"):
+        assert "a letter" in detail_of(plant.post("incidents/a1/cause", approver, cause=cause), 422)
+    assert plant.post("incidents/a1/cause", approver, cause="汚れ").json()["cause"] == "汚れ"

@@ -37,7 +37,9 @@ def test_an_action_without_history_gets_no_figure():
     assert text == "Try “undo it” first. No case says what it costs."
 
 
-@pytest.mark.parametrize(("named", "opening"), [("dim lamp", "Try"), ("worn belt", "No repair is known to fix “worn")])
+@pytest.mark.parametrize(
+    ("named", "opening"), [("dim lamp", "Try"), ("Unknown", "Try"), ("worn belt", "No repair is known to fix “worn")]
+)
 def test_repairs_for_another_cause_than_the_named_one_say_so(named, opening):
     actions = (REPAIR.model_copy(update={"addresses": ("dim lamp",)}),)
     [incident] = report(with_verdict(plan(actions=actions, closed_as=named))).incidents

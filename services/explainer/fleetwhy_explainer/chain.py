@@ -13,6 +13,7 @@ from fleetwhy_schemas.diagnosis import UNKNOWN, CausalFactor, Diagnosis
 from fleetwhy_schemas.incident import Incident, RecentChange, Symptom
 from fleetwhy_schemas.plan import Action, Plan, Projected
 from fleetwhy_schemas.report import Link, Step
+from fleetwhy_schemas.typed_names import fold
 
 STEP_NAMES: dict[Step, str] = {
     "context": "Context",
@@ -160,7 +161,7 @@ def _responsive_action(plan: Plan, words: Words) -> Link:
 
 def _unanswered(plan: Plan) -> str:
     named = plan.diagnosis.closed_as if plan.diagnosis.verdict else None
-    if named in (None, UNKNOWN) or any(named in action.addresses for action in plan.actions):
+    if not named or fold(named) == UNKNOWN or any(named in action.addresses for action in plan.actions):
         return ""
     return f"No repair is known to fix “{named}”, so these are for other causes"
 

@@ -60,6 +60,8 @@ def name_cause(id: str, site: Here, holder: Approver, naming: Annotated[Naming |
     """Confirm, correct or name the cause. It becomes a case, and replaces what was said of this incident before."""
     incident = site.read(existing, id)
     cause = (naming and naming.cause) or _leading(incident)
+    if naming and naming.cause and not any(map(str.isalnum, cause)):
+        raise HTTPException(422, f"a cause has a letter or a digit in it; to take one back, name “{UNKNOWN}”")
     if fold(cause) == fold(FALSE_ALARM):
         raise HTTPException(409, "a false alarm is no cause; mark the incident as one")
     if (listed := factor_named(cause, incident.causal_factors, incident)) and listed.source == "change":
