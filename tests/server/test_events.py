@@ -11,6 +11,7 @@ from fleetwhy_monitor.live.fleet_step import FleetStep
 from fleetwhy_runtime.incoming import check
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
+from fleetwhy_schemas.fleet import Change, Device
 from tests.server.support import START, WINDOW, window
 from tests.waiting import until
 
@@ -99,6 +100,18 @@ def test_devices_and_metrics_past_their_limits_are_refused_and_the_others_go_on(
         "a": utc(START + 2 * WINDOW),
         "b": utc(START + WINDOW),
     }
+
+
+def test_a_device_at_its_limit_of_components_gets_no_new_one_and_all_else_goes_on(shell, monkeypatch):
+    def change(component, device="a", **more):
+        return Change(time=utc(START), device=device, component=component, **more)
+
+    monkeypatch.setattr(intake, "MOST_COMPONENTS", 2)
+    assert shell.store(Device(device="a", attributes={"line": "1"}), *map(change, "xyz")).keys() == {3}
+    shell.restart()
+    others = change("x", new="2"), change("line"), change("maintenance", until=utc(START + 60)), change("z", "b")
+    [(place, reason)] = shell.store(change("z"), *others).items()
+    assert (place, "at most 2 components" in reason) == (0, True)
 
 
 def test_a_gap_is_reported_once(shell):

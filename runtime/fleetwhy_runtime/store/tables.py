@@ -30,6 +30,7 @@ devices = table(
     Column("heard_at", Double),  # by the shell's clock, and empty for recorded data
     Column("gained_at", Double),  # when it last sent faster than time passes
     has("late_windows", BigInteger),
+    Column("components", Text),  # hashes of those that its changes have named besides its attributes, with spaces
 )
 changes = log(
     "changes",

@@ -22,12 +22,14 @@ from fleetwhy_runtime.store.frontiers import Frontier, has_live_devices
 from fleetwhy_runtime.store.rollouts import replies
 from fleetwhy_runtime.store.rollups import note_late
 from fleetwhy_schemas import wire
+from fleetwhy_schemas.base import content_id
 from fleetwhy_schemas.fleet import Case, Change, Device
 from fleetwhy_schemas.project import Project
 
 MOST_DEVICES = 200_000
 MOST_METRICS = 1_000
 MOST_ATTRIBUTES = 100
+MOST_COMPONENTS = 1_000
 
 _DEVICE_FIELDS = tuple(map(str, tables.devices.c.keys()))
 """SQLAlchemy's names are a subclass of str, which takes many times as long to write as JSON."""
@@ -204,6 +206,8 @@ class _Batch:
             device.update(attributes=json.dumps(attributes), described_at=self._judged_until)
 
     def _change(self, change: Change, key: str) -> None:
+        if not change.is_planned_stop:
+            self._count_component(self._device(change.device), change.component)
         time = int(change.time.timestamp())
         self._add(
             tables.changes,
@@ -214,6 +218,14 @@ class _Batch:
             stopped_until=int(change.until.timestamp()) if change.until and change.is_planned_stop else None,
             data=change.model_dump_json(),
         )
+
+    def _count_component(self, device: Row, name: str) -> None:
+        """Each is kept like an attribute by the monitor and the pages."""
+        known, key = (device["components"] or "").split(), content_id(name)
+        if key not in known and name not in json.loads(device["attributes"]):
+            if len(known) >= MOST_COMPONENTS:
+                raise _Refused(f"a device's changes name at most {MOST_COMPONENTS:,} components besides its attributes")
+            device["components"] = " ".join([*known, key])
 
     def _case(self, case: Case, key: str) -> None:
         if not has_case(self._connection, key):
