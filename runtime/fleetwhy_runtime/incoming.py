@@ -1,15 +1,18 @@
 """Checking an event from outside, before anything rests on it."""
 
+from datetime import timedelta
 from functools import cache
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from fleetwhy_schemas import wire
-from fleetwhy_schemas.fleet import Case
+from fleetwhy_schemas.fleet import Case, Change
 from fleetwhy_schemas.typed_names import quote
 
 YEARS = range(1970, 2200)
+LONGEST_EVENT_STOP = timedelta(days=731)
+"""A program may stop its device for a season, but not for good. An export's stops count as in `analyze`."""
 _SURELY_SMALL = wire.MAX_EVENT_BYTES // 4
 """The limit is on an event as fleetwhy would write it, and `1e15,` grows almost fourfold."""
 
@@ -60,9 +63,25 @@ def _storable(event: wire.AnyEvent) -> wire.AnyEvent:
     for name in (event.id, *_names(data)):
         if not 0 < len(name) <= wire.MAX_NAME_LENGTH or "\0" in name:
             raise ValueError(f"{quote(name)}: a name has 1 to {wire.MAX_NAME_LENGTH} characters, and no NUL")
-    if isinstance(data, Case) and data.verdict:
-        raise ValueError("'data.verdict': a verdict is no event; an approver gives it to /api/v1/incidents/ID/cause")
+    if reason := _objection(event):
+        raise ValueError(reason)
     return event
+
+
+def _objection(event: wire.AnyEvent) -> str | None:
+    if type(event.data) is wire.Window:  # nearly all are, and matching a model's class is slow
+        return None
+    match event.data:
+        case Case(verdict=verdict) if verdict:
+            return "'data.verdict': a verdict is no event; an approver gives it to /api/v1/incidents/ID/cause"
+        case Case(start=start, end=end) | wire.Gap(start=start, end=end) if end and end < start:
+            return "`end` cannot come before `start`"
+        case Change(time=time, until=until) as change if until:
+            if until < time:
+                return "`until` cannot come before `time`"
+            if change.is_planned_stop and until - time > LONGEST_EVENT_STOP and event.source != wire.RECORDED:
+                return f"a planned stop lasts at most {LONGEST_EVENT_STOP.days} days"
+    return None
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
-from fleetwhy_runtime.incoming import YEARS
+from fleetwhy_runtime.incoming import LONGEST_EVENT_STOP, YEARS
 from fleetwhy_runtime.messages import Figures, Revision
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import Event, type_of
@@ -35,7 +35,8 @@ _RULES = f"""One CloudEvent in structured JSON, of at most {wire.MAX_EVENT_BYTES
 Beyond what the schema checks: a time has an offset and lies in the years {YEARS[0]} to {YEARS[-1]}; a device or id \
 has 1 to {wire.MAX_NAME_LENGTH} characters and no NUL; the lists of one summary have equal lengths, and the first \
 repeats no entry; `errors` is at most `count`, `confidence` at most `scored`, and `hits` at most `predicted` and \
-`actual`; a case has no `verdict`, and its id is not `verdict-` or `rollout-` with an incident's id after it."""
+`actual`; no `end` or `until` comes before its start; a planned stop lasts at most {LONGEST_EVENT_STOP.days} days; \
+a case has no `verdict`, and its id is not `verdict-` or `rollout-` with an incident's id after it."""
 _ON_KAFKA = """Each message is one event. Its key is the device in UTF-8, which keeps a device's events in order, or \
 empty for case, column and progress. A progress event goes to every partition, with `part` and `parts` set. An event \
 that is refused goes to the dead letters."""

@@ -11,8 +11,8 @@ from fleetwhy_monitor.live.fleet_step import FleetStep
 from fleetwhy_runtime.incoming import check
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.base import utc
-from fleetwhy_schemas.fleet import Change, Device
-from tests.server.support import START, WINDOW, window
+from fleetwhy_schemas.fleet import Case, Change, Device
+from tests.server.support import DAY, START, WINDOW, send, window
 from tests.waiting import until
 
 GOOD = json.loads(wire.encode(window("a", START)))
@@ -112,6 +112,17 @@ def test_a_device_at_its_limit_of_components_gets_no_new_one_and_all_else_goes_o
     others = change("x", new="2"), change("line"), change("maintenance", until=utc(START + 60)), change("z", "b")
     [(place, reason)] = shell.store(change("z"), *others).items()
     assert (place, "at most 2 components" in reason) == (0, True)
+
+
+def test_a_span_that_runs_backwards_or_stops_a_device_for_good_is_refused(serve):
+    def stop(days):
+        return Change(time=utc(START), device="a", component="maintenance", until=utc(START + days * DAY))
+
+    http, backwards = serve(), {"start": utc(START), "end": utc(START - 1)}
+    wrong = Case(id="T", devices=("a",), cause="belt", **backwards), wire.Gap(device="a", events=1, **backwards)
+    receipt = send(http, {}, *wrong, stop(-1), stop(732), stop(0), stop(731)).json()
+    assert [each["index"] for each in receipt["refused"]] == [0, 1, 2, 3]
+    assert send(http, {}, stop(732), source=wire.RECORDED).json()["stored"] == 1
 
 
 def test_a_gap_is_reported_once(shell):

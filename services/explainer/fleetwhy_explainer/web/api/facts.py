@@ -79,8 +79,6 @@ def post_change(change: PostedChange, site: Here) -> Stored:
 def post_ticket(ticket: PostedTicket, site: Here) -> Stored:
     """A closed ticket, which becomes a case. Its devices may be gone by now."""
     start, end = instant(ticket.start, site.project), ticket.end and instant(ticket.end, site.project)
-    if end and end < start:
-        raise HTTPException(422, "`end` cannot come before `start`")
     attempts = tuple(Attempt(**dict(each)) for each in ticket.attempts)
     devices = tuple(sorted(set(ticket.devices)))
     case = Case(id=ticket.id, start=start, end=end, devices=devices, cause=ticket.cause, attempts=attempts)
