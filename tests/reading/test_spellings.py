@@ -93,6 +93,25 @@ def test_a_space_that_does_not_break_is_a_space(read):
     assert read(metrics="time,device,x\n2026-03-13,a 1,1\n2026-03-14,a\xa01,2").windows.devices == ("a 1",)
 
 
+@pytest.mark.parametrize("kind", [pl.String, pl.Int64, pl.Float64])
+@pytest.mark.parametrize("stamps", [[2026031323], [2026031323, 2026031324, 2026031401], [1998123123, 1999010100]])
+def test_ten_digits_that_spell_hours_are_plant_time(read, kind, stamps):
+    def export(times):
+        table = pl.DataFrame({"time": times, "x": range(len(times))})
+        return read("timezone: Europe/Berlin", metrics=table.write_csv() if times.dtype == pl.String else table)
+
+    compact = export(pl.Series(stamps).cast(kind))
+    clean = export(pl.Series([f"{each[:4]}-{each[4:6]}-{each[6:8]} {each[8:]}:00" for each in map(str, stamps)]))
+    assert_same(compact.windows, clean.windows)
+    assert noted(compact, "'time' as YYYYMMDDHH")
+
+
+@pytest.mark.parametrize("stamps", [[1801011200], [1701010100, 1701011000], [2026031300, 2026034900], [2026991300]])
+def test_seconds_since_1970_stay_that_though_some_look_like_hours(read, stamps):
+    export = read("timezone: Europe/Berlin", metrics="time,x\n" + "".join(f"{each},1\n" for each in stamps))
+    assert starts(export.windows) == pl.from_epoch(pl.Series(stamps)).dt.to_string("%F %T").to_list()
+
+
 def test_twelve_at_night_is_midnight(read):
     export = read(metrics="time,x\n3/13/2026 12:00 AM,1\n3/13/2026 12:00 PM,1")
     assert starts(export.windows) == ["2026-03-13 00:00:00", "2026-03-13 12:00:00"]
@@ -132,6 +151,7 @@ def test_a_comma_that_could_be_either_mark_needs_a_setting(read, refusal):
         (CLEAN.replace("00:15", "25:15"), "row 3, column 'time'"),
         ("time,x\n13/01/2026,1\n14/01/2026,1\n01/15/2026,1", "row 4, column 'time': the date '01/15/2026' has"),
         ("time,x\n26/03/01,1", "ambiguous"),
+        ("time,x\n2026022800,1\n2026022801,1\n2026023000,1", "row 4, column 'time': '2026023000' is not a date"),
         (CLEAN.replace("parts", "f1"), "column 'f1': two columns"),
         (CLEAN.replace("time", "when"), "no column 'time'"),
         ("time,x\n2026-03-13,12 ms", "no column holds the numbers"),

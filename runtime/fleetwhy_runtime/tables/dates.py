@@ -13,6 +13,7 @@ _STAMP = (
 )
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)[t_ ]?(\d\d)(\d\d)(\d\d)"
 _EPOCH_DIGITS = {10: 1e6, 13: 1e3, 16: 1.0, 19: 1e-3}
+_HOURS = (1970_01_01_00, 2099_12_31_24)
 
 
 def read_iso(cells: pl.Series) -> pl.DataFrame:
@@ -27,9 +28,26 @@ def read_iso(cells: pl.Series) -> pl.DataFrame:
     return cells.to_frame().select(clock=pl.coalesce(aware, naive), offset=pl.when(zoned).then(pl.lit(0, pl.Int64)))
 
 
-def read_epoch(values: pl.Series) -> pl.Series:
+def read_numbers(values: pl.Series) -> tuple[pl.Series, bool]:
+    """Microseconds, and whether they are a clock's YYYYMMDDHH and not a count since 1970.
+
+    As seconds, those would lie in 2032 to 2036, and even there only one in a hundred spells an hour.
+    """
+    value, numbers = pl.first(), values.cast(pl.Float64, strict=False)
+    if numbers.is_between(*_HOURS).any():
+        whole = value.cast(pl.Int64, strict=False)
+        day, hour = (whole // 100).cast(pl.String), whole % 100
+        midnight = day.str.to_datetime("%Y%m%d", time_unit="us", strict=False).dt.epoch("us")
+        possible = value.is_between(*_HOURS) & (hour <= 24) & (value == whole)
+        clock = numbers.to_frame().select(pl.when(possible).then(midnight + hour * 3_600_000_000)).to_series()
+        if 2 * clock.count() > numbers.is_finite().sum():
+            return clock, True
+    return _read_epoch(numbers), False
+
+
+def _read_epoch(values: pl.Series) -> pl.Series:
     """Microseconds from seconds, milli-, micro- or nanoseconds since 1970, told apart by their size."""
-    value = pl.first().cast(pl.Float64, strict=False)
+    value = pl.first()
     options = [
         pl.when(value.is_between(0.6 * 10 ** (digits - 1), 5.0 * 10 ** (digits - 1))).then(value * scale)
         for digits, scale in _EPOCH_DIGITS.items()

@@ -12,9 +12,11 @@ from fleetwhy_runtime.tables.raw import distinct_share
 from fleetwhy_runtime.tables.table import Table
 from fleetwhy_runtime.tables.text import spellings_of, tidy
 from fleetwhy_schemas.project import DateOrder
+from fleetwhy_schemas.typed_names import quote
 
 _YEARS_1000_TO_9000 = (-30_610_224_000_000_000, 221_845_392_000_000_000)
 _HOW_TO_SETTLE = "add `date_order: dmy` (day first) or `date_order: mdy` (month first) to project.yaml"
+_IF_SECONDS = "if it counts seconds since 1970, write it in milliseconds"
 
 
 def times(table: Table, required: str, *optional: str, series: Sequence[pl.Series] = ()) -> list[pl.Series]:
@@ -27,7 +29,9 @@ def times(table: Table, required: str, *optional: str, series: Sequence[pl.Serie
     order = table.project.date_order or _date_order(table, spelt)
     result = []
     for column in columns:
-        time, given, naive = spelt[column].read(order) if column in spelt else _read_typed(table[column])
+        time, given, naive, hours = spelt[column].read(order) if column in spelt else _read_typed(table[column])
+        if hours:
+            table.note(f"read {quote(table.headers.get(column, column))} as YYYYMMDDHH; {_IF_SECONDS}")
         if column == required:
             table.refuse(~given, column, "the time is empty")
         unreadable = given & ~time.is_between(*_YEARS_1000_TO_9000).fill_null(False)
@@ -44,6 +48,8 @@ class _Read(NamedTuple):
     given: pl.Series
     naive: pl.Series
     """Where `time` is what the plant's clock showed."""
+    hours: bool = False
+    """Whether numbers were read as YYYYMMDDHH."""
 
 
 def _is_typed(raw: pl.Series) -> bool:
@@ -51,10 +57,10 @@ def _is_typed(raw: pl.Series) -> bool:
 
 
 def _read_typed(raw: pl.Series) -> _Read:
-    time = raw.dt.epoch("us") if raw.dtype in (pl.Datetime, pl.Date) else dates.read_epoch(raw)
+    time, hours = (raw.dt.epoch("us"), False) if raw.dtype in (pl.Datetime, pl.Date) else dates.read_numbers(raw)
     given = (raw.fill_nan(None) if raw.dtype.is_float() else raw).is_not_null()
-    aware = raw.dtype.is_numeric() or getattr(raw.dtype, "time_zone", None) is not None
-    return _Read(time, given, given & (not aware))
+    aware = (raw.dtype.is_numeric() and not hours) or getattr(raw.dtype, "time_zone", None) is not None
+    return _Read(time, given, given & (not aware), hours)
 
 
 class _Spelt:
@@ -77,14 +83,14 @@ class _Spelt:
         return self._by_row(pl.repeat(False, self._iso.height, eager=True).scatter(parts["place"], True))
 
     def read(self, order: DateOrder) -> _Read:
-        epoch, places = dates.read_epoch(self.parts["cell"]), self.parts["place"]
+        (numbers, hours), places = dates.read_numbers(self.parts["cell"]), self.parts["place"]
         rest = dates.join(self.parts, order).select(
-            clock=pl.coalesce("clock", epoch), offset=pl.when(epoch.is_null()).then("offset").otherwise(0)
+            clock=pl.coalesce("clock", numbers), offset=pl.when(numbers.is_null() | hours).then("offset").otherwise(0)
         )
         clock, offset = (self._iso[name].scatter(places, rest[name]) for name in ("clock", "offset"))
         time, given = clock - offset.fill_null(0), clock.is_not_null().scatter(places, True)
         by_row = time if self._index is None else time[self._index]
-        return _Read(by_row, self._by_row(given), self._by_row(given & offset.is_null()))
+        return _Read(by_row, self._by_row(given), self._by_row(given & offset.is_null()), hours)
 
     def _by_row(self, flags: pl.Series) -> pl.Series:
         return flags if self._index is None else flags[self._index].fill_null(False)
