@@ -73,7 +73,7 @@ def _compose(path: Path) -> yaml.Node | None:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         start = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}{start}") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # the last two are of an escape beyond Unicode
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
     return root
 
@@ -87,7 +87,15 @@ def _plain(node: yaml.Node, key: Key, source: ProjectFile) -> Any:
         return [_plain(item, (*key, index), source) for index, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
         return _mapping(node, key, source)
-    return None if node.tag.endswith(":null") else node.value
+    return None if node.tag.endswith(":null") else _text(node, key, source)
+
+
+def _text(node: yaml.Node, key: Key, source: ProjectFile) -> str:
+    """JSON escapes a character such as an emoji as two surrogates, which PyYAML leaves apart."""
+    try:
+        return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise source.error(key, f"{quote(node.value)} has half of an escaped pair; type the character itself") from None
 
 
 def _mapping(node: yaml.MappingNode, key: Key, source: ProjectFile) -> dict[str, Any]:
@@ -95,11 +103,11 @@ def _mapping(node: yaml.MappingNode, key: Key, source: ProjectFile) -> dict[str,
     for name, value in node.value:
         if not isinstance(name, yaml.ScalarNode):
             raise source.error(key, "a key must be plain text")
-        inner = (*key, name.value)
+        inner = (*key, text := _text(name, key, source))
         first, source.lines[inner] = source.lines.get(inner), name.start_mark.line + 1
-        if name.value in values:
+        if text in values:
             raise source.error(inner, f"given twice, first in line {first}")
-        values[name.value] = _plain(value, inner, source)
+        values[text] = _plain(value, inner, source)
     if isinstance(values.get("<<"), dict):
         values = {**values.pop("<<"), **values}
     # A key without a value means the default, except that a bare metric or column still names one.

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -37,6 +38,10 @@ def load(folder):
         ("ranges: {lux: [9]}", ["'ranges.lux'", "two numbers"]),
         ("name: a\nwindow: 1h\nname: b", ["line 3", "twice", "line 1"]),
         ("name: a\n  window: 1h", ["line 2", "not valid YAML"]),
+        ('window: 1h\nname: "a \\ud83c"', ["line 2", "'name'", "\\ud83c", "half of an escaped pair"]),
+        ('metrics: {"\\udfed": {}}', ["'metrics'", "\\udfed", "half of an escaped pair"]),
+        ('name: "\\U00110000"', ["not valid YAML"]),
+        ('name: "\\UFFFFFFFF"', ["not valid YAML"]),
         ("just words", ["keys and values"]),
         ("name: " + "[" * 5000, ["nested"]),
         ("name: &a [*a]", ["expands"]),
@@ -73,6 +78,11 @@ def test_an_empty_file_and_empty_keys_mean_the_defaults(load):
 def test_metrics_can_share_settings_through_an_anchor(load):
     metrics = load("metrics:\n  a: &up {better: higher, priority: 1}\n  b: {<<: *up, priority: 2}").metrics
     assert (metrics["b"].better, metrics["b"].priority) == ("higher", 2)
+
+
+def test_an_emoji_that_json_has_escaped_is_one_character(load):
+    project = load(json.dumps({"name": "Line 🏭", "metrics": {"🌡": {}}}))
+    assert (project.name, list(project.metrics)) == ("Line 🏭", ["🌡"])
 
 
 def test_a_project_survives_json(load):
