@@ -115,7 +115,13 @@ def test_neither_command_replaces_anything(shell, tmp_path, capsys):
     assert sorted(each.name for each in tmp_path.iterdir()) == ["copy.db", "data"]
 
 
-@pytest.mark.parametrize("damage", ["empty", "text", "cut short", "another program's", "missing"])
+def test_a_backup_that_is_not_there_is_named_and_not_created(tmp_path, capsys):
+    assert run("restore", tmp_path / "nope.db", tmp_path / "new") == 2
+    assert "nope.db: there is no such file" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("damage", ["empty", "text", "cut short", "another program's"])
 def test_what_is_no_whole_backup_is_refused(shell, tmp_path, capsys, damage):
     file = tmp_path / "copy.db"
     if damage == "cut short":
@@ -124,7 +130,7 @@ def test_what_is_no_whole_backup_is_refused(shell, tmp_path, capsys, damage):
     elif damage == "another program's":
         with closing(sqlite3.connect(file)) as connection:
             connection.execute("CREATE TABLE alembic_version (version_num)")
-    elif damage != "missing":
+    else:
         file.write_text("time,device\n" * 100 * (damage == "text"))
     assert run("restore", file, tmp_path / "new") == 2
     assert "not a whole backup" in capsys.readouterr().err

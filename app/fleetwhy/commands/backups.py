@@ -109,6 +109,8 @@ def _open(file: Path, how: str) -> closing[sqlite3.Connection]:
 
 def _check(file: Path) -> None:
     """Migrating would make an empty fleet of any other SQLite file, and of an empty one."""
+    if not file.is_file():
+        raise InputError(f"{file}: there is no such file")
     if Path(f"{file}-wal").exists():
         raise InputError(f"{file}: is in use, or was not closed; make a backup of it with `fleetwhy backup`")
     try:
