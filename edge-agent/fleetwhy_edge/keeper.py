@@ -35,6 +35,8 @@ class Keeper:
         """The system and application metrics of the last window."""
         self._discretion = Discretion(fewest_rows, spool.state.get("categories", ()))
         self._predictions = Awaited()
+        self._labelled: set[str] = set()
+        """Ids that took their label in memory, while the spool may still have an earlier inference of each."""
         self._turn, self._saved_at = threading.Lock(), intake.clock()
         self._current = self._windows.start(self._saved_at)
         self._windows.at(self._current)
@@ -70,11 +72,12 @@ class Keeper:
         with self._spool.lock:
             state = self._spool.state
             entries = self._singles(self.notes.take(state.setdefault("attributes", {}))) + windows + samples
-            has_news = len(self._predictions) > (0 if saving else MOST_UNSAVED_IDS // 4)
+            has_news = len(self._predictions) + len(self._labelled) > (0 if saving else MOST_UNSAVED_IDS // 4)
             if saving:
                 has_news |= self._spool.draft(draft)
                 self._saved_at, state["running"], state["categories"] = now, not last, self._discretion.named
             if entries or has_news or save:
+                self._forget_labelled()
                 self._spool.put(entries, self._predictions)
         if len(self._predictions) > MOST_UNSAVED_IDS:
             self._predictions = self._predictions[-MOST_UNSAVED_IDS:]
@@ -88,11 +91,20 @@ class Keeper:
         if wanted := {key for each in labels for key in each.ids if key}:
             known = self._predictions.take(wanted)
             self._predictions = self._predictions.with_ids()
+            self._labelled.update(known)
         if saved := wanted - known.keys():
+            if not saved.isdisjoint(self._labelled):
+                self._forget_labelled()
             known |= self._spool.take_predictions(saved)
         for each in labels:
             with self._intake.lock:
                 add_labels(each, known, self._windows, self._problems)
+
+    def _forget_labelled(self) -> None:
+        """Many at once, to spare each label the disk; but before the spool gets a later inference of one of them."""
+        if self._labelled:
+            self._spool.take_predictions(self._labelled)
+            self._labelled = set()
 
     def _close(self, heartbeats_from: int, last: bool) -> list[Entry]:
         seconds, entries = self._windows.seconds, list[Entry]()

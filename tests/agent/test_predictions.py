@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,7 +21,7 @@ STEPS = st.lists(st.lists(IDS, max_size=12) | st.sets(IDS, max_size=6) | st.none
 MOST, BLOCK = 20, 3
 
 
-@given(STEPS, st.sampled_from([4, 1 << 20]))
+@given(STEPS, st.sampled_from([4, 1 << 31]))
 def test_each_of_the_latest_ids_gives_its_last_prediction_once(steps, hashes):
     """A list is saved, a set is labelled, and None is a restart."""
     waiting, rows = {}, 0
@@ -60,6 +61,30 @@ def test_an_id_that_is_used_again_stands_for_its_latest_inference(start, server)
     (labels,) = server.windows[-1].labels
     assert (labels.start.timestamp(), labels.count, labels.delay) == (START, 2, 0)
     assert (server.metrics()["accuracy"], agent.problems) == ([1], {"labels": 2})
+
+
+@pytest.mark.parametrize("between", ["a tick", "a flush", "a restart"])
+def test_a_second_label_does_not_reach_an_earlier_inference_of_its_id(start, server, between):
+    agent = start()
+    agent.observe("OK", ids="p1")
+    agent.flush()
+    agent.observe("NOK", ids="p1")
+    agent.label("NOK", "p1")
+    {"a tick": agent._keeper.keep, "a flush": agent.flush, "a restart": agent.close}[between]()
+    with start() if between == "a restart" else agent as agent:
+        agent.label("NOK", "p1")
+    assert (sum(part.count for each in server.windows for part in each.labels), agent.problems) == (1, {"labels": 1})
+
+
+def test_an_id_that_is_used_again_after_its_label_takes_a_new_one(start, server):
+    with start(fewest_rows=1) as agent:
+        agent.observe("OK", ids="p1")
+        agent.label("OK", "p1")
+        agent._keeper.keep()
+        agent.observe("NOK", ids="p1")
+        agent.flush()
+        agent.label("NOK", "p1")
+    assert (server.metrics()["labelled"], server.metrics()["accuracy"], agent.problems) == ([2], [1], {})
 
 
 def test_odd_ids_and_missing_amounts_are_saved_beside_the_others(start, server):

@@ -17,7 +17,9 @@ MOST_PREDICTIONS = 1_000_000
 TABLE = "CREATE TABLE awaited (first INTEGER PRIMARY KEY, ids BLOB, times BLOB, answers BLOB)"
 """Predictions are numbered without gaps, and a block has the number of its first. Ids and answers are JSON."""
 _BLOCK = 250
-_HASHES = 1 << 20
+_HASHES = 1 << 31
+_SIEVE = (1 << 20) - 1
+"""The bits of a hash that a first pass looks at."""
 _NEXT = "SELECT first + length(times) / 8 FROM awaited ORDER BY first DESC LIMIT 1"
 _HOLDING = """
 SELECT * FROM awaited WHERE first IN (SELECT (SELECT max(first) FROM awaited WHERE first <= value) FROM json_each(?))
@@ -50,9 +52,10 @@ class Finder:
     def take(self, wanted: Set[str], found: dict[str, Prediction]) -> None:
         """Moves them to `found`, which has them even if a full disk keeps them from being removed."""
         self._catch_up()
-        is_wanted, left = np.zeros(_HASHES, np.bool_), []
-        is_wanted[_hashed(wanted)] = True
-        numbers = np.flatnonzero(is_wanted[self._hashes]) + self._first
+        hashes, passes, left = _hashed(wanted), np.zeros(_SIEVE + 1, np.bool_), []
+        passes[hashes & _SIEVE] = True
+        rows = np.flatnonzero(passes[self._hashes & _SIEVE])
+        numbers = rows[np.isin(self._hashes[rows], hashes)] + self._first
         for first, ids, times, answers in self._connection.execute(_HOLDING, [str(numbers.tolist())]):
             block = Awaited(from_json(ids), array("d", times), from_json(answers))
             if taken := block.take(wanted):
