@@ -39,7 +39,7 @@ def test_each_of_the_latest_ids_gives_its_last_prediction_once(steps, hashes):
                 numbers, rows = range(rows, rows + len(step)), rows + len(step)
                 answers = [row / 7 if row % 2 else str(row) for row in numbers]
                 with connection:
-                    save(connection, Awaited(step, array("d", numbers), answers))
+                    save(connection, Awaited(step, array("d", numbers), answers), 1e9)
                 waiting |= zip(step, zip(numbers, answers, strict=True), strict=True)
             else:
                 finder.take(step, found := {})
@@ -87,6 +87,17 @@ def test_an_id_that_is_used_again_after_its_label_takes_a_new_one(start, server)
     assert (server.metrics()["labelled"], server.metrics()["accuracy"], agent.problems) == ([2], [1], {})
 
 
+@pytest.mark.parametrize(("limit", "forgotten"), [({"spool_mb": 1}, {"labels": 1}), ({}, {})])
+def test_a_small_spool_remembers_fewer_ids(start, tmp_path, limit, forgotten):
+    ids = [f"{number:036}" for number in range(30_000)]
+    with start(**limit) as agent:
+        agent.observe(["OK"] * len(ids), ids=ids)
+        agent.flush()
+        agent.label(["OK", "OK"], [ids[0], ids[-5000]])
+    assert agent.problems == forgotten
+    assert ((tmp_path / "ipc-1.db").stat().st_size < 4e5) == bool(limit)
+
+
 def test_odd_ids_and_missing_amounts_are_saved_beside_the_others(start, server):
     ids = ["\ud800", 'ü\0"', "missing"]
     with start(fewest_rows=1) as agent:
@@ -100,7 +111,7 @@ def test_ids_that_have_their_labels_are_not_read_again(tmp_path, monkeypatch):
     """They all become empty, so the rare id with the hash of that would read the whole spool."""
     monkeypatch.setattr(predictions, "_HASHES", 2)
     with closing(connect(tmp_path / "spool.db")) as connection:
-        save(connection, Awaited(["a"], array("d", [0]), ["OK"]))
+        save(connection, Awaited(["a"], array("d", [0]), ["OK"]), 1e9)
         (finder := Finder(connection)).take({"a"}, {})
         with patch.object(Awaited, "take", return_value={}) as take:
             finder.take(set(map(str, range(100))), {})

@@ -14,6 +14,8 @@ from pydantic_core import from_json, to_json
 from fleetwhy_edge.awaited import Awaited, Prediction
 
 MOST_PREDICTIONS = 1_000_000
+_BYTES_EACH = 200
+"""Of the spool's limit. One with a UUID takes about a quarter of that."""
 TABLE = "CREATE TABLE awaited (first INTEGER PRIMARY KEY, ids BLOB, times BLOB, answers BLOB)"
 """Predictions are numbered without gaps, and a block has the number of its first. Ids and answers are JSON."""
 _BLOCK = 250
@@ -30,13 +32,13 @@ _OLD_ROWS = "predictions WHERE seq <= (SELECT max(seq) FROM predictions) - ?"
 _WANTED_ROWS = "predictions WHERE id IN (SELECT value FROM json_each(?))"
 
 
-def save(connection: sqlite3.Connection, new: Awaited) -> None:
+def save(connection: sqlite3.Connection, new: Awaited, most_bytes: float) -> None:
     if new:
         (first,) = connection.execute(_NEXT).fetchone() or (0,)
         blocks = ((first + row, new[row : row + _BLOCK]) for row in range(0, len(new), _BLOCK))
         rows = ((at, to_json(each.ids), each.times, to_json(each.answers)) for at, each in blocks)
         connection.executemany("INSERT INTO awaited VALUES (?, ?, ?, ?)", rows)
-        room = MOST_PREDICTIONS - first - len(new)
+        room = int(min(MOST_PREDICTIONS, most_bytes / _BYTES_EACH)) - first - len(new)
         connection.execute("DELETE FROM awaited WHERE first <= ?", [-room - _BLOCK])
         if connection.execute(_HAS_ROWS).fetchone():
             connection.execute(f"DELETE FROM {_OLD_ROWS}", [room])

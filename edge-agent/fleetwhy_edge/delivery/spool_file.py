@@ -65,7 +65,7 @@ class SpoolFile:
                 self._settle(settled)
                 self._insert(entries)
                 evicted = self._evict(state)
-                save(connection, predictions)
+                save(connection, predictions, self._most_bytes)
                 texts = {name: json.dumps(value) for name, value in state.items()}
                 connection.executemany(
                     "INSERT OR REPLACE INTO state VALUES (?, ?)", texts.items() - self._written.items()
