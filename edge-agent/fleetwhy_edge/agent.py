@@ -89,7 +89,7 @@ class Agent(Reporter):
         transport, models = _ways_out(url, models_url, device, token, ca_file, kafka)
         events, path = Events(device, settings.seconds), settings.spool.expanduser().absolute()
         with ExitStack() as opened:
-            self._spool = Spool(path, settings.spool_seconds, settings.spool_mb * 1e6, self._problems)
+            self._spool = Spool(path, settings.spool_seconds, settings.spool_mb * 1e6, self._problems, clock)
             opened.callback(self._spool.close)
             self._spool.claim(device)
             system = SystemMetrics(path.parent) if system_metrics else None

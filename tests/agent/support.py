@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -107,6 +108,16 @@ class _Handler(BaseHTTPRequestHandler):
 
 def full(*_):
     raise sqlite3.OperationalError("database or disk is full")
+
+
+def spoil(path, table):
+    """Overwrites the first page of one of the spool's tables."""
+    with closing(sqlite3.connect(path)) as spool:
+        query = "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = ?"
+        page, size = spool.execute(query, [table]).fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
 
 
 PRELUDE = f"""

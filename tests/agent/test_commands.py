@@ -19,7 +19,7 @@ from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change
 from tests.actions.parts import endless
 from tests.agent.models import FLOAT, build, classifier, echo
-from tests.agent.support import output_of
+from tests.agent.support import output_of, spoil
 from tests.waiting import until
 
 OWN, OTHER, THIRD = (classifier(seed=seed) for seed in range(3))
@@ -169,6 +169,37 @@ def test_an_older_command_does_nothing_after_the_undoing(opted_in, commander, se
     agent, model = opted_in()
     agent.flush()
     assert (answers(model), outcomes(server)) == (answers(OWN), ["done"])
+
+
+def test_a_switch_outlasts_damage_to_the_rest_of_the_spool(opted_in, commander, server, tmp_path):
+    agent, _ = opted_in()
+    commander.tell(OTHER)
+    agent.flush()
+    agent.close()
+    spoil(tmp_path / "ipc-1.db", "events")
+    agent, model = opted_in()
+    agent.flush()
+    assert (answers(model), outcomes(server), agent.problems) == (answers(OTHER), ["done"], {"damaged": 1})
+
+
+def test_a_spool_that_has_lost_its_serial_takes_only_commands_from_after_that(
+    opted_in, commander, server, clock, tmp_path
+):
+    agent, _ = opted_in()
+    switch = commander.tell(OTHER)
+    commander.tell(Undo())
+    agent.flush()
+    agent.close()
+    spoil(tmp_path / "ipc-1.db", "state")
+    server.command = None
+    opted_in()[0].close()
+    server.command, clock.now = switch, clock.now + 60
+    agent, model = opted_in()
+    agent.flush()
+    assert (answers(model), outcomes(server)) == (answers(OWN), ["done", "refused"])
+    commander.tell(THIRD, "b" * 12)
+    agent.flush()
+    assert answers(model) == answers(THIRD)
 
 
 def test_an_undoing_that_comes_again_takes_no_later_change_back(opted_in, commander, server):

@@ -1,5 +1,6 @@
 """Nothing that was spooled is lost or counted twice, and the line never waits."""
 
+import os
 import sqlite3
 import threading
 from contextlib import closing
@@ -13,7 +14,7 @@ from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change
 from tests.agent.models import classifier
-from tests.agent.support import START, full, output_of, program
+from tests.agent.support import START, full, output_of, program, spoil
 from tests.waiting import until
 
 
@@ -151,7 +152,8 @@ def test_a_spool_serves_one_agent_at_a_time(start, server, tmp_path):
     ("change", "message"),
     [("PRAGMA user_version = 3", "format 3"), ("PRAGMA application_id = 0", "another program"), (None, "not a spool")],
 )
-def test_a_file_that_is_no_spool_of_this_format_is_left_alone(start, tmp_path, change, message):
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_a_file_that_is_no_spool_of_this_format_is_left_alone(start, tmp_path, change, message, cut_short):
     start().close()
     path = tmp_path / "ipc-1.db"
     if change:
@@ -159,10 +161,69 @@ def test_a_file_that_is_no_spool_of_this_format_is_left_alone(start, tmp_path, c
             database.execute(change)
     else:
         path.write_text("notes\n" * 100)
+    if cut_short:
+        os.truncate(path, path.stat().st_size // 2)
     before = path.read_bytes()
     with pytest.raises(InputError, match=message):
         start()
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("size", [200, 4096, 10_000, 50_000, -100])
+def test_a_spool_that_is_cut_short_is_set_aside_and_a_new_one_outlasts_an_outage(start, clock, server, tmp_path, size):
+    path, server.status = tmp_path / "ipc-1.db", 503
+    for life in (1, 2):
+        with start() as agent:
+            run_windows(agent, clock, 200)
+        os.truncate(path, size % path.stat().st_size)
+        damaged = path.read_bytes()
+        with start() as agent:
+            run_windows(agent, clock, 3)
+        assert agent.problems.keys() == {"damaged", "delivery"}
+        assert (tmp_path / f"ipc-1.db.damaged-{life}").read_bytes() == damaged
+    server.status = 200
+    assert start().flush()
+    assert minutes(server)[-3:] == [403, 404, 405]
+
+
+@pytest.mark.parametrize("table", ["awaited", "state"])
+def test_damage_elsewhere_costs_no_event_also_if_it_shows_only_later(start, clock, server, tmp_path, table):
+    server.status = 503
+    with start() as agent:
+        run_windows(agent, clock, 5)
+    spoil(tmp_path / "ipc-1.db", table)
+    with start() as agent:
+        agent.observe("OK")
+        agent.flush()
+        agent.observe("OK", ids="p1")
+        agent.flush()
+        run_windows(agent, clock, 1)
+    assert agent.problems.keys() == {"damaged", "delivery"}
+    server.status = 200
+    assert start().flush()
+    assert (minutes(server), server.rows) == (list(range(6)), 8)
+    assert sum(body.count(b'"inference":{') for body in server.bodies) == 6
+
+
+@pytest.mark.parametrize("change", ["state SET value = '[[1'", "awaited SET ids = x'00'", "awaited SET times = NULL"])
+def test_a_value_that_cannot_be_read_is_damage(start, tmp_path, change):
+    with start() as agent:
+        agent.observe("OK", ids="p1")
+    with closing(sqlite3.connect(tmp_path / "ipc-1.db")) as spool, spool:
+        spool.execute(f"UPDATE {change}")
+    with start() as agent:
+        agent.observe(["OK", "OK"], ids=["p2", "p3"])
+        agent.label("OK", "p2")
+    assert agent.problems == {"damaged": 1}
+
+
+def test_a_damaged_spool_stays_in_its_place_until_the_disk_has_room_for_a_new_one(start, server, tmp_path):
+    start().close()
+    spoil(path := tmp_path / "ipc-1.db", "events")
+    damaged = path.read_bytes()
+    problems, _ = output_of(FULL.format(size=10_000, after=10_000), server.url, path)
+    assert (problems, list(tmp_path.iterdir()), path.read_bytes()) == (["spool"], [path], damaged)
+    assert start().problems == {"damaged": 1}
 
 
 WORKER = """

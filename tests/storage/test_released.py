@@ -114,7 +114,7 @@ def test_the_ids_of_format_1_take_one_label_each_and_give_way_to_newer_ones(tmp_
     monkeypatch.setattr(predictions, "MOST_PREDICTIONS", 4)
     path, wanted = with_many_ids(tmp_path / "spool.db"), {f"part-{number}" for number in range(19_990, 20_000)}
     with closing(connect(path)) as connection, connection:
-        predictions.save(connection, Awaited(["part-19999", "new"], array("d", [1, 2]), ["NOK", "NOK"]))
+        predictions.save(connection, Awaited(["part-19999", "new"], array("d", [1, 2]), ["NOK", "NOK"]), 1e9)
     with closing(connect(path)) as connection:
         predictions.Finder(connection).take(wanted, first := {})
         predictions.Finder(connection).take(wanted, second := {})

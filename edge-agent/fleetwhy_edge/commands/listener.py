@@ -11,11 +11,12 @@ from fleetwhy_edge.commands.shelf import Shelf
 from fleetwhy_edge.commands.signature import Verifier
 from fleetwhy_edge.commands.sources import Source, download
 from fleetwhy_edge.commands.steering import Steering
+from fleetwhy_edge.delivery.damage import DAMAGED
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.delivery.transports import Http
 from fleetwhy_edge.intake import Intake
 from fleetwhy_edge.notes import Notes
-from fleetwhy_schemas.command import Command, SwitchModel
+from fleetwhy_schemas.command import COMMAND_SECONDS, Command, SwitchModel
 
 _LONGEST_PAUSE = 30
 
@@ -25,7 +26,7 @@ class Listener:
         self, verifier: Verifier, source: Source, models: Http | None, spool: Spool, intake: Intake, notes: Notes
     ) -> None:
         self._verifier, self._source, self._models, self._notes = verifier, source, models, notes
-        self._problems = intake.problems
+        self._problems, self._state = intake.problems, spool.state
         self._clock: Callable[[], float] = intake.clock
         self._pause = min(intake.windows.seconds, _LONGEST_PAUSE)
         self._shelf = Shelf(Path(f"{spool.path}.models"))
@@ -82,6 +83,8 @@ class Listener:
             self.steering.undo(*command.undone)
             if command.expires.timestamp() <= self._clock():
                 self._reply(command.serial, "expired", "the command had expired by the device's clock")
+            elif command.expires.timestamp() - COMMAND_SECONDS <= self._state.get(DAMAGED, -math.inf) <= self._clock():
+                self._reply(command.serial, "refused", "the spool was damaged since, so the command may be a replay")
             else:
                 if isinstance(order := command.instruction, SwitchModel) and self.steering.lacks(order.model):
                     self._shelf.put(order.model, download(self._models, order.model))

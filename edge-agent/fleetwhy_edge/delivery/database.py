@@ -5,6 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from fleetwhy_edge.delivery import predictions
+from fleetwhy_edge.delivery.corruption import Corrupt
 from fleetwhy_schemas.errors import InputError
 
 FORMAT = 2
@@ -53,18 +54,30 @@ def connect(path: Path) -> sqlite3.Connection:
 
 def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-    query = "SELECT * FROM pragma_application_id, pragma_user_version, (SELECT count(*) FROM sqlite_master)"
-    application, version, tables = connection.execute(query).fetchone()
-    if tables and application != _APPLICATION:
-        raise InputError(f"{str(path)!r} is the database of another program; name a new file for the spool")
-    if tables and version not in (1, FORMAT):
-        raise InputError(f"the spool {str(path)!r} has format {version}, and this agent reads up to {FORMAT}")
-    if not tables:
+    (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    if tables:
+        check_format(connection, path)
+        log = Path(f"{path.resolve()}-wal")  # after a crash or a full disk, it has the rest of the page
+        if path.stat().st_size % _pragma(connection, "page_size") and not (log.exists() and log.stat().st_size):
+            raise Corrupt("the file ends in the middle of a page")
+    else:
         connection.execute("PRAGMA auto_vacuum = FULL")  # a drained backlog gives its space back
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")  # devices lose power
     connection.execute("PRAGMA journal_size_limit = 4194304")
     connection.executescript("BEGIN EXCLUSIVE; COMMIT;" if tables else _TABLES)
     connection.execute(_SAMPLES)
-    if tables and version == 1:
+    if _pragma(connection, "user_version") == 1:
         connection.executescript(f"BEGIN; {predictions.TABLE}; PRAGMA user_version = {FORMAT}; COMMIT;")
+
+
+def check_format(connection: sqlite3.Connection, path: Path) -> None:
+    """Reads only the file's header."""
+    if _pragma(connection, "application_id") != _APPLICATION:
+        raise InputError(f"{str(path)!r} is the database of another program; name a new file for the spool")
+    if (version := _pragma(connection, "user_version")) not in (1, FORMAT):
+        raise InputError(f"the spool {str(path)!r} has format {version}, and this agent reads up to {FORMAT}")
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])

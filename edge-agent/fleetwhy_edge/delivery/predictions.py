@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
 from fleetwhy_edge.awaited import Awaited, Prediction
+from fleetwhy_edge.delivery.corruption import decoding
 
 MOST_PREDICTIONS = 1_000_000
 _BYTES_EACH = 200
@@ -34,7 +35,8 @@ _WANTED_ROWS = "predictions WHERE id IN (SELECT value FROM json_each(?))"
 
 def save(connection: sqlite3.Connection, new: Awaited, most_bytes: float) -> None:
     if new:
-        (first,) = connection.execute(_NEXT).fetchone() or (0,)
+        with decoding():
+            (first,) = map(int, connection.execute(_NEXT).fetchone() or (0,))
         blocks = ((first + row, new[row : row + _BLOCK]) for row in range(0, len(new), _BLOCK))
         rows = ((at, to_json(each.ids), each.times, to_json(each.answers)) for at, each in blocks)
         connection.executemany("INSERT INTO awaited VALUES (?, ?, ?, ?)", rows)
@@ -51,6 +53,7 @@ class Finder:
         self._connection = connection
         self._first, self._hashes = 0, _hashed([])
 
+    @decoding()
     def take(self, wanted: Set[str], found: dict[str, Prediction]) -> None:
         """Moves them to `found`, which has them even if a full disk keeps them from being removed."""
         self._catch_up()

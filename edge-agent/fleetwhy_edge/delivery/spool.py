@@ -3,12 +3,13 @@
 import ctypes
 import sqlite3
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fleetwhy_edge.awaited import Awaited, Prediction
+from fleetwhy_edge.delivery.damage import DAMAGED, is_damage, renew
 from fleetwhy_edge.delivery.spool_file import Entry, SpoolFile, widened
 from fleetwhy_edge.problems import Problems
 from fleetwhy_schemas.errors import InputError
@@ -21,7 +22,9 @@ _FIRST_IN_MEMORY = 1 << 62
 class Spool:
     """Once it is open, no method raises for want of a disk. Threads take turns through `lock`."""
 
-    def __init__(self, path: Path, most_seconds: float, most_bytes: float, problems: Problems) -> None:
+    def __init__(
+        self, path: Path, most_seconds: float, most_bytes: float, problems: Problems, clock: Callable[[], float]
+    ) -> None:
         self.path, self._most_seconds, self._most_bytes, self._problems = path, most_seconds, most_bytes, problems
         self.lock = threading.RLock()
         self.state: dict[str, Any] = {}
@@ -31,9 +34,11 @@ class Spool:
         self._settled: dict[int, str | None] = {}
         """Acknowledged or refused, while the file could not be told so."""
         self._file: SpoolFile | None = None
-        self._closed = False
+        self._clock = clock
+        self._closed = self._was_read = self._was_damaged = False
         try:
-            self._open()
+            with self._mending():
+                self._open()
         except (sqlite3.Error, OSError) as error:
             self._trouble(error)
 
@@ -42,6 +47,8 @@ class Spool:
             raise OSError("the spool is closed")
         if self._file is None:
             self._file = SpoolFile(self.path, self._most_seconds, self._most_bytes)
+        if not self._was_read:
+            self._was_read = True
             gap = self._file.saved.pop("gap", None)
             self._hold(Entry._make([*figures, body.encode()]) for *figures, body in self._file.saved.pop("draft", ()))
             self.state.update({"draft": []} | self._file.saved | self.state)
@@ -61,9 +68,26 @@ class Spool:
     def _tolerant(self) -> Iterator[None]:
         with self.lock:
             try:
-                yield
+                with self._mending():
+                    yield
             except (sqlite3.Error, OSError, InputError) as error:
                 self._trouble(error)
+
+    @contextmanager
+    def _mending(self) -> Iterator[None]:
+        """Once in a run, or a failing disk would fill up with damaged files."""
+        try:
+            yield
+        except sqlite3.Error as error:
+            if self._was_damaged or not is_damage(error):
+                raise
+            self._was_damaged, self.state[DAMAGED] = True, self._clock()
+            if file := self._file:
+                self._file = None
+                file.close()
+            aside = renew(self.path, self.state[DAMAGED])
+            self._problems.note("damaged", f"began a new spool, and kept the damaged one as {str(aside)!r}", error)
+            self._write(Awaited())
 
     @property
     def in_memory(self) -> int:

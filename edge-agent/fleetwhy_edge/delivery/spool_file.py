@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fleetwhy_edge.awaited import Awaited
+from fleetwhy_edge.delivery.corruption import decoding
 from fleetwhy_edge.delivery.database import connect
 from fleetwhy_edge.delivery.predictions import Finder, save
 
@@ -41,8 +42,9 @@ class SpoolFile:
         self.predictions = Finder(connection)
         try:
             self._written = dict(connection.execute("SELECT * FROM state"))
-            self.saved = {name: json.loads(value) for name, value in self._written.items()}
-            """The state as it was found."""
+            with decoding():
+                self.saved = {name: json.loads(value) for name, value in self._written.items()}
+                """The state as it was found."""
             self.events, self.bytes, self._seconds = map(int, connection.execute(_SIZE).fetchone())
             self.has_samples = bool(connection.execute("SELECT 1 FROM samples LIMIT 1").fetchone())
             with connection:  # the server or the token may have been put right since
