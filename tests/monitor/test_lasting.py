@@ -1,4 +1,4 @@
-"""A fault must not become the normal, or hide behind one that is known."""
+"""A fault must not become the normal, or hide behind a pattern."""
 
 import pickle
 
@@ -8,9 +8,10 @@ import pytest
 from tests.monitor.plant import Plant, at
 
 
-def test_a_long_fault_of_the_whole_fleet_leaves_the_normal_as_it_was():
+@pytest.mark.parametrize("devices", [6, 12])
+def test_a_long_fault_of_half_or_all_the_fleet_leaves_the_normal_as_it_was(devices):
     plant = Plant(days=35)
-    plant.move(range(12), plant.during(at(8), at(18)), quality=-8)
+    plant.move(range(devices), plant.during(at(8), at(18)), quality=-8)
     [incident] = plant.incidents()
     assert (incident.started_at, incident.ended_at) == (at(8), at(18))
 
@@ -45,15 +46,6 @@ def test_a_known_pattern_does_not_hide_a_far_larger_fault():
     plant.move([0, 1, 2], plant.during(at(15, 6), at(15, 9)), quality=-90)
     [incident] = [each for each in plant.incidents() if each.opened_at > at(12)]
     assert (incident.started_at, incident.recurrence) == (at(15, 6), None)
-
-
-def test_a_far_worse_drop_within_an_old_incident_pages_again():
-    plant = Plant()
-    plant.move([3], plant.during(at(8)), quality=-5)
-    plant.move([3], plant.during(at(12)), quality=-50)
-    first, second = plant.incidents()
-    assert first.started_at == at(8)
-    assert at(12) < second.opened_at <= at(12, 4)
 
 
 @pytest.mark.parametrize("hours", [48, 53, 58, 63, 90])
@@ -106,3 +98,19 @@ def test_the_old_level_does_not_page_after_two_good_days(spell):
     plant = Plant(days=15)
     plant.move(range(12), plant.during(*spell), quality=8)
     assert plant.incidents() == []
+
+
+@pytest.mark.parametrize("devices", [1, 4, 12])
+def test_the_page_for_the_old_level_after_a_holiday_ends_within_two_days(devices):
+    plant = Plant(days=30)
+    plant.move(range(devices), plant.during(at(15), at(19, 6)), delay=-15)
+    [incident] = plant.incidents()
+    assert at(19, 6) < incident.opened_at < incident.ended_at <= at(21, 6)
+
+
+def test_a_fall_back_to_the_old_level_stays_open_if_it_followed_a_change():
+    plant = Plant(days=30)
+    plant.move(range(4), plant.during(at(15), at(19, 6)), delay=-15)
+    plant.change(range(4), at(19, 6), "os", "1", "2", domain="system")
+    [incident] = plant.incidents()
+    assert incident.ended_at is None

@@ -129,6 +129,7 @@ class Judge:
 
     def _shifts(self, rows: slice, slots: Ints, patterns: Floats, is_settled: bool) -> Floats:
         trail, normal, watchlist = self._trail, self.normal, self._watchlist
+        trail.spread = normal.spread
         offsets, spread = trail.offsets[rows], normal.spread * normal.doubt(slots)
         # There is nothing but the objectives to go by before the normal is settled.
         trail.expected[rows] = watchlist.held(normal.expected(slots) + offsets) if is_settled else watchlist.bound

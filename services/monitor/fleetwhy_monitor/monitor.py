@@ -163,6 +163,8 @@ class Monitor:
             for deviation in self._deviations.open:
                 self._deviations.quarantine(deviation, now)
         events = self._review_day(now) if now > max(lesson, self._healthy_until) else []
+        for devices, gaps in self._deviations.unprompted(now):
+            self._judge.normal.end_good_spell(devices, gaps)
         self._deviations.excuse(self._judge.learn(max(now - lesson, 0), now))
         if now >= self._judge.settled_at:
             for healthy in self._judge.in_hindsight(now) if now <= lesson else ():
@@ -185,7 +187,7 @@ class Monitor:
     def _describe(self, news: Iterable[tuple[Problem, int]]) -> list[Incident]:
         incidents = []
         for problem, now in news:
-            incidents.append(self._describer.incident(problem, now, self._judge.normal.spread))
+            incidents.append(self._describer.incident(problem, now))
             if problem.end is not None:
                 self._trail.paged[self._trail.rows(problem.start, problem.end), problem.members] = True
         return incidents

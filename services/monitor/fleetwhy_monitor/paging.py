@@ -48,6 +48,8 @@ class Paging:
         stops = sorted({*sudden, *(window + 1 for window in sudden), end})
         while at < end:
             now, stop = at + 1, min(at + stride, self._apply_changes(at, end), stops[bisect_right(stops, at)])
+            for alarm in self._deviations.collapses(now):
+                yield from self.take(alarm)
             yield from _at(now, self._deviations.review(now))
             yield from _at(now, self._silences.update(now, judged.overdue[at - first]))
             self._deviations.retire(now)

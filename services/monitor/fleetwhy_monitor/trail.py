@@ -40,6 +40,8 @@ class Trail:
         self.reported: Floats = gaps(rows, 0)
         """1 or 0, and NaN where a silence says nothing about the device's rota."""
         self.label_delay: Floats = gaps(rows, 0)
+        self.spread: Floats = gaps(0, metrics)
+        """By device and metric: the one that the latest windows were judged with."""
         self._running = np.zeros((rows + 1, 0, metrics), np.int32)
         """The tally of the shifts before each row."""
 
@@ -99,6 +101,11 @@ class Trail:
         running = self._running[rows.start : rows.stop + 1]
         running = (running[:, devices] if isinstance(devices, slice) else running.take(devices, 1))[..., metrics]
         return tally.unpacked(running[1:] - running[:-1])
+
+    def gaps(self, start: int, end: int, devices: Ints) -> Floats:
+        """The values minus what was expected, by window, device and metric."""
+        rows = self.rows(start, end)
+        return self.values[rows].take(devices, 1) - self.expected[rows].take(devices, 1)
 
     def totals(self, start: int | Ints, end: int, devices: Ints) -> tuple[Floats, Floats]:
         """The sum and the count of the shifts in at most `LOOKBACK` windows, each by device and metric.

@@ -34,7 +34,7 @@ _MOST_MEMORY = 0.4
 """The largest share of the span before that is taken off a sum as no news."""
 
 
-AlarmKind = Literal["clear", "faint", "burst", "record", "objective"]
+AlarmKind = Literal["clear", "faint", "burst", "record", "objective", "collapse"]
 """A faint alarm pages only if other metrics bear it out."""
 
 

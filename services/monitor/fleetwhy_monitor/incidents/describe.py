@@ -41,12 +41,12 @@ class Describer:
         times = {at: utc(self._trail.time(at)) for at in set(joined.values())}
         return dict(sorted((self._fleet.names[device], times[at]) for device, at in joined.items()))
 
-    def incident(self, problem: Problem, now: int, spread: Floats) -> Incident:
+    def incident(self, problem: Problem, now: int) -> Incident:
         trail, joined = self._trail, self.joined_at(problem.joined)
         end = now if problem.end is None else problem.end
         fields, start_delay, end_delay = {"shape": "silence"}, 0, 0
         if isinstance(problem, Deviation):
-            fields, start_delay, end_delay = self._deviation(problem, end, spread)
+            fields, start_delay, end_delay = self._deviation(problem, end)
         return Incident(
             id=problem.id,
             as_of=utc(trail.time(now)),
@@ -68,12 +68,12 @@ class Describer:
         quiet = self._trail.quiet[self._trail.rows(max(problem.start, problem.counted), end), problem.members]
         return problem.off_duty + int(np.count_nonzero(OFF_DUTY.take(quiet).all(1)))
 
-    def _deviation(self, problem: Deviation, end: int, spread: Floats) -> tuple[dict[str, Any], int, int]:
+    def _deviation(self, problem: Deviation, end: int) -> tuple[dict[str, Any], int, int]:
         """Its own fields, and by how many seconds its start and its end came before they showed."""
         trail, watchlist, members, finding = self._trail, self._watchlist, problem.members, problem.finding
         since, window = max(problem.start, end - _SPAN), trail.clock.window
         rows = trail.rows(since, end)
-        figures = np.array([*self._means(rows, members), mean(spread.take(members, 0))])
+        figures = np.array([*self._means(problem, since, end), mean(trail.spread.take(members, 0))])
         shifts = filled((figures[0] - figures[1]) / figures[2])
         harm = watchlist.harm(shifts)
         shown = (np.abs(shifts) >= _NOTABLE) & ((np.abs(finding.clear) >= _NOTABLE) | (harm > 0))
@@ -99,10 +99,16 @@ class Describer:
         fields = {"shape": shape, "symptoms": found, "signature": signature(watchlist, finding.signature)}
         return fields, start_delay, end_delay
 
-    def _means(self, rows: slice, members: Ints) -> Floats:
+    def _means(self, problem: Deviation, since: int, end: int) -> Floats:
         """Of the values and of what was expected, where there are both. Long sums in float32 would drift."""
-        both = np.array([self._trail.values[rows].take(members, 1), self._trail.expected[rows].take(members, 1)])
-        is_gap = np.isnan(both[0] - both[1])
+        trail, members, rows = self._trail, problem.members, self._trail.rows(since, end)
+        both = np.array([trail.values[rows].take(members, 1), trail.expected[rows].take(members, 1)])
+        is_gap, windows = np.isnan(both[0] - both[1]), np.arange(end - both.shape[1], end)[:, None]
+        for (_, device), layer in problem.layers.items():  # what a later incident adds is not this one's
+            if device in problem.joined:
+                values, expected = both[:, :, members.searchsorted(device)]
+                is_covered = (layer.start <= windows) & (windows < (layer.end or end)) & layer.harmed
+                np.copyto(values, expected + layer.gaps, where=is_covered)
         np.copyto(both, 0, where=is_gap)
         counts = np.einsum("tdm->m", ~is_gap, dtype=np.float64)
         counts[counts == 0] = np.nan

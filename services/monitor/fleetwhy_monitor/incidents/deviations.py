@@ -1,9 +1,11 @@
 """The life of an incident: it opens on an alarm, is reviewed, takes in alarms that belong to it, and ends."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fleetwhy_monitor.alarms.scan import Alarm, Scan
-from fleetwhy_monitor.arrays import Floats, Ints
+from fleetwhy_monitor.arrays import Floats, Ints, mean
 from fleetwhy_monitor.clock import DAY, HOUR
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.claims import Claims
@@ -11,8 +13,9 @@ from fleetwhy_monitor.incidents.context import add_context, codes_after
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.finding import Finding
 from fleetwhy_monitor.incidents.kinship import incident_of
+from fleetwhy_monitor.incidents.layers import Layers
 from fleetwhy_monitor.incidents.onsets import IN_REACH, onsets
-from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
+from fleetwhy_monitor.incidents.problem import OLD, YOUNG, Deviation
 from fleetwhy_monitor.incidents.recovery import Recovery
 from fleetwhy_monitor.incidents.search import Search
 from fleetwhy_monitor.normal.noise import Noise
@@ -36,10 +39,11 @@ class Deviations:
     ) -> None:
         self._trail, self._fleet, self._noise, self._scan = trail, fleet, noise, scan
         self._watchlist, self._describer = watchlist, describer
-        self._recovery = Recovery(trail, noise, watchlist)
         self._quiet = min(max(trail.clock.windows(3 * HOUR), 5), YOUNG)
         self.open: list[Deviation] = []
         self.claims = Claims()
+        self._layers = Layers(trail, watchlist, self.claims)
+        self._recovery = Recovery(trail, noise, watchlist, self._layers)
         self._search = Search(trail, fleet, noise, scan, watchlist, self.claims)
         self.ended: list[Deviation] = []
         """Those that may yet reopen."""
@@ -89,6 +93,11 @@ class Deviations:
             problem.onsets = onsets(self._trail, self._noise, problem, now)
         return [problem] if is_news else []
 
+    def collapses(self, now: int) -> list[Alarm]:
+        """Within the incidents that are due for a review."""
+        due = (problem for problem in self.open if problem.review_at == now)
+        return [alarm for problem in due if (alarm := self._layers.collapse(problem, now))]
+
     def review(self, now: int) -> list[Deviation]:
         """Look again at the incidents that are due, and return those with news."""
         return [problem for problem in self.open if problem.review_at == now and self._review(problem, now)]
@@ -109,6 +118,12 @@ class Deviations:
         for problem in self.open:
             problem.is_harmless |= bool(np.isin(problem.members, devices).any())
 
+    def unprompted(self, now: int) -> Iterator[tuple[Ints, Floats]]:
+        """Of each incident that has lasted a day and followed no change: its devices, and how far off they are."""
+        for problem in self.open:
+            if now - problem.start >= self._trail.clock.lesson and not problem.common:
+                yield problem.members, mean(self._trail.gaps(now - self._trail.clock.lesson, now, problem.members))
+
     def quarantine(self, problem: Deviation, end: int) -> None:
         """Keep an incident out of the normal. When it drags on, only the objectives that it clearly harms stay out."""
         sick = np.full(len(self._watchlist), not problem.is_harmless)
@@ -125,6 +140,7 @@ class Deviations:
             add_context(self._trail, self._fleet, problem, now)
         problem.end = self._recovery.end_of(problem, now)
         if problem.end is not None:
+            self._layers.lift(problem, set(problem.joined), problem.end)
             is_news = True
         elif now >= problem.quiet_until:
             problem.explains = self._size_of(problem, now)
@@ -146,6 +162,8 @@ class Deviations:
         earliest = now - clock.windows(REOPEN_SECONDS)
         self.ended = [old for old in self.ended if old.end and old.end >= earliest]
         known = self.open if alarm.kind == "burst" else [*self.open, *self.ended]
+        if alarm.kind == "collapse":
+            known = [problem for problem in known if problem.end or now - problem.start <= OLD]
         if problem := incident_of(devices, finding, known, self.claims.on(suspects.tolist()), self._fleet, clock):
             return problem
         key = self._describer.id(now, devices, f"deviation {len(self.open)}")
@@ -156,6 +174,7 @@ class Deviations:
         hit = start if now - problem.opened <= SETTLE_WINDOWS else now
         problem.count_in(devices, now, codes_after(self._trail, self._fleet, hit, devices))
         self.claims.add(problem, problem.joined)
+        self._layers.lay(problem, devices, start)
         problem.suspects = None
 
     def _regroup(self, problem: Deviation, now: int) -> bool:
@@ -165,6 +184,7 @@ class Deviations:
             return False
         new = np.array(sorted(members - before), np.int64)
         self._count_in(problem, new, problem.start, now)
+        self._layers.lift(problem, before - members, problem.start)
         self.claims.remove(problem, before - members)
         problem.count_out(before - members)
         problem.quiet_until, problem.explains = max(problem.quiet_until, now + 1), np.inf

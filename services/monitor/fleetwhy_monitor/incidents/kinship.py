@@ -9,7 +9,7 @@ from fleetwhy_monitor.clock import HOUR, Clock
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.finding import Finding
 from fleetwhy_monitor.incidents.groups import tightest_group
-from fleetwhy_monitor.incidents.problem import YOUNG, Deviation
+from fleetwhy_monitor.incidents.problem import OLD, YOUNG, Deviation
 from fleetwhy_monitor.incidents.strangers import are_strangers
 
 _AT_ONCE = 3
@@ -57,7 +57,7 @@ def _is_more(finding: Finding, problem: Deviation, same_devices: bool) -> bool:
         return True
     if known.is_ramp or finding.is_ramp or finding.size < _SMALL_STEP * known.size:
         return likeness > (_ALIKE_GROWING if same_devices else _ALIKE)
-    is_far_worse = later > 4 * YOUNG and finding.size > max(_FAR_WORSE, known.size)
+    is_far_worse = later > OLD and finding.size > max(_FAR_WORSE, known.size)
     return same_devices and likeness > _ALIKE and not is_far_worse
 
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fleetwhy_monitor.alarms.scan import AlarmKind
-from fleetwhy_monitor.arrays import Floats, Ints, widen
+from fleetwhy_monitor.arrays import Floats, Ints, Mask, widen
 from fleetwhy_monitor.fleet import UNSET
 from fleetwhy_monitor.incidents.finding import Finding
 from fleetwhy_schemas.incident import RecentChange
 
 YOUNG = 12
 """For this many windows after the page, the start and the members are still open to correction."""
+OLD = 4 * YOUNG
+"""After this many, a step that more than doubles an incident is a new one."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -67,6 +69,20 @@ class Silence(Problem):
     """The devices that have not reported since."""
 
 
+@dataclass
+class Layer:
+    """A later incident on one of an incident's devices."""
+
+    start: int
+    gaps: Floats
+    """By metric: the value less the normal, just before."""
+    harmed: Mask
+    end: int | None = None
+
+    def is_before(self, window: int) -> bool:
+        return self.end is not None and self.end <= window
+
+
 @dataclass(eq=False, kw_only=True)
 class Deviation(Problem):
     kind: AlarmKind
@@ -81,6 +97,8 @@ class Deviation(Problem):
     """The metrics that its recovery goes by and their faulty shifts, with the finding that they were taken from."""
     onsets: dict[int, tuple[int, float]] = field(default_factory=dict)
     """By metric: the window in which it began to move, and the standard error of that."""
+    layers: dict[tuple[str, int], Layer] = field(default_factory=dict)
+    """By the later incident's id and the device."""
     is_harmless: bool = False
     """Whether the normal may learn from it."""
     last_burst: int | None = None

@@ -1,9 +1,10 @@
-"""When an incident is over."""
+"""When an incident is over. One on top of another is over when its devices are back at the other's level."""
 
 import numpy as np
 
 from fleetwhy_monitor.arrays import Floats, Ints, ratio
 from fleetwhy_monitor.clock import HOUR
+from fleetwhy_monitor.incidents.layers import Layers
 from fleetwhy_monitor.incidents.problem import Deviation
 from fleetwhy_monitor.normal.noise import Noise
 from fleetwhy_monitor.normal.spikes import FAR
@@ -19,8 +20,8 @@ _STILL_WILD = 10
 
 
 class Recovery:
-    def __init__(self, trail: Trail, noise: Noise, watchlist: Watchlist) -> None:
-        self._trail, self._noise, self._watchlist = trail, noise, watchlist
+    def __init__(self, trail: Trail, noise: Noise, watchlist: Watchlist, layers: Layers) -> None:
+        self._trail, self._noise, self._watchlist, self._layers = trail, noise, watchlist, layers
         self.calm = max(trail.clock.windows(HOUR), _FEWEST_WINDOWS)
         """No incident ends without this many quiet windows, so that it does not flap."""
 
@@ -28,7 +29,7 @@ class Recovery:
         """The window from which all has been normal, if that is clear by now."""
         if now - max(problem.opened, problem.last_burst or 0) < self.calm:
             return None
-        lately = self._trail.mean(now - min(self.calm, LOOKBACK), now, problem.members)
+        lately = self._layers.mean(problem, now - min(self.calm, LOOKBACK), now)
         if problem.last_burst and np.count_nonzero(np.abs(lately) > _STILL_WILD) < 3:
             return max(problem.last_burst, self._trail.first + _FEWEST_WINDOWS)  # its symptoms need windows
         if not problem.main or problem.main[0] is not problem.finding:
@@ -52,7 +53,7 @@ class Recovery:
     def _last_flicker(self, problem: Deviation, now: int) -> int | None:
         """The latest window that was far off, if the fault has come and gone before."""
         since = max(problem.start, now - 96)
-        shifts, counts = self._trail.shifts(since, now, problem.members)
+        shifts, counts = self._layers.shifts(problem, since, now)
         harm = (shifts.sum(1) / np.maximum(counts.sum(1), 1) * self._watchlist.sign).max(1)
         far = np.flatnonzero(harm >= FAR)
         if not len(far):
@@ -67,7 +68,7 @@ class Recovery:
         cells = trail.rows(since, now), members[:, None], metrics
         # Where the normal itself misses the objective, halfway back is not enough.
         at_bound = trail.expected[cells] == watchlist.bound[metrics]
-        shifts, counts = trail.shifts(since, now, members, metrics)
+        shifts, counts = (each.take(metrics, 2) for each in self._layers.shifts(problem, since, now))
         sums, counts = (shifts + at_bound * counts * (size / 2)).sum(1)[::-1], counts.sum(1)[::-1]
         weight = np.minimum(counts, 3) / (self._noise.over(8)[cells[1:]].sum(0) / len(members))
         # Labels that come once a day cannot be waited for window after window.

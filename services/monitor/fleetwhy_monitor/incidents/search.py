@@ -19,8 +19,8 @@ _FEWEST, _PER_MEMBER = 64, 6
 """How many suspects there are."""
 _LOUD, _CROWDED = 1 / 3, 1 / 4
 """The share of them that the scan names, and the share of members among them at which there may be more outside."""
-_ONE_DEVICE = ("burst", "record")
-"""Restless devices look alike by chance, so each needs an alarm of its own to be counted in."""
+_ONE_DEVICE = ("burst", "record", "collapse")
+"""Each device needs an alarm of its own: restless ones look alike by chance, and the shifts do not show a collapse."""
 _WITNESS, _BORNE_OUT = 1.5, 12
 """The least shift of a metric that bears out a faint alarm, and the log-likelihood ratio that they need together."""
 
@@ -48,7 +48,7 @@ class Search:
             finder = self._finder(alarm.now, suspects := self._suspects(devices))
             devices, finding = finder.find(devices, start, rounds=0 if alarm.kind in _ONE_DEVICE else 2)
             if len(suspects) == len(self._fleet) or len(devices) <= _CROWDED * len(suspects):
-                return suspects, devices, finding
+                return suspects, devices, self._with_steps(finding, alarm) if alarm.kind == "collapse" else finding
             start = finding.start
 
     def again(self, problem: Deviation, now: int) -> set[int]:
@@ -67,6 +67,12 @@ class Search:
             members.update(finder.reached(found, problem.finding).tolist())
         kept = members & problem.joined.keys()
         return kept if kept and are_strangers(problem, np.array(sorted(members)), self._fleet.codes) else members
+
+    def _with_steps(self, finding: Finding, alarm: Alarm) -> Finding:
+        steps = np.zeros_like(finding.clear)
+        steps[self._watchlist.watched] = alarm.shifts
+        signature, clear = np.where(steps, steps, [finding.signature, finding.clear])
+        return finding._replace(signature=signature, clear=clear, harmed=finding.harmed | (steps != 0))
 
     def _suspects(self, members: Ints) -> Ints:
         """The members, the devices that the scan finds most unusual, and the members' closest groups. Sorted."""

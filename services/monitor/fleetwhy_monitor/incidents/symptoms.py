@@ -19,6 +19,7 @@ _WHY: dict[AlarmKind, str] = {
     "burst": "Several metrics moved at once, far beyond their usual peaks.",
     "record": "One metric has stayed far beyond anything in its last two weeks.",
     "objective": "It has stayed beyond the objective.",
+    "collapse": "That is over twice as far off as in the incident that was already open there.",
 }
 
 

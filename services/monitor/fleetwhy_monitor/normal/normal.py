@@ -90,6 +90,14 @@ class Normal:
         self._levels.figures[:, devices] = self._past_levels.figures[:, devices] = self.level[devices] = np.nan
         self.is_new[devices] = True
 
+    def end_good_spell(self, devices: Ints, gaps: Floats) -> None:
+        """A series that is off by `gaps`, and so is back at its level of most of the last weeks, gets that again."""
+        cells, usual = np.ix_(devices, self._directed), median(self._past_levels.figures[:, devices])
+        lost = usual - self.level[cells]
+        was_better = lost * self._watchlist.sign[self._directed] > _GOOD_SPELL * self.spread[cells]
+        rows, columns = (was_better & (np.abs(gaps[:, self._directed] - lost) < np.abs(lost) / 4)).nonzero()
+        self._levels.figures[:, devices[rows], self._directed[columns]] = usual[rows, columns]
+
     def _learn_band(self, blocks: Blocks, band: Band) -> Floats:
         """Returns the day's level, spread and largest error."""
         slots, values, samples, sick, farthest, scatter = blocks

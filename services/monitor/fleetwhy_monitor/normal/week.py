@@ -14,7 +14,7 @@ class Week:
     """An effect counts once it has shown in two of the last three weeks, for longer than a pattern lasts.
     On a weekend, once is enough to begin with, unless it was better than usual.
 
-    Incidents on most of the fleet are left in: a slower weekend pages at first, and would otherwise page for ever.
+    Incidents on half the fleet or more are left in: a slower weekend pages at first, and would otherwise page for ever.
     """
 
     def __init__(self, clock: Clock, sign: Floats) -> None:
@@ -43,7 +43,7 @@ class Week:
 
     def note(self, slots: Ints, surprises: Floats, sick: Mask, metrics: slice) -> None:
         shares = sick.sum(1, np.float32, keepdims=True) / sick.shape[1]
-        self._sick_days[metrics] = days = (self._sick_days[metrics] + 1) * (shares.mean((0, 1)) > 0.5)
+        self._sick_days[metrics] = days = (self._sick_days[metrics] + 1) * (shares.mean((0, 1)) >= 0.5)
         surprises = replaced(surprises, sick & ((shares < 0.5) | (days > _LONGEST_WEEKEND)))
         figures = gaps(self._slots, len(days))
         where, means = by_slot(slots % self._slots, typical(surprises))
