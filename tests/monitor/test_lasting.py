@@ -1,6 +1,7 @@
 """A fault must not become the normal, or hide behind a pattern."""
 
 import pickle
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -114,3 +115,15 @@ def test_a_fall_back_to_the_old_level_stays_open_if_it_followed_a_change():
     plant.change(range(4), at(19, 6), "os", "1", "2", domain="system")
     [incident] = plant.incidents()
     assert incident.ended_at is None
+
+
+@pytest.mark.parametrize("minutes", [2, 10, 30])
+@pytest.mark.parametrize("days", [12, 14])
+def test_an_incident_keeps_its_symptom_over_a_long_stop(minutes, days):
+    plant = Plant(days=days, window=timedelta(minutes=minutes))
+    plant.move([2], plant.during(at(9, 1), at(9, 5)), quality=-8)
+    plant.silence([2], plant.during(at(9, 5), at(13)))
+    plant.change([2], at(9, 5), "maintenance", "", "", until=at(13))
+    [incident] = plant.incidents()
+    assert (incident.ended_at is None) == (days == 12)
+    assert incident.symptoms[0].observed == pytest.approx(92, abs=1)

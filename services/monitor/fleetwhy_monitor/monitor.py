@@ -146,6 +146,7 @@ class Monitor:
             return
         for deviation in self._deviations.open:
             self._deviations.quarantine(deviation, until)
+            deviation.means = self._describer.last_known(deviation, self._trail.end)
         for start, end in spans:
             self._judge.study(start, end)
             if end > self._trail.clock.lesson:

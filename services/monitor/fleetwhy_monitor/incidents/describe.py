@@ -68,12 +68,18 @@ class Describer:
         quiet = self._trail.quiet[self._trail.rows(max(problem.start, problem.counted), end), problem.members]
         return problem.off_duty + int(np.count_nonzero(OFF_DUTY.take(quiet).all(1)))
 
+    def last_known(self, problem: Deviation, end: int) -> Floats:
+        return filled(self._means(problem, max(problem.start, self._trail.first), end), problem.means)
+
     def _deviation(self, problem: Deviation, end: int) -> tuple[dict[str, Any], int, int]:
         """Its own fields, and by how many seconds its start and its end came before they showed."""
         trail, watchlist, members, finding = self._trail, self._watchlist, problem.members, problem.finding
         since, window = max(problem.start, end - _SPAN), trail.clock.window
         rows = trail.rows(since, end)
-        figures = np.array([*self._means(problem, since, end), mean(trail.spread.take(members, 0))])
+        lacks = np.isnan((means := self._means(problem, since, end))[0])
+        if lacks.all() or (lacks & finding.harmed).any():
+            means = filled(means, self.last_known(problem, end))
+        figures = np.array([*means, mean(trail.spread.take(members, 0))])
         shifts = filled((figures[0] - figures[1]) / figures[2])
         harm = watchlist.harm(shifts)
         shown = (np.abs(shifts) >= _NOTABLE) & ((np.abs(finding.clear) >= _NOTABLE) | (harm > 0))

@@ -97,6 +97,8 @@ class Deviation(Problem):
     """The metrics that its recovery goes by and their faulty shifts, with the finding that they were taken from."""
     onsets: dict[int, tuple[int, float]] = field(default_factory=dict)
     """By metric: the window in which it began to move, and the standard error of that."""
+    means: Floats | float = np.nan
+    """By metric: its last known values, and what was expected. They stand while its devices are idle or silent."""
     layers: dict[tuple[str, int], Layer] = field(default_factory=dict)
     """By the later incident's id and the device."""
     is_harmless: bool = False
