@@ -95,3 +95,16 @@ class Calendar:
         steps = self._ring[places if isinstance(devices, slice) else places[..., None], schedule.channel, devices]
         steps[slots >= self.end] = _GAP
         return replaced(steps * (_STEP * schedule.sign), steps == _GAP)
+
+    def flanked(self, schedule: Schedule, days: Ints, devices: Ints | slice) -> Floats:
+        """The same with the usual flanks. Where both are blank, each gets the nearest value within a day, if any."""
+        flank, day = self.flank, self._day
+        shifts = self.around(schedule, days, flank, devices)
+        before, inside, after = (part.all(1) for part in np.split(np.isnan(shifts), [flank, -flank], 1))
+        is_alone = np.asarray(before & after & ~inside)
+        if len(some := np.flatnonzero(is_alone.any(0))):
+            wide = self.around(schedule, days, day, np.arange(self._ring.shape[2])[devices][some])
+            for edge, side in ((0, wide[:, day - 1 :: -1]), (-1, wide[:, -day:])):
+                nearest = np.take_along_axis(side, np.isnan(side).argmin(1, keepdims=True), 1)[:, 0]
+                shifts[:, edge, some] = np.where(is_alone[:, some], nearest, shifts[:, edge, some])
+        return shifts

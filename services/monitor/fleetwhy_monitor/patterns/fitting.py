@@ -46,10 +46,10 @@ class Fitter:
         flank = self._calendar.flank
         last = (self._calendar.end - schedule.start - schedule.length - flank) // self._day
         days = np.arange(last - DAYS + 4, last + 1)
-        shifts = self._calendar.around(schedule, days, flank, schedule.devices)
+        shifts = self._calendar.flanked(schedule, days, schedule.devices)
         sums, counts = totals(shifts[:, flank:-flank], (1, 2))
         before, after = mean(shifts[:, :flank], (1, 2)), mean(shifts[:, -flank:], (1, 2))
-        sizes = ratio(sums, counts) - filled(mean(np.stack([before, after]))).clip(0)
+        sizes = ratio(sums, counts) - mean(np.stack([before, after])).clip(0)
         unclear = (counts < schedule.length * len(schedule.devices) / 3) | (np.fmax(before, after) > 2.5)
         return days, np.where(unclear, np.nan, sizes), counts
 
@@ -101,9 +101,9 @@ class Fitter:
     def _sizes(self, schedule: Schedule, days: Ints) -> Floats:
         """By day and device: how far the span stood out."""
         flank = self._calendar.flank
-        shifts = self._calendar.around(schedule, days, flank, ALL)
+        shifts = self._calendar.flanked(schedule, days, ALL)
         flanks = mean(np.concatenate([shifts[:, :flank], shifts[:, -flank:]], axis=1), 1)
-        sizes: Floats = mean(shifts[:, flank:-flank], 1) - filled(flanks).clip(0)
+        sizes: Floats = mean(shifts[:, flank:-flank], 1) - flanks.clip(0)
         return sizes
 
     def _on_devices(self, schedule: Schedule) -> Schedule:

@@ -1,0 +1,35 @@
+"""An objective with a value only every so many hours, as labels from a batch give."""
+
+import numpy as np
+import pytest
+
+from tests.monitor.plant import Plant, at
+
+
+def thinned(plant, hours):
+    plant.values[plant.when(lambda time: bool(time.hour % hours or time.minute)), :, 0] = np.nan
+    return plant
+
+
+def faulty(hours, seed=0, devices=4):
+    plant = Plant(days=28, seed=seed)
+    plant.move(range(devices), plant.during(at(12), at(22)), quality=-8)
+    return thinned(plant, hours)
+
+
+@pytest.mark.parametrize("hours", [8, 24])
+def test_a_lasting_fault_is_no_pattern_and_ends_at_the_first_healthy_value(hours):
+    [incident] = faulty(hours, seed=1).incidents()
+    assert (incident.recurrence, incident.started_at, incident.ended_at) == (None, at(12), at(22))
+
+
+def test_one_bad_value_in_three_each_day_is_a_pattern():
+    plant = Plant(days=28)
+    plant.move(range(4), plant.when(lambda time: time.hour == 8) & plant.during(at(12)), quality=-8)
+    [pattern] = [incident for incident in thinned(plant, 8).incidents() if incident.recurrence]
+    assert (pattern.recurrence.start, len(pattern.devices), pattern.ended_at) == ("08:00", 4, None)
+
+
+def test_the_events_are_the_same_for_any_batch_size():
+    plant = faulty(24)
+    assert plant.events(batch=7) == plant.events()
