@@ -30,6 +30,19 @@ def test_one_bad_value_in_three_each_day_is_a_pattern():
     assert (pattern.recurrence.start, len(pattern.devices), pattern.ended_at) == ("08:00", 4, None)
 
 
+def test_blanks_between_faulty_values_are_no_flicker_to_wait_for():
+    [incident] = faulty(8).incidents()
+    assert incident.ended_at == at(22)
+    assert incident.as_of <= at(22, 2)
+
+
+@pytest.mark.parametrize(("hours", "seed"), [(24, 0), (24, 4), (8, 2), (8, 4)])
+def test_one_device_is_not_kept_in_an_incident_by_the_noise_of_single_values(hours, seed):
+    [incident] = faulty(hours, seed, devices=1).incidents()
+    assert incident.ended_at == at(22)
+    assert incident.as_of <= at(23, 2)
+
+
 def test_the_events_are_the_same_for_any_batch_size():
     plant = faulty(24)
     assert plant.events(batch=7) == plant.events()

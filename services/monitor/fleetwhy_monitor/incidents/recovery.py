@@ -13,6 +13,8 @@ from fleetwhy_monitor.watchlist import Watchlist
 
 _RECOVERED = 8.0
 """The log-likelihood ratio of normal over faulty that ends an incident."""
+_FAULTY = 3.0
+"""A larger fault is weighed as this shift, so that a partial recovery does not end it."""
 _FEWEST_WINDOWS = 4
 _FLICKER_CALM = 32
 _STILL_WILD = 10
@@ -35,22 +37,26 @@ class Recovery:
         if not problem.main or problem.main[0] is not problem.finding:
             problem.main = problem.finding, *self._main(problem)
         _, metrics, size = problem.main
+        is_sparse = self._trail.totals(now - 32, now, problem.members)[1][:, metrics].max() < _FEWEST_WINDOWS
+        # A lone value is often halfway to a small fault by chance.
+        largest = _FAULTY * (max(2 / len(problem.members) ** 0.5, 1) if is_sparse else 1)
+        size = size.clip(-largest, largest)
         if size @ (lately[metrics] - size / 2) > 0:
             return None
-        end = self._back_to_normal(problem, now, metrics, size)
-        if end is None or (flicker := self._last_flicker(problem, now)) is None:
+        end = self._back_to_normal(problem, now, metrics, size, is_sparse)
+        if end is None or (flicker := self._last_flicker(problem, now, metrics)) is None:
             return end
         return max(end, flicker + 1) if now - flicker > _FLICKER_CALM else None
 
     def _main(self, problem: Deviation) -> tuple[Ints, Floats]:
-        """The metrics that were harmed most, and the shift of each that counts as faulty."""
+        """The metrics that were harmed most, and the shift of each."""
         finding, watched = problem.finding, self._watchlist.watched
         shifts = (finding.clear * finding.harmed)[watched] if finding.harms else problem.paged
         sizes = np.abs(shifts)
         main = (sizes >= sizes.max() / 2).nonzero()[0]
-        return watched[main], np.copysign(sizes[main].clip(1, 3), shifts[main])
+        return watched[main], np.copysign(sizes[main].clip(1), shifts[main])
 
-    def _last_flicker(self, problem: Deviation, now: int) -> int | None:
+    def _last_flicker(self, problem: Deviation, now: int, metrics: Ints) -> int | None:
         """The latest window that was far off, if the fault has come and gone before."""
         since = max(problem.start, now - 96)
         shifts, counts = self._layers.shifts(problem, since, now)
@@ -58,21 +64,23 @@ class Recovery:
         far = np.flatnonzero(harm >= FAR)
         if not len(far):
             return None
-        # Between the far windows of a flicker, the metric is nearly normal.
-        return since + int(far[-1]) if (harm[: far[-1] + 1] < FAR / 4).mean() > 0.3 else None
+        # Between the far windows of a flicker, the metric is nearly normal. A blank says nothing.
+        is_known = counts[..., metrics].any((1, 2)) | (harm >= FAR)
+        between = harm[: far[-1] + 1][is_known[: far[-1] + 1]]
+        return since + int(far[-1]) if (between < FAR / 4).mean() > 0.3 else None
 
-    def _back_to_normal(self, problem: Deviation, now: int, metrics: Ints, size: Floats) -> int | None:
+    def _back_to_normal(self, problem: Deviation, now: int, metrics: Ints, size: Floats, is_sparse: bool) -> int | None:
         """Weighs, from now backwards, whether the main metrics are nearer normal or faulty."""
         trail, watchlist, members = self._trail, self._watchlist, problem.members
-        since = max(problem.opened, now - max(64, 2 * self.calm), trail.first)
+        # Labels that come once a day cannot be waited for window after window, and are looked for further back.
+        needed, reach = (1, LOOKBACK) if is_sparse else (_FEWEST_WINDOWS, 64)
+        since = max(problem.opened, now - max(reach, 2 * self.calm), trail.first)
         cells = trail.rows(since, now), members[:, None], metrics
         # Where the normal itself misses the objective, halfway back is not enough.
         at_bound = trail.expected[cells] == watchlist.bound[metrics]
         shifts, counts = (each.take(metrics, 2) for each in self._layers.shifts(problem, since, now))
         sums, counts = (shifts + at_bound * counts * (size / 2)).sum(1)[::-1], counts.sum(1)[::-1]
         weight = np.minimum(counts, 3) / (self._noise.over(8)[cells[1:]].sum(0) / len(members))
-        # Labels that come once a day cannot be waited for window after window.
-        needed = 1 if trail.totals(now - 32, now, members)[1][:, metrics].max() < _FEWEST_WINDOWS else _FEWEST_WINDOWS
         ratios = (
             (size * (size / 2 - ratio(sums, counts, 0)) * weight * 4 / needed).sum(1).clip(-8, 16 / needed).cumsum()
         )
