@@ -112,6 +112,26 @@ def test_seconds_since_1970_stay_that_though_some_look_like_hours(read, stamps):
     assert starts(export.windows) == pl.from_epoch(pl.Series(stamps)).dt.to_string("%F %T").to_list()
 
 
+@pytest.mark.parametrize("layout", ["YYMMDDHHMM", "DDMMYYHHMM", "MMDDYYHHMM", "DDMMYYYYHH"])
+@pytest.mark.parametrize(("rows", "kind"), [(3, pl.String), (96, pl.Float64), (3000, pl.Int64)])
+def test_ten_digits_with_a_short_year_or_the_day_first_are_refused(refusal, layout, rows, kind):
+    spelling = layout.replace("HHMM", "%H%M")
+    for part, code in {"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d", "HH": "%H"}.items():
+        spelling = spelling.replace(part, code)
+    times = pl.from_epoch(1_783_900_800 + 3600 * pl.int_range(rows, eager=True)).dt.to_string(spelling)
+    table = pl.DataFrame({"time": times.cast(kind), "x": 1})
+    message = refusal(metrics=table.write_csv() if kind == pl.String else table)
+    assert "is ambiguous" in message
+    assert layout in message
+
+
+@pytest.mark.parametrize("step", [60, 300, 900, 3600])
+def test_seconds_that_spell_stamps_stay_seconds_if_they_are_whole_minutes_apart(read, step):
+    stamps = pl.Series([1801010000 + row * step for row in range(3)])
+    export = read(metrics=pl.DataFrame({"time": stamps, "x": 1}))
+    assert starts(export.windows) == pl.from_epoch(stamps).dt.to_string("%F %T").to_list()
+
+
 def test_twelve_at_night_is_midnight(read):
     export = read(metrics="time,x\n3/13/2026 12:00 AM,1\n3/13/2026 12:00 PM,1")
     assert starts(export.windows) == ["2026-03-13 00:00:00", "2026-03-13 12:00:00"]

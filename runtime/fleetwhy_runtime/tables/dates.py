@@ -14,6 +14,15 @@ _STAMP = (
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)[t_ ]?(\d\d)(\d\d)(\d\d)"
 _EPOCH_DIGITS = {10: 1e6, 13: 1e3, 16: 1.0, 19: 1e-3}
 _HOURS = (1970_01_01_00, 2099_12_31_24)
+_DAY, _MONTH, _HOUR = r"(0[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])", r"([01]\d|2[0-4])"
+_AMBIGUOUS = {
+    "YYMMDDHHMM": rf"[0-3]\d{_MONTH}{_DAY}{_HOUR}[0-5]\d",
+    "DDMMYYHHMM": rf"{_DAY}{_MONTH}[0-3]\d{_HOUR}[0-5]\d",
+    "MMDDYYHHMM": rf"{_MONTH}{_DAY}[0-3]\d{_HOUR}[0-5]\d",
+    "DDMMYYYYHH": rf"{_DAY}{_MONTH}20[0-3]\d{_HOUR}",
+    "MMDDYYYYHH": rf"{_MONTH}{_DAY}20[0-3]\d{_HOUR}",
+}
+_SAMPLE = 1000
 
 
 def read_iso(cells: pl.Series) -> pl.DataFrame:
@@ -43,6 +52,28 @@ def read_numbers(values: pl.Series) -> tuple[pl.Series, bool]:
         if 2 * clock.count() > numbers.is_finite().sum():
             return clock, True
     return _read_epoch(numbers), False
+
+
+def ambiguous_layouts(values: pl.Series) -> list[str]:
+    """The layouts of ten digits that nearly all of these numbers spell, unless they pass for seconds since 1970.
+
+    Seconds spell one only for minutes on end. They pass if they lie before 2038, and are whole minutes apart or too
+    few to tell.
+    """
+    if not (values.dtype.is_numeric() or values.dtype == pl.String):
+        return []
+    values = values.drop_nulls()
+    if len(values) > _SAMPLE:
+        values = values.sample(_SAMPLE, with_replacement=True, seed=0)
+    numbers = values.cast(pl.Float64, strict=False).drop_nulls().drop_nans().unique()
+    whole = numbers.filter(numbers % 1 == 0).cast(pl.Int64, strict=False)
+    digits, found = whole.cast(pl.String).str.zfill(10), []
+    for layout, pattern in _AMBIGUOUS.items():
+        stamps = whole.filter(digits.str.contains(f"^{pattern}$"))
+        unlike_seconds = (stamps >= 2**31).any() or (len(stamps) > 2 and (stamps % 60).n_unique() > 1)
+        if unlike_seconds and len(stamps) >= 0.9 * len(numbers):
+            found.append(layout)
+    return found
 
 
 def _read_epoch(values: pl.Series) -> pl.Series:

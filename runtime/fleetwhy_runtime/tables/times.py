@@ -32,6 +32,9 @@ def times(table: Table, required: str, *optional: str, series: Sequence[pl.Serie
         time, given, naive, hours = spelt[column].read(order) if column in spelt else _read_typed(table[column])
         if hours:
             table.note(f"read {quote(table.headers.get(column, column))} as YYYYMMDDHH; {_IF_SECONDS}")
+        elif layouts := dates.ambiguous_layouts(spelt[column].parts["cell"] if column in spelt else table[column]):
+            cause = f"the time {{value}} is ambiguous, since the column's digits spell {' or '.join(layouts)}"
+            table.refuse(given, column, f"{cause}; write it like 2026-03-01 14:30, or, {_IF_SECONDS}")
         if column == required:
             table.refuse(~given, column, "the time is empty")
         unreadable = given & ~time.is_between(*_YEARS_1000_TO_9000).fill_null(False)
