@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from fleetwhy_edge.delivery.spool import Spool
+from fleetwhy_edge.events import utc
 from fleetwhy_schemas import wire
 from fleetwhy_schemas.errors import InputError
 from fleetwhy_schemas.fleet import Change
@@ -215,6 +216,61 @@ def test_a_value_that_cannot_be_read_is_damage(start, tmp_path, change):
         agent.observe(["OK", "OK"], ids=["p2", "p3"])
         agent.label("OK", "p2")
     assert agent.problems == {"damaged": 1}
+
+
+@pytest.mark.parametrize("first", [0, 10**9])
+@pytest.mark.parametrize("lost", [[50], [50, 120], [0, 50], [199]])
+def test_a_bad_page_costs_only_its_own_events_and_they_are_reported(start, clock, server, tmp_path, first, lost):
+    start().close()
+    with closing(sqlite3.connect(path := tmp_path / "ipc-1.db")) as spool, spool:
+        spool.execute("UPDATE sqlite_sequence SET seq = seq + ?", [first])
+    server.events.clear()
+    server.status = 503
+    with start() as agent:
+        run_windows(agent, clock, 200)
+    stored, gone = bytearray(path.read_bytes()), set()
+    marks = [f'"start":"{utc(START + 60 * minute):%FT%T}'.encode() for minute in range(200)]
+    for page in [stored.rindex(marks[minute]) // 4096 * 4096 for minute in lost]:
+        gone |= {minute for minute, mark in enumerate(marks) if mark in stored[page : page + 4096]}
+        stored[page : page + 4096] = bytes(4096)
+    path.write_bytes(stored)
+    server.status = 200
+    assert start().flush()
+    assert set(minutes(server)) >= set(range(200)) - gone
+    (gap,) = server.of(wire.Gap)
+    missing = set(range(200)) - set(minutes(server))
+    assert gap.end.timestamp() >= START + 60 * (max(missing) + 1)
+    if 0 not in lost:
+        assert gap.start.timestamp() <= START + 60 * min(missing)
+        assert len(missing) <= gap.events <= len(missing) + 2
+
+
+@pytest.mark.parametrize("byte", [b"\xff", b"x"])
+@pytest.mark.parametrize("text", [b"AUTOINCREMENT", b"TABLE state", b"covers INT", b"lasting INT", b"ids BLOB", None])
+def test_a_changed_byte_in_the_schema_or_the_state_costs_no_event(start, clock, server, tmp_path, text, byte):
+    path, server.status = tmp_path / "ipc-1.db", 503
+    with start() as agent:
+        run_windows(agent, clock, 5)
+    old, new = (text, byte + text[1:]) if text else (b'device"ipc-1"', b'device"ipc-1' + byte)
+    path.write_bytes(damaged := path.read_bytes().replace(old, new))
+    server.status = 200
+    agent = start()
+    assert agent.flush()
+    assert (agent.problems, minutes(server), server.of(wire.Gap)) == ({"damaged": 1}, list(range(5)), [])
+    assert (tmp_path / "ipc-1.db.damaged-1").read_bytes() == damaged
+
+
+@pytest.mark.parametrize("change", ["awaited SET ids = x'ff'", "awaited SET answers = x'ff'", "events SET body = 0"])
+def test_a_bad_value_among_many_rows_is_damage_too(start, server, tmp_path, change):
+    server.status = 503
+    with start() as agent:
+        agent.observe(["OK"] * 600, ids=list(range(600)))
+    with closing(sqlite3.connect(tmp_path / "ipc-1.db")) as spool, spool:
+        spool.execute(f"UPDATE {change}")
+    server.status = 200
+    with start() as agent:
+        agent.label(["OK"] * 600, list(range(600)))
+    assert agent.problems.keys() - {"labels"} == {"damaged"}
 
 
 def test_a_damaged_spool_stays_in_its_place_until_the_disk_has_room_for_a_new_one(start, server, tmp_path):

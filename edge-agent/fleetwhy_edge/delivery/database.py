@@ -2,10 +2,11 @@
 
 import os
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from fleetwhy_edge.delivery import predictions
-from fleetwhy_edge.delivery.corruption import Corrupt
+from fleetwhy_edge.delivery.corruption import Corrupt, decoding
 from fleetwhy_schemas.errors import InputError
 
 FORMAT = 2
@@ -37,6 +38,7 @@ def connect(path: Path) -> sqlite3.Connection:
     if not path.exists():
         path.touch(0o600)
     connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
+    connection.text_factory = _text
     try:
         _prepare(connection, path)
     except BaseException as error:
@@ -48,8 +50,15 @@ def connect(path: Path) -> sqlite3.Connection:
             ) from None
         if code == sqlite3.SQLITE_NOTADB:
             raise InputError(f"{str(path)!r} is not a spool; name a new file") from None
+        if isinstance(error, UnicodeDecodeError):  # SQLite's message quotes the damage
+            raise Corrupt("the description of the tables is no text") from error
         raise
     return connection
+
+
+@decoding()
+def _text(stored: bytes) -> str:
+    return stored.decode()
 
 
 def _prepare(connection: sqlite3.Connection, path: Path) -> None:
@@ -69,6 +78,16 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute(_SAMPLES)
     if _pragma(connection, "user_version") == 1:
         connection.executescript(f"BEGIN; {predictions.TABLE}; PRAGMA user_version = {FORMAT}; COMMIT;")
+    _check_columns(connection)
+
+
+def _check_columns(connection: sqlite3.Connection) -> None:
+    with closing(sqlite3.connect(":memory:")) as sound:
+        sound.executescript(_TABLES + _SAMPLES)
+        for (table,) in sound.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            query = f"SELECT name, pk FROM pragma_table_info({table!r})"
+            if connection.execute(query).fetchall() != sound.execute(query).fetchall():
+                raise Corrupt(f"the table {table!r} has other columns than it was given")
 
 
 def check_format(connection: sqlite3.Connection, path: Path) -> None:

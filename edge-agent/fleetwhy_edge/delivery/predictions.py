@@ -6,6 +6,7 @@ Format 1 had a row for each. Those stay until they are labelled or too old, sinc
 import sqlite3
 from array import array
 from collections.abc import Iterable, Set
+from contextlib import closing
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +62,7 @@ class Finder:
         passes[hashes & _SIEVE] = True
         rows = np.flatnonzero(passes[self._hashes & _SIEVE])
         numbers = rows[np.isin(self._hashes[rows], hashes)] + self._first
-        for first, ids, times, answers in self._connection.execute(_HOLDING, [str(numbers.tolist())]):
+        for first, ids, times, answers in self._connection.execute(_HOLDING, [str(numbers.tolist())]).fetchall():
             block = Awaited(from_json(ids), array("d", times), from_json(answers))
             if taken := block.take(wanted):
                 found |= taken
@@ -79,8 +80,9 @@ class Finder:
         """With the blocks that were saved and dropped since the last label."""
         (oldest,) = self._connection.execute("SELECT coalesce(min(first), 0) FROM awaited").fetchone()
         query = "SELECT ids FROM awaited WHERE first >= ? ORDER BY first"
-        blocks = self._connection.execute(query, [self._first + len(self._hashes)])
-        new = _hashed(key for (ids,) in blocks for key in from_json(ids))
+        # left open by a bad block, the cursor would keep the file locked against its renewal
+        with closing(self._connection.execute(query, [self._first + len(self._hashes)])) as blocks:
+            new = _hashed(key for (ids,) in blocks for key in from_json(ids))
         kept = self._hashes[oldest - self._first :]
         self._first, self._hashes = oldest, np.concatenate([kept, new]) if len(new) else kept
 

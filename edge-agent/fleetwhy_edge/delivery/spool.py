@@ -85,7 +85,9 @@ class Spool:
             if file := self._file:
                 self._file = None
                 file.close()
-            aside = renew(self.path, self.state[DAMAGED])
+            aside, lost = renew(self.path, self.state[DAMAGED])
+            if lost:
+                self.state["gap"] = widened(self.state.get("gap"), *lost)
             self._problems.note("damaged", f"began a new spool, and kept the damaged one as {str(aside)!r}", error)
             self._write(Awaited())
 

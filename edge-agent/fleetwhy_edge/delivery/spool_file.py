@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fleetwhy_edge.awaited import Awaited
-from fleetwhy_edge.delivery.corruption import decoding
+from fleetwhy_edge.delivery.corruption import Corrupt, decoding
 from fleetwhy_edge.delivery.database import connect
 from fleetwhy_edge.delivery.predictions import Finder, save
 
@@ -46,6 +46,8 @@ class SpoolFile:
                 self.saved = {name: json.loads(value) for name, value in self._written.items()}
                 """The state as it was found."""
             self.events, self.bytes, self._seconds = map(int, connection.execute(_SIZE).fetchone())
+            if connection.execute("SELECT 1 FROM events WHERE typeof(body) != 'blob' LIMIT 1").fetchone():
+                raise Corrupt("an event has no body")
             self.has_samples = bool(connection.execute("SELECT 1 FROM samples LIMIT 1").fetchone())
             with connection:  # the server or the token may have been put right since
                 connection.execute("UPDATE events SET refusal = NULL WHERE refusal IS NOT NULL")
