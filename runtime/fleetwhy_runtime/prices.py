@@ -7,6 +7,6 @@ from fleetwhy_schemas.project import Project
 def cost_per_hour(incident: Incident, project: Project) -> float | None:
     """On all its devices together. None where the project prices nothing that it touches."""
     if incident.shape == "silence" and project.downtime_cost_per_hour is not None:
-        return project.downtime_cost_per_hour * len(incident.devices)
+        return project.downtime_cost_per_hour * incident.affected
     prices = [symptom.cost_per_hour for symptom in incident.symptoms if symptom.cost_per_hour is not None]
     return sum(prices) if prices else None

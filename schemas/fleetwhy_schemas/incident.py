@@ -117,6 +117,19 @@ class Incident(Event):
     """When a pattern is due again."""
     active_hours: float
     """How long the symptoms have been present in working hours: for a pattern, in all its occurrences together."""
+    summed_loss: float | None = None
+    """Of a step or ramp: what its symptoms have cost, added up over each device's working windows."""
+    back_after_hours: dict[str, float] = {}
+    """Of a silence: the devices that report again, each with its working hours without data."""
+
+    @property
+    def affected(self) -> int:
+        """How many devices it keeps from working as they should; once it has ended, how many it did."""
+        return len(self.devices) - (0 if self.ended_at else len(self.back_after_hours))
+
+    @property
+    def device_hours(self) -> float:
+        return sum(self.back_after_hours.get(device, self.active_hours) for device in self.devices)
 
     def is_early(self, window: timedelta) -> bool:
         """Whether its diagnosis now still counts as the first."""

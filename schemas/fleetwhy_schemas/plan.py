@@ -154,6 +154,7 @@ class NoAction(Event):
     """How much longer the incident is taken to last after a failed try."""
     is_retry_assumed: bool = False
     hours_so_far: float = 0
+    """Its device-hours, divided by `devices`."""
     devices: int = 1
     is_downtime: bool = False
     """Whether the devices stand, so that the incident's own cost is the price of downtime."""

@@ -59,6 +59,10 @@ class Plant:
             Change(time=time, device=self.names[i], component=component, old=old, new=new, **more) for i in devices
         ]
 
+    def stop(self, devices, start, end):
+        self.silence(devices, self.during(start, end))
+        self.change(devices, start, "maintenance", "", "", until=end)
+
     def events(self, origin=None, batch=10**6):
         times = np.array([int(time.timestamp()) for time in self.times])
         values = np.where(self.present[..., None], self.values, np.nan).astype(np.float32)

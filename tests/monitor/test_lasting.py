@@ -104,15 +104,17 @@ def test_the_old_level_does_not_page_after_two_good_days(spell):
 @pytest.mark.parametrize("devices", [1, 4, 12])
 def test_the_page_for_the_old_level_after_a_holiday_ends_within_two_days(devices):
     plant = Plant(days=30)
-    plant.move(range(devices), plant.during(at(15), at(19, 6)), delay=-15)
+    plant.move(range(devices), plant.during(at(15), at(19, 6)), delay=-15, heat=-8)
     [incident] = plant.incidents()
     assert at(19, 6) < incident.opened_at < incident.ended_at <= at(21, 6)
 
 
-def test_a_fall_back_to_the_old_level_stays_open_if_it_followed_a_change():
+@pytest.mark.parametrize(("changed", "heat"), [(4, 0), (3, 0), (0, 10)])
+def test_a_fall_back_to_the_old_level_stays_open_after_a_change_or_with_other_news(changed, heat):
     plant = Plant(days=30)
     plant.move(range(4), plant.during(at(15), at(19, 6)), delay=-15)
-    plant.change(range(4), at(19, 6), "os", "1", "2", domain="system")
+    plant.move(range(4), plant.during(at(19, 6)), heat=heat)
+    plant.change(range(changed), at(19, 6), "os", "1", "2", domain="system")
     [incident] = plant.incidents()
     assert incident.ended_at is None
 
@@ -122,8 +124,7 @@ def test_a_fall_back_to_the_old_level_stays_open_if_it_followed_a_change():
 def test_an_incident_keeps_its_symptom_over_a_long_stop(minutes, days):
     plant = Plant(days=days, window=timedelta(minutes=minutes))
     plant.move([2], plant.during(at(9, 1), at(9, 5)), quality=-8)
-    plant.silence([2], plant.during(at(9, 5), at(13)))
-    plant.change([2], at(9, 5), "maintenance", "", "", until=at(13))
+    plant.stop([2], at(9, 5), at(13))
     [incident] = plant.incidents()
     assert (incident.ended_at is None) == (days == 12)
     assert incident.symptoms[0].observed == pytest.approx(92, abs=1)

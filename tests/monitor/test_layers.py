@@ -1,5 +1,7 @@
 """One incident on top of another, in the same metric."""
 
+from datetime import timedelta
+
 import numpy as np
 import pytest
 
@@ -25,11 +27,24 @@ def test_a_collapse_within_an_old_incident_is_one_of_its_own(size, devices):
     assert new.symptoms[0].observed == pytest.approx(100 - size - 70, abs=2)
 
 
-@pytest.mark.parametrize("until", [None, at(14)])
+@pytest.mark.parametrize("until", [None, at(12), at(14)])
 @pytest.mark.parametrize("size", [3, 30])
 def test_the_old_incident_is_not_charged_for_it(size, until):
     old, _ = with_a_collapse(size, [1], until).incidents()
     assert old.symptoms[0].observed == pytest.approx(100 - size, abs=0.6)
+    assert old.summed_loss == pytest.approx(10 * size * 4 * 7 * 24, rel=0.1)
+
+
+@pytest.mark.parametrize("minutes", [5, 30])
+@pytest.mark.parametrize("hours", [8, 72])
+def test_one_that_begins_after_a_stop_pages_and_ends(minutes, hours):
+    plant = Plant(days=15, window=timedelta(minutes=minutes))
+    plant.move(range(4), plant.during(at(7)), quality=-15)
+    plant.stop([1], at(12, -hours), at(12))
+    plant.move([1], plant.during(at(12), at(13)), quality=-60)
+    _, new = plant.incidents()
+    assert at(12) < new.opened_at <= at(12, 4)
+    assert at(13) <= new.ended_at <= at(13, 1)
 
 
 def test_it_stays_open_when_the_old_one_ends():

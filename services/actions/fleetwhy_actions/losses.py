@@ -1,6 +1,7 @@
 """What an incident costs while it is left alone."""
 
 from datetime import timedelta
+from typing import Any
 
 from fleetwhy_runtime.prices import cost_per_hour
 from fleetwhy_schemas import wording as w
@@ -27,7 +28,6 @@ def doing_nothing(incident: Incident, project: Project, usual_wait: float | None
         horizon_hours=tidy(hours),
         retry_hours=tidy(usual_wait or _ASSUMED_WAIT),
         is_retry_assumed=not usual_wait,
-        devices=len(incident.devices),
         is_downtime=incident.shape == "silence",
         currency=project.currency,
     )
@@ -63,6 +63,7 @@ def at_price(plan: Plan, stakes: NoAction, project: Project) -> Plan:
     return plan.model_copy(update={"actions": actions, "no_action": stakes, "method": method})
 
 
-def _so_far(incident: Incident, project: Project) -> dict[str, float | None]:
-    rate, hours = cost_per_hour(incident, project), incident.active_hours
-    return {"cost_per_hour": rate, "cost_so_far": None if rate is None else rate * hours, "hours_so_far": hours}
+def _so_far(incident: Incident, project: Project) -> dict[str, Any]:
+    rate, hours = cost_per_hour(incident, project), incident.device_hours / incident.affected
+    so_far = incident.summed_loss if rate is None or incident.summed_loss is not None else rate * hours
+    return {"cost_per_hour": rate, "cost_so_far": so_far, "hours_so_far": hours, "devices": incident.affected}

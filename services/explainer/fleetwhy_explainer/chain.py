@@ -78,7 +78,13 @@ def _symptom(incident: Incident, words: Words) -> Link:
     lasted = w.lasted(incident)
     course = f"It has lasted {lasted} so far" if incident.ended_at is None else f"It lasted {lasted}"
     if incident.shape == "silence":
-        return _link("symptom", f"Reports stopped on {start}", course)
+        back = len(incident.devices) - incident.affected
+        return _link(
+            "symptom",
+            f"Reports stopped on {start}",
+            course,
+            f"They have resumed on {back} of the devices" if back else "",
+        )
     opening = f"From {start}{', gradually' if incident.shape == 'ramp' else ''}"
     if incident.recurrence:
         opening = f"Since {start}, {w.schedule(incident.recurrence)}"

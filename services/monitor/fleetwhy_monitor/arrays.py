@@ -117,6 +117,12 @@ def runs(holds: Mask, before: Ints) -> Ints:
     return lengths
 
 
+def recency(values: Floats) -> Ints:
+    """Down each column: how many values there are from each row on, so 1 at the last."""
+    counts: Ints = (~np.isnan(values))[::-1].cumsum(0)[::-1]
+    return counts
+
+
 def widen(values: NDArray[Any], devices: int, axis: int, fill: float = np.nan) -> NDArray[Any]:
     """Make room for new devices at the end of an axis."""
     if values.shape[axis] == devices:

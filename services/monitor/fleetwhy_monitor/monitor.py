@@ -117,8 +117,8 @@ class Monitor:
             part.grow(len(self._fleet))
 
     def _skip_to(self, window: int) -> None:
+        self._deviations.resume(window, skipped=window - self._trail.end)
         self._trail.roll(window)
-        self._deviations.resume(window)
         self._learnt_at = self._studied = window
 
     def _take_in(self, windows: Windows, devices: Ints, start: int, end: int) -> list[Incident]:
@@ -146,7 +146,7 @@ class Monitor:
             return
         for deviation in self._deviations.open:
             self._deviations.quarantine(deviation, until)
-            deviation.means = self._describer.last_known(deviation, self._trail.end)
+            self._describer.course.study(deviation, until)
         for start, end in spans:
             self._judge.study(start, end)
             if end > self._trail.clock.lesson:

@@ -18,6 +18,7 @@ from fleetwhy_schemas.spellings import Spellings
 from fleetwhy_schemas.typed_names import fold
 
 _BULK: dict[str, Any] = {"joined_at": {}, "reason": "", "symptoms": (), "signature": {}, "changes": ()}
+_BULK |= {"back_after_hours": {}}
 
 
 @dataclass(slots=True)

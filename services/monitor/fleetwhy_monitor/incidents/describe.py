@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, filled, mean
+from fleetwhy_monitor.arrays import Floats, Ints, filled, mean, replaced
 from fleetwhy_monitor.fleet import Fleet
-from fleetwhy_monitor.incidents.problem import Deviation, Problem
+from fleetwhy_monitor.incidents.course import Course
+from fleetwhy_monitor.incidents.problem import Deviation, Problem, Silence
 from fleetwhy_monitor.incidents.remarks import Remarks
 from fleetwhy_monitor.incidents.symptoms import figure, reason, signature, symptoms
 from fleetwhy_monitor.quiet import OFF_DUTY
@@ -28,7 +29,7 @@ _PEER_WINDOWS, _PEERS = 6, 64
 class Describer:
     def __init__(self, trail: Trail, fleet: Fleet, watchlist: Watchlist) -> None:
         self._trail, self._fleet, self._watchlist = trail, fleet, watchlist
-        self._remarks = Remarks()
+        self._remarks, self.course = Remarks(), Course(trail, watchlist)
 
     def note(self, remarks: Iterable[Remark]) -> None:
         self._remarks.note(remarks, kept_from=self._trail.time(self._trail.first))
@@ -44,9 +45,12 @@ class Describer:
     def incident(self, problem: Problem, now: int) -> Incident:
         trail, joined = self._trail, self.joined_at(problem.joined)
         end = now if problem.end is None else problem.end
-        fields, start_delay, end_delay = {"shape": "silence"}, 0, 0
         if isinstance(problem, Deviation):
             fields, start_delay, end_delay = self._deviation(problem, end)
+        else:
+            assert isinstance(problem, Silence)
+            back = dict(sorted((self._fleet.names[device], hours) for device, hours in problem.hours.items()))
+            fields, start_delay, end_delay = {"shape": "silence", "back_after_hours": back}, 0, 0
         return Incident(
             id=problem.id,
             as_of=utc(trail.time(now)),
@@ -59,26 +63,24 @@ class Describer:
             fleet_size=len(self._fleet),
             reason=problem.reason,
             changes=problem.changes,
-            active_hours=max(end - problem.start - self.off_duty(problem, end), 1) * trail.clock.window / 3600,
+            active_hours=self.active_hours(problem, end),
             **fields,
         )
+
+    def active_hours(self, problem: Problem, end: int) -> float:
+        return max(end - problem.start - self.off_duty(problem, end), 1) * self._trail.clock.window / 3600
 
     def off_duty(self, problem: Problem, end: int) -> int:
         """In how many of an incident's windows none of its devices was meant to work."""
         quiet = self._trail.quiet[self._trail.rows(max(problem.start, problem.counted), end), problem.members]
         return problem.off_duty + int(np.count_nonzero(OFF_DUTY.take(quiet).all(1)))
 
-    def last_known(self, problem: Deviation, end: int) -> Floats:
-        return filled(self._means(problem, max(problem.start, self._trail.first), end), problem.means)
-
     def _deviation(self, problem: Deviation, end: int) -> tuple[dict[str, Any], int, int]:
         """Its own fields, and by how many seconds its start and its end came before they showed."""
         trail, watchlist, members, finding = self._trail, self._watchlist, problem.members, problem.finding
         since, window = max(problem.start, end - _SPAN), trail.clock.window
         rows = trail.rows(since, end)
-        lacks = np.isnan((means := self._means(problem, since, end))[0])
-        if lacks.all() or (lacks & finding.harmed).any():
-            means = filled(means, self.last_known(problem, end))
+        means, lost = self._course_of(problem, since, end)
         figures = np.array([*means, mean(trail.spread.take(members, 0))])
         shifts = filled((figures[0] - figures[1]) / figures[2])
         harm = watchlist.harm(shifts)
@@ -103,23 +105,21 @@ class Describer:
             problem.reason = reason(found, problem.kind, end - since, len(members))
         shape = "ramp" if finding.is_ramp else "step"
         fields = {"shape": shape, "symptoms": found, "signature": signature(watchlist, finding.signature)}
-        return fields, start_delay, end_delay
+        counted = np.flatnonzero(finding.harmed | (shown & (harm > 0))).tolist()
+        losses = [price * lost.item(at) for at in counted if (price := watchlist.metrics[at].cost_per_hour) is not None]
+        return fields | {"summed_loss": figure(sum(losses)) if losses else None}, start_delay, end_delay
 
-    def _means(self, problem: Deviation, since: int, end: int) -> Floats:
-        """Of the values and of what was expected, where there are both. Long sums in float32 would drift."""
-        trail, members, rows = self._trail, problem.members, self._trail.rows(since, end)
-        both = np.array([trail.values[rows].take(members, 1), trail.expected[rows].take(members, 1)])
-        is_gap, windows = np.isnan(both[0] - both[1]), np.arange(end - both.shape[1], end)[:, None]
-        for (_, device), layer in problem.layers.items():  # what a later incident adds is not this one's
-            if device in problem.joined:
-                values, expected = both[:, :, members.searchsorted(device)]
-                is_covered = (layer.start <= windows) & (windows < (layer.end or end)) & layer.harmed
-                np.copyto(values, expected + layer.gaps, where=is_covered)
-        np.copyto(both, 0, where=is_gap)
-        counts = np.einsum("tdm->m", ~is_gap, dtype=np.float64)
-        counts[counts == 0] = np.nan
-        means: Floats = np.einsum("ktdm->km", both, dtype=np.float64) / counts
-        return means
+    def _course_of(self, problem: Deviation, since: int, end: int) -> tuple[Floats, Floats]:
+        """By metric: the means of the values and of what was expected, and the loss in units times device-hours.
+
+        The means are of the latest windows, or of all if it has ended or those have no values.
+        """
+        shown = whole = self.course.sums(problem, since, end)
+        if since > problem.start:
+            whole = self.course.whole(problem, end)
+            shown = np.where((shown[2] > 0) & (problem.end is None), shown, whole)
+        lost = self._watchlist.harm(whole[3]).clip(0) * self._trail.clock.window / 3600
+        return shown[:2] / replaced(shown[2], shown[2] == 0), lost
 
     def _label_age(self, metric: int, rows: slice, members: Ints) -> int:
         """In seconds, rounded to whole windows."""

@@ -29,6 +29,8 @@ _REGROUP_AT = (2, SETTLE_WINDOWS, YOUNG, 24, 36, 48)
 _LONG = 2 * DAY
 _BEARABLE = 1.5
 """A shift below this that lasts for days becomes the normal, though never one beyond an objective."""
+_UNTOLD = 4
+"""After so many lessons, the normal may have taken over what set an incident apart from the end of a good spell."""
 _LEEWAY = 1.1
 """An incident accounts for this many times its own size."""
 
@@ -42,7 +44,7 @@ class Deviations:
         self._quiet = min(max(trail.clock.windows(3 * HOUR), 5), YOUNG)
         self.open: list[Deviation] = []
         self.claims = Claims()
-        self._layers = Layers(trail, watchlist, self.claims)
+        self._layers = Layers(trail, watchlist, self.claims, describer.course)
         self._recovery = Recovery(trail, noise, watchlist, self._layers)
         self._search = Search(trail, fleet, noise, scan, watchlist, self.claims)
         self.ended: list[Deviation] = []
@@ -52,10 +54,10 @@ class Deviations:
         """The first that is followed by a review, or `latest` if that is sooner."""
         return min([latest, *(problem.review_at - 1 for problem in self.open)])
 
-    def resume(self, now: int) -> None:
-        """Carry on after windows were skipped."""
+    def resume(self, now: int, skipped: int) -> None:
+        """Carry on after windows in which no device worked."""
         for problem in self.open:
-            problem.review_at = now + 1
+            problem.review_at, problem.counted, problem.off_duty = now + 1, now, problem.off_duty + skipped
 
     def explained(self) -> Floats:
         """By watched metric and device: the size of shift that open incidents account for."""
@@ -119,10 +121,12 @@ class Deviations:
             problem.is_harmless |= bool(np.isin(problem.members, devices).any())
 
     def unprompted(self, now: int) -> Iterator[tuple[Ints, Floats]]:
-        """Of each incident that has lasted a day and followed no change: its devices, and how far off they are."""
+        """The devices and their gaps, of each incident that has lasted a day with most of them unchanged."""
+        lesson = self._trail.clock.lesson
         for problem in self.open:
-            if now - problem.start >= self._trail.clock.lesson and not problem.common:
-                yield problem.members, mean(self._trail.gaps(now - self._trail.clock.lesson, now, problem.members))
+            changed = {device for change in problem.changes for device in change.devices}
+            if lesson <= now - problem.start <= _UNTOLD * lesson and 2 * len(changed) < len(problem.members):
+                yield problem.members, mean(self._trail.gaps(now - lesson, now, problem.members))
 
     def quarantine(self, problem: Deviation, end: int) -> None:
         """Keep an incident out of the normal. When it drags on, only the objectives that it clearly harms stay out."""

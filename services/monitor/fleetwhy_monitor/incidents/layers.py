@@ -3,42 +3,46 @@
 import numpy as np
 
 from fleetwhy_monitor.alarms.scan import Alarm
-from fleetwhy_monitor.arrays import Floats, Ints, Mask, filled, mean, ratio, replaced, runs
+from fleetwhy_monitor.arrays import Floats, Ints, filled, mean, ratio, recency, replaced
 from fleetwhy_monitor.incidents.claims import Claims
-from fleetwhy_monitor.incidents.problem import OLD, YOUNG, Deviation, Layer
+from fleetwhy_monitor.incidents.course import LATELY, Course
+from fleetwhy_monitor.incidents.problem import OLD, Deviation, Layer
 from fleetwhy_monitor.normal.spikes import LARGEST
-from fleetwhy_monitor.trail import LOOKBACK, Trail
+from fleetwhy_monitor.trail import Trail
 from fleetwhy_monitor.watchlist import Watchlist
 
-_LASTS, _LATELY = 3, 8
-"""A collapse has lasted for so many windows, and began within so many."""
+_LASTS = 3
+"""A collapse has lasted for so many values."""
 _APART = 4
-"""An incident that began fewer windows earlier has not shown its level."""
+"""It takes so many windows to show a level."""
 
 
 class Layers:
-    def __init__(self, trail: Trail, watchlist: Watchlist, claims: Claims) -> None:
-        self._trail, self._watchlist, self._claims = trail, watchlist, claims
+    def __init__(self, trail: Trail, watchlist: Watchlist, claims: Claims, course: Course) -> None:
+        self._trail, self._watchlist, self._claims, self._course = trail, watchlist, claims, course
 
     def collapse(self, problem: Deviation, now: int) -> Alarm | None:
         """For the devices of an old incident that are now over twice as far off, where their shifts cannot show it."""
-        trail, watched = self._trail, self._watchlist.watched
+        trail, watchlist = self._trail, self._watchlist
         if now - problem.start <= OLD or problem.kind in ("burst", "record"):  # restless metrics often double
             return None
-        sums = trail.totals(now - _LASTS, now, problem.members)[0]
-        is_cut = self._watchlist.harm(sums) >= _LASTS * LARGEST
+        sums, counts = trail.totals(now - _APART, now, problem.members)
+        is_cut = watchlist.harm(sums) >= LARGEST * np.maximum(counts, 1)
         if not np.count_nonzero(is_cut):
             return None
         places = [at for at in np.flatnonzero(is_cut.any(1)) if self._is_old(problem, problem.members[at], now)]
-        devices, since = problem.members[places], max(problem.start, now - LOOKBACK)
-        shifts = trail.gaps(since, now, devices) / trail.spread[devices]
-        is_beyond = self._has_doubled(shifts, devices, trail.rows(since, now)) & is_cut[places]
-        lengths = runs(np.asarray(is_beyond.any(2)), np.zeros(len(devices), np.int64))[-1]
-        if not (is_hit := lengths >= _LASTS).any():
+        if not len(devices := problem.members[places]):
             return None
-        steps = mean(shifts[-_LASTS:]) - filled(mean(shifts[:-_LATELY][-YOUNG:]))
-        steps = filled(mean(replaced(steps, ~is_beyond[-1])[is_hit])).clip(-LARGEST, LARGEST)
-        return Alarm("collapse", now, devices[is_hit], int(lengths.max()), steps[watched])
+        gaps = trail.gaps(problem.start, now, devices)
+        ages = recency(gaps)
+        is_beyond = (watchlist.harm(gaps) > self._twice_the_worst(problem, devices, ages, now)) & (ages <= LATELY)
+        is_beyond &= is_cut[places] & ((is_beyond & (ages <= _LASTS)).sum(0) == _LASTS)
+        if not is_beyond.any():
+            return None
+        horizon = len(gaps) - int(is_beyond.any((1, 2)).argmax())
+        steps = (gaps - filled(self._course.level(problem, devices, now - horizon))) / trail.spread[devices]
+        steps = filled(mean(replaced(steps, ~is_beyond), (0, 1))).clip(-LARGEST, LARGEST)
+        return Alarm("collapse", now, devices[is_beyond.any((0, 2))], horizon, steps[watchlist.watched])
 
     def lay(self, guest: Deviation, devices: Ints, start: int) -> None:
         """Note where these devices stood before, if they are in an older incident."""
@@ -46,7 +50,7 @@ class Layers:
             if layer := host.layers.get((guest.id, device)):
                 layer.end = None
             elif host.start <= start - _APART:
-                gaps = mean(self._trail.gaps(max(host.start, start - YOUNG), start, np.array([device])))[0]
+                gaps = self._course.level(host, np.array([device]), start)[0]
                 host.layers = {key: old for key, old in host.layers.items() if not old.is_before(self._trail.first)}
                 host.layers[guest.id, device] = Layer(start, gaps, guest.finding.harmed & ~np.isnan(gaps))
 
@@ -83,13 +87,12 @@ class Layers:
             np.copyto(shifts[:, place], above * counts[:, place], where=ground != 0)
         return shifts, counts
 
-    def _has_doubled(self, shifts: Floats, devices: Ints, rows: slice) -> Mask:
-        """For the latest windows, against the worst of the others. A fault may grow with the normal, as load does."""
-        trail, harm = self._trail, self._watchlist.harm(shifts)
-        worst = np.fmax.reduce(replaced(harm, trail.paged[rows, devices, None])[:-_LATELY])
-        sizes = np.abs(trail.expected[rows][-_LATELY - 1 :, devices]) + trail.spread[devices]
-        has_doubled: Mask = harm[-_LATELY:] > 2 * worst * np.fmax(sizes[1:] / sizes[0], 1)
-        return has_doubled
+    def _twice_the_worst(self, problem: Deviation, devices: Ints, ages: Ints, now: int) -> Floats:
+        """By window, device and metric. It rises with the normal, since a fault may grow with the load."""
+        trail = self._trail
+        sizes = np.abs(trail.expected[trail.rows(problem.start, now), devices]) + trail.spread[devices]
+        growth = np.fmax(sizes / mean(replaced(sizes, (ages <= LATELY) | (ages > 2 * LATELY))), 1)
+        return 2 * self._course.worst(problem, devices, now) * growth
 
     def _is_old(self, problem: Deviation, device: int, now: int) -> bool:
         """Whether the device has long been in this incident, and in no later one."""

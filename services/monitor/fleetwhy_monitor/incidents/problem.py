@@ -67,6 +67,8 @@ class Problem:
 class Silence(Problem):
     waiting: set[int] = field(default_factory=set)
     """The devices that have not reported since."""
+    hours: dict[int, float] = field(default_factory=dict)
+    """By each of the others: for how many working hours it was silent."""
 
 
 @dataclass
@@ -97,8 +99,10 @@ class Deviation(Problem):
     """The metrics that its recovery goes by and their faulty shifts, with the finding that they were taken from."""
     onsets: dict[int, tuple[int, float]] = field(default_factory=dict)
     """By metric: the window in which it began to move, and the standard error of that."""
-    means: Floats | float = np.nan
-    """By metric: its last known values, and what was expected. They stand while its devices are idle or silent."""
+    sums: Floats | float = 0
+    """Those of `Course`, for its windows before `counted`."""
+    known: dict[int, Floats] = field(default_factory=dict)
+    """By device: what `Course` keeps of those windows."""
     layers: dict[tuple[str, int], Layer] = field(default_factory=dict)
     """By the later incident's id and the device."""
     is_harmless: bool = False

@@ -33,7 +33,9 @@ class Silences:
         news = [silence for silence in self.open if now == silence.opened + SETTLE_WINDOWS]
         for silence in self.open:
             reported = self._trail.reported[now - 1 - self._trail.first]
-            silence.waiting = {device for device in silence.waiting if reported.item(device) != 1}
+            if back := {device for device in silence.waiting if reported.item(device) == 1}:
+                silence.waiting -= back
+                silence.hours |= dict.fromkeys(back, self._describer.active_hours(silence, now - 1))
             if not silence.waiting:
                 silence.end = now - 1
                 news.append(silence)
@@ -58,5 +60,6 @@ class Silences:
             self.open.append(silence)
         silence.count_in(devices, now, self._fleet.codes[:, devices])
         silence.waiting.update(devices.tolist())
+        silence.hours = {device: hours for device, hours in silence.hours.items() if device not in silence.waiting}
         add_context(self._trail, self._fleet, silence, now)
         return silence

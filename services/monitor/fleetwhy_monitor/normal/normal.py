@@ -42,6 +42,8 @@ class Normal:
         self._levels = Recent(_LEVEL_DAYS, 0, metrics)
         self._directed = np.flatnonzero(watchlist.sign)
         self._past_levels = Recent(_ANCHOR_DAYS, 0, len(self._directed))
+        self._usual_levels, self._lessons = Recent(_ANCHOR_DAYS // _LEVEL_DAYS, 0, metrics), 0
+        """The level of every fifth day."""
         self._spreads = Recent(_SPREAD_DAYS, 0, metrics)
         self._peaks = Recent(_SPREAD_DAYS, 0, metrics)
         self._reports = Recent(_LEVEL_DAYS, 0, metrics)
@@ -50,7 +52,8 @@ class Normal:
         self._settle()
 
     def grow(self, devices: int) -> None:
-        for recent in (self._levels, self._past_levels, self._spreads, self._peaks, self._reports, self._samples):
+        levels = self._levels, self._past_levels, self._usual_levels
+        for recent in (*levels, self._spreads, self._peaks, self._reports, self._samples):
             recent.grow(devices)
         self.profiles.grow(devices)
         self._settle()
@@ -85,18 +88,22 @@ class Normal:
         self._peaks.push(replaced(peak, peak <= _ROUNDING * filled(np.abs(self.level))))
         self._week.settle()
         self._settle()
+        if self._lessons % _LEVEL_DAYS == 0:
+            self._usual_levels.push(self.level)
+        self._lessons += 1
 
     def forget_levels(self, devices: Ints) -> None:
         self._levels.figures[:, devices] = self._past_levels.figures[:, devices] = self.level[devices] = np.nan
-        self.is_new[devices] = True
+        self._usual_levels.figures[:, devices], self.is_new[devices] = np.nan, True
 
     def end_good_spell(self, devices: Ints, gaps: Floats) -> None:
-        """A series that is off by `gaps`, and so is back at its level of most of the last weeks, gets that again."""
-        cells, usual = np.ix_(devices, self._directed), median(self._past_levels.figures[:, devices])
-        lost = usual - self.level[cells]
-        was_better = lost * self._watchlist.sign[self._directed] > _GOOD_SPELL * self.spread[cells]
-        rows, columns = (was_better & (np.abs(gaps[:, self._directed] - lost) < np.abs(lost) / 4)).nonzero()
-        self._levels.figures[:, devices[rows], self._directed[columns]] = usual[rows, columns]
+        """A device whose `gaps` all lead back to its levels of most of the last weeks gets those again."""
+        usual, clear = median(self._usual_levels.figures[:, devices]), _GOOD_SPELL * self.spread[devices]
+        lost = usual - self.level[devices]
+        is_back = np.abs(gaps - lost) < np.abs(lost) / 4
+        has_other_news = ((np.abs(gaps) > clear) & ~is_back & ~(np.abs(gaps - lost) < clear)).any(1, keepdims=True)
+        rows, metrics = (is_back & (lost * self._watchlist.sign > clear) & ~has_other_news).nonzero()
+        self._levels.figures[:, devices[rows], metrics] = usual[rows, metrics]
 
     def _learn_band(self, blocks: Blocks, band: Band) -> Floats:
         """Returns the day's level, spread and largest error."""

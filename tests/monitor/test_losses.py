@@ -1,0 +1,62 @@
+"""The loss is what was planted: each unit of quality costs 10 for each device-hour."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from fleetwhy_actions.losses import doing_nothing
+from fleetwhy_schemas.project import Project
+from tests.monitor.plant import Plant, at
+
+
+def planted(*parts):
+    return pytest.approx(sum(10 * size * devices * days * 24 for size, devices, days in parts), rel=0.03)
+
+
+def deviation(plant):
+    [incident] = [each for each in plant.incidents() if each.shape in ("step", "ramp")]
+    return incident
+
+
+@pytest.mark.parametrize("minutes", [5, 30, 60])
+def test_a_partial_recovery_does_not_lower_it(minutes):
+    plant = Plant(days=21, window=timedelta(minutes=minutes))
+    plant.move(range(4), plant.during(at(8), at(14)), quality=-15)
+    plant.move(range(4), plant.during(at(14), at(20)), quality=-5)
+    incident = deviation(plant)
+    assert doing_nothing(incident, plant.project, None).cost_so_far == planted((15, 4, 6), (5, 4, 6))
+    assert incident.symptoms[0].observed == pytest.approx(90, abs=0.5)
+
+
+def test_devices_that_stand_or_are_gone_add_nothing():
+    plant = Plant(days=20)
+    plant.move(range(4), plant.during(at(8)), quality=-8)
+    plant.stop([1, 2], at(10), at(200))
+    plant.silence([3], plant.during(at(11)))
+    assert deviation(plant).summed_loss == planted((8, 1, 12), (8, 2, 2), (8, 1, 3))
+
+
+def test_nor_does_a_shutdown_of_weeks():
+    plant = Plant(days=36)
+    plant.move(range(4), plant.during(at(8), at(34)), quality=-8)
+    plant.stop(range(12), at(10), at(31))
+    incident = deviation(plant)
+    assert (incident.active_hours, incident.summed_loss) == (5 * 24, planted((8, 4, 5)))
+
+
+@pytest.mark.parametrize("minutes", [5, 30])
+def test_a_metric_that_is_no_longer_reported_stands_in_for_one_day(minutes):
+    plant = Plant(days=18, window=timedelta(minutes=minutes))
+    plant.move(range(4), plant.during(at(8)), quality=-8)
+    plant.values[plant.during(at(10)), :, 0] = np.nan
+    assert deviation(plant).summed_loss == planted((8, 4, 3))
+
+
+def test_a_silence_counts_each_device_until_it_is_back():
+    plant = Plant(days=12)
+    plant.silence(range(4), plant.during(at(9), at(9, 3)))
+    plant.silence([0], plant.during(at(9)))
+    [incident] = plant.incidents()
+    stakes = doing_nothing(incident, Project(downtime_cost_per_hour=100), None)
+    assert (stakes.cost_per_hour, stakes.cost_so_far) == (100, 100 * (72 + 3 * 3))
