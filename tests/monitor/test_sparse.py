@@ -1,5 +1,7 @@
 """An objective with a value only every so many hours, as labels from a batch give."""
 
+from datetime import timedelta
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,13 @@ def test_one_device_is_not_kept_in_an_incident_by_the_noise_of_single_values(hou
 def test_the_events_are_the_same_for_any_batch_size():
     plant = faulty(24)
     assert plant.events(batch=7) == plant.events()
+
+
+@pytest.mark.parametrize(("minutes", "every"), [(30, 12), (5, 24), (2, 30)])
+def test_a_fault_pages_although_no_value_follows_another_at_once(minutes, every):
+    plant = Plant(days=14, window=timedelta(minutes=minutes))
+    plant.move([2], plant.during(at(12)), quality=-8)
+    plant.values[np.arange(len(plant.times)) % every > 0, :, 0] = np.nan
+    [incident] = [each for each in plant.incidents() if each.opened_at > at(10)]
+    assert incident.devices == ("d02",)
+    assert incident.opened_at <= at(12) + 3 * every * timedelta(minutes=minutes)
