@@ -76,9 +76,11 @@ def cut_to(now, then):
     return [cut_to(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
 
 
-def test_a_database_of_revision_0009_opens_whole_with_its_rollout_models_and_job(tmp_path):
+@pytest.mark.parametrize("name", ["server-0009", "server-0010"])
+def test_a_later_database_opens_whole_with_its_rollout_models_and_job(tmp_path, name):
+    """The second is the first, migrated and with one more change."""
     then = json.loads((RELEASED / "server-0009.json").read_text("utf-8"))
-    columns, before = rows(path := unpack("server-0009", tmp_path / FILE_NAME), tables=KEPT + KEPT_SINCE_0009)
+    columns, before = rows(path := unpack(name, tmp_path / FILE_NAME), tables=KEPT + KEPT_SINCE_0009)
     assert all(before.values())
     with open_folder(tmp_path):
         assert rows(path, columns)[1] == before
