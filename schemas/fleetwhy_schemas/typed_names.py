@@ -8,11 +8,19 @@ from functools import lru_cache
 
 from fleetwhy_schemas.wording import listing
 
+NO_WORD = r"(?i)^([\W_]*|#?n/?a|<na>|nan|null|none|\\N)$"
+"""What people and programs put into a ticket's field that they have nothing for."""
+
 
 @lru_cache(4096)
 def fold(name: str) -> str:
     """What `Latency ms`, `latency-ms` and `LATENCY_MS` have in common."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def word(text: str) -> str:
+    """Empty for a placeholder."""
+    return "" if re.match(NO_WORD, text.strip()) else text
 
 
 def match(name: str, names: Iterable[str]) -> str | None:

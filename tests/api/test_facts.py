@@ -46,6 +46,13 @@ def test_a_ticket_is_stored_once_and_can_be_corrected(plant):
     assert cases[0].start.isoformat() == "2026-10-25T00:30:00+00:00"  # the first of the two half past twos
 
 
+def test_a_placeholder_in_a_ticket_is_no_cause_and_no_action(plant):
+    attempts = [{"action": "N/A"}, {"action": "wipe"}]
+    plant.post("tickets", **TICKET | {"cause": " - "}, attempts=attempts).raise_for_status()
+    [case] = stored(plant, tables.cases, Case)
+    assert (case.cause, [each.action for each in case.attempts]) == ("", ["wipe"])
+
+
 def test_a_ticket_that_would_not_go_back_to_an_earlier_version_says_so(plant):
     answers = [plant.post("tickets", **TICKET | {"cause": cause}) for cause in ("dust", "smear", "smear", "dust")]
     assert [each.status_code for each in answers[:3]] == [200] * 3

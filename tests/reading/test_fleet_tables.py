@@ -53,6 +53,15 @@ def test_the_rows_of_a_case_become_its_attempts(read):
     assert noted(export, "1 row without a cause", "row 5")
 
 
+@pytest.mark.parametrize("blank", ["NA", "n/a", "#N/A", "NULL", "None", "-", "—", "?", "\\N"])
+def test_a_placeholder_in_a_ticket_is_an_empty_cell(read, blank):
+    cases = CASES + ",05/03/2026 06:00,,a,#dust,,,\n,06/03/2026 06:00,,b,#dust,,,\n"
+    filled = "\n".join(",".join(cell or blank for cell in row.split(",")) for row in cases.splitlines())
+    clean = read(metrics=ONE_METRIC, cases=cases).cases
+    assert [case.cause for case in clean] == ["Dirty lens", "dim light", "#dust", "#dust"]
+    assert read(metrics=ONE_METRIC, cases=filled).cases == clean
+
+
 def test_a_case_needs_only_start_devices_and_cause(read):
     export = read(metrics="time,device,x\n2026-03-02,Press 1,1", cases="start,devices,cause\n2026-03-02,Press 1 b,dust")
     assert export.cases[0].devices == ("Press 1", "b")

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from fleetwhy.export.fleet_tables import choices, device_column, moment, note_ignored, note_strangers
-from fleetwhy_runtime.tables import Table, numbers, texts, times
+from fleetwhy.export.fleet_tables import choices, device_column, moment, note_ignored, note_strangers, words
+from fleetwhy_runtime.tables import Table, numbers, times
 from fleetwhy_schemas.base import content_id
 from fleetwhy_schemas.fleet import Attempt, Case
 
@@ -45,12 +45,12 @@ def _read_rows(table: Table, fleet: Sequence[str]) -> pl.DataFrame:
         table.refuse(values < 0, column, "{value} is negative")
     known = set(fleet)
     devices = [_split(cell, known) for cell in device_column(table, "devices", fleet)]
-    causes = texts(table, "cause")
+    causes = words(table, "cause")
     zone = ZoneInfo(table.project.timezone)
     # Evidence cites cases by id, so one that the plant did not number must be findable by its start.
     ids = [
         case or f"{moment(time).astimezone(zone):%Y-%m-%d %H:%M} #{content_id(time, cause or '', *named)[:6]}"
-        for case, time, cause, named in zip(texts(table, "case"), start, causes, devices, strict=True)
+        for case, time, cause, named in zip(words(table, "case"), start, causes, devices, strict=True)
     ]
     return pl.DataFrame(
         {
@@ -59,7 +59,7 @@ def _read_rows(table: Table, fleet: Sequence[str]) -> pl.DataFrame:
             "end": end,
             "devices": pl.Series(devices, dtype=pl.List(pl.String)),
             "cause": causes,
-            "action": texts(table, "action"),
+            "action": words(table, "action"),
             "outcome": choices(table, "outcome", ("fixed", "not fixed")),
             **figures,
         }
@@ -68,11 +68,11 @@ def _read_rows(table: Table, fleet: Sequence[str]) -> pl.DataFrame:
 
 def _split(cell: str, known: Collection[str]) -> list[str]:
     """Spaces separate devices, and so do commas and semicolons, except inside the id of a known device."""
-    words, found = cell.split(), set[str]()
-    while words:
-        size = next((size for size in (4, 3, 2, 1) if " ".join(words[:size]).rstrip(",;") in known), 0)
-        found |= {" ".join(words[:size]).rstrip(",;")} if size else set(re.split("[,;]", words[0])) - {""}
-        del words[: size or 1]
+    parts, found = cell.split(), set[str]()
+    while parts:
+        size = next((size for size in (4, 3, 2, 1) if " ".join(parts[:size]).rstrip(",;") in known), 0)
+        found |= {" ".join(parts[:size]).rstrip(",;")} if size else set(re.split("[,;]", parts[0])) - {""}
+        del parts[: size or 1]
     return sorted(found)
 
 

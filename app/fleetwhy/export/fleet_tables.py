@@ -10,7 +10,7 @@ from fleetwhy_runtime.tables import Table, texts, times
 from fleetwhy_schemas import wording
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Change, Device
-from fleetwhy_schemas.typed_names import match, quotes
+from fleetwhy_schemas.typed_names import NO_WORD, match, quotes
 
 
 def moment(microseconds: int) -> datetime:
@@ -25,9 +25,15 @@ def device_column(table: Table, column: str, fleet: Sequence[str]) -> pl.Series:
     return texts(table, column, required=True)
 
 
+def words(table: Table, column: str) -> pl.Series:
+    """Null for a placeholder too. An attribute is read as `texts`, since NA may be a region."""
+    cells = texts(table, column)
+    return pl.select(pl.when(~cells.str.contains(NO_WORD)).then(cells)).to_series()
+
+
 def choices(table: Table, column: str, valid: Sequence[str]) -> pl.Series:
     """A column with fixed values, in any letter case."""
-    cells = texts(table, column).str.to_lowercase().str.replace_all(r"[\s_-]+", " ").str.strip_suffix(".")
+    cells = words(table, column).str.to_lowercase().str.replace_all(r"[\s_-]+", " ").str.strip_suffix(".")
     table.refuse(~cells.is_in(valid), column, f"{{value}} is none of {quotes(valid)}")
     return cells
 

@@ -15,7 +15,7 @@ from fleetwhy_runtime.store.cases import why_reserved
 from fleetwhy_schemas.base import Event
 from fleetwhy_schemas.batch import Domain
 from fleetwhy_schemas.fleet import Attempt, Case, Change
-from fleetwhy_schemas.typed_names import quotes, suggestion
+from fleetwhy_schemas.typed_names import quotes, suggestion, word
 
 router = APIRouter(prefix="/api/v1", tags=["facts"], dependencies=[Depends(contributor)])
 _Figure = Annotated[float, Field(ge=0, le=1e15)]
@@ -79,9 +79,9 @@ def post_change(change: PostedChange, site: Here) -> Stored:
 def post_ticket(ticket: PostedTicket, site: Here) -> Stored:
     """A closed ticket, which becomes a case. Its devices may be gone by now."""
     start, end = instant(ticket.start, site.project), ticket.end and instant(ticket.end, site.project)
-    attempts = tuple(Attempt(**dict(each)) for each in ticket.attempts)
+    attempts = tuple(Attempt(**dict(each)) for each in ticket.attempts if word(each.action))
     devices = tuple(sorted(set(ticket.devices)))
-    case = Case(id=ticket.id, start=start, end=end, devices=devices, cause=ticket.cause, attempts=attempts)
+    case = Case(id=ticket.id, start=start, end=end, devices=devices, cause=word(ticket.cause), attempts=attempts)
     if reason := site.read(why_reserved, case.id):  # on Kafka, the monitor's refusal would not reach the sender
         raise HTTPException(422, reason)
     if site.read(_is_outdated, case):
