@@ -60,3 +60,10 @@ def test_a_silence_counts_each_device_until_it_is_back():
     [incident] = plant.incidents()
     stakes = doing_nothing(incident, Project(downtime_cost_per_hour=100), None)
     assert (stakes.cost_per_hour, stakes.cost_so_far) == (100, 100 * (72 + 3 * 3))
+
+
+@pytest.mark.parametrize("minutes", [1, 5, 10])
+def test_an_incident_that_reopens_keeps_what_it_had_lost(minutes):
+    plant = Plant(days=5, devices=4, window=timedelta(minutes=minutes))
+    plant.move([1], plant.during(at(3), at(3, 22.5)) | plant.during(at(4), at(4, 6)), quality=-10)
+    assert deviation(plant).summed_loss == planted((10, 1, 28.5 / 24))

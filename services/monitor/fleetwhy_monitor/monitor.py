@@ -146,13 +146,14 @@ class Monitor:
             return
         for deviation in self._deviations.open:
             self._deviations.quarantine(deviation, until)
+        for deviation in (unfinished := self._deviations.unfinished(self._trail.end)):
             self._describer.course.study(deviation, until)
         for start, end in spans:
             self._judge.study(start, end)
             if end > self._trail.clock.lesson:
                 self._patterns.remember(start, end, self._judge.normal)
                 self._noise.note(*self._judge.healthy(start, end), self._scan.scopes)
-        for problem in self._open():
+        for problem in (*unfinished, *self._silences.open):
             problem.off_duty, problem.counted = self._describer.off_duty(problem, until), until
         self._quiet.count(self._paged(), until)
 

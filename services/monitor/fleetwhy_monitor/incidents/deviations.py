@@ -59,6 +59,10 @@ class Deviations:
         for problem in self.open:
             problem.review_at, problem.counted, problem.off_duty = now + 1, now, problem.off_duty + skipped
 
+    def unfinished(self, now: int) -> list[Deviation]:
+        """Those that are open, or may yet reopen."""
+        return list(dict.fromkeys([*self.open, *self._lately_ended(now)]))
+
     def explained(self) -> Floats:
         """By watched metric and device: the size of shift that open incidents account for."""
         explained = np.zeros((len(self._fleet), len(self._watchlist.watched)), np.float32)
@@ -161,10 +165,13 @@ class Deviations:
                 return True
         return False
 
+    def _lately_ended(self, now: int) -> list[Deviation]:
+        earliest = now - self._trail.clock.windows(REOPEN_SECONDS)
+        return [old for old in self.ended if old.end and old.end >= earliest]
+
     def _incident_for(self, suspects: Ints, devices: Ints, finding: Finding, alarm: Alarm) -> Deviation:
         clock, now = self._trail.clock, alarm.now
-        earliest = now - clock.windows(REOPEN_SECONDS)
-        self.ended = [old for old in self.ended if old.end and old.end >= earliest]
+        self.ended = self._lately_ended(now)
         known = self.open if alarm.kind == "burst" else [*self.open, *self.ended]
         if alarm.kind == "collapse":
             known = [problem for problem in known if problem.end or now - problem.start <= OLD]
