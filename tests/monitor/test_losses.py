@@ -67,3 +67,10 @@ def test_an_incident_that_reopens_keeps_what_it_had_lost(minutes):
     plant = Plant(days=5, devices=4, window=timedelta(minutes=minutes))
     plant.move([1], plant.during(at(3), at(3, 22.5)) | plant.during(at(4), at(4, 6)), quality=-10)
     assert deviation(plant).summed_loss == planted((10, 1, 28.5 / 24))
+
+
+@pytest.mark.parametrize("hour", [4, 4.2, 4.4])
+def test_a_start_that_has_left_the_trail_by_the_end_is_counted(hour):
+    plant = Plant(days=4, devices=4, window=timedelta(minutes=1))
+    plant.move([1], plant.during(at(3, hour), at(3, hour + 1.5)), quality=-10)
+    assert deviation(plant).summed_loss == planted((10, 1, 1.5 / 24))

@@ -115,7 +115,7 @@ class Describer:
         The means are of the latest windows, or of all if it has ended or those have no values.
         """
         shown = whole = self.course.sums(problem, since, end)
-        if since > problem.start:
+        if max(since, self._trail.first) > problem.start:
             whole = self.course.whole(problem, end)
             shown = np.where((shown[2] > 0) & (problem.end is None), shown, whole)
         lost = self._watchlist.harm(whole[3]).clip(0) * self._trail.clock.window / 3600
