@@ -74,3 +74,16 @@ def test_a_start_that_has_left_the_trail_by_the_end_is_counted(hour):
     plant = Plant(days=4, devices=4, window=timedelta(minutes=1))
     plant.move([1], plant.during(at(3, hour), at(3, hour + 1.5)), quality=-10)
     assert deviation(plant).summed_loss == planted((10, 1, 1.5 / 24))
+
+
+def test_healthy_windows_before_midnight_do_not_dilute_the_symptom():
+    plant = Plant(days=5, devices=4, window=timedelta(minutes=1))
+    plant.move([1], plant.during(at(3, 21.4), at(3, 23.1)), quality=-10)
+    assert deviation(plant).symptoms[0].observed == pytest.approx(90, abs=0.3)
+
+
+def test_a_stop_from_after_its_end_over_midnight_does_not_shorten_it():
+    plant = Plant(days=12)
+    plant.move([1], plant.during(at(9, 10), at(9, 16)), quality=-10)
+    plant.stop([1], at(9, 16.5), at(10, 8))
+    assert deviation(plant).active_hours == 6

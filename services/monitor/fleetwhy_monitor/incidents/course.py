@@ -36,7 +36,9 @@ class Course:
             problem.known = dict(zip(members.tolist(), np.stack(known, 1), strict=True))
 
     def whole(self, problem: Deviation, end: int) -> Floats:
-        """The `sums` since its start."""
+        """The `sums` since its start. An end is known late, when windows after it may have been counted."""
+        if problem.start < end < problem.counted and max(problem.joined.values()) <= problem.counted:
+            return problem.sums - self.sums(problem, end, problem.counted)
         return problem.sums + self.sums(problem, max(problem.start, problem.counted), end)
 
     def sums(self, problem: Deviation, start: int, end: int) -> Floats:

@@ -71,9 +71,11 @@ class Describer:
         return max(end - problem.start - self.off_duty(problem, end), 1) * self._trail.clock.window / 3600
 
     def off_duty(self, problem: Problem, end: int) -> int:
-        """In how many of an incident's windows none of its devices was meant to work."""
-        quiet = self._trail.quiet[self._trail.rows(max(problem.start, problem.counted), end), problem.members]
-        return problem.off_duty + int(np.count_nonzero(OFF_DUTY.take(quiet).all(1)))
+        """In how many of an incident's windows none of its devices was meant to work. `end` may precede `counted`."""
+        since, until = max(problem.start, problem.counted), max(problem.start, end)
+        quiet = self._trail.quiet[self._trail.rows(*sorted((since, until))), problem.members]
+        count = int(np.count_nonzero(OFF_DUTY.take(quiet).all(1)))
+        return problem.off_duty + (count if since < until else -count)
 
     def _deviation(self, problem: Deviation, end: int) -> tuple[dict[str, Any], int, int]:
         """Its own fields, and by how many seconds its start and its end came before they showed."""
