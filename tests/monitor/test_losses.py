@@ -87,3 +87,20 @@ def test_a_stop_from_after_its_end_over_midnight_does_not_shorten_it():
     plant.move([1], plant.during(at(9, 10), at(9, 16)), quality=-10)
     plant.stop([1], at(9, 16.5), at(10, 8))
     assert deviation(plant).active_hours == 6
+
+
+@pytest.mark.parametrize(("stopped", "days"), [(1, 5), (12, 21)])
+def test_a_silence_costs_nothing_while_the_last_silent_device_is_meant_to_stand(stopped, days):
+    plant = Plant(days=19 + days)
+    plant.silence(range(4), plant.during(at(16), at(16, 3)))
+    plant.silence([0], plant.during(at(16)))
+    plant.stop(range(stopped), at(17), at(17 + days))
+    [incident] = plant.incidents()
+    assert incident.device_hours == 3 * 24 + 3 * 3
+
+
+def test_a_silence_of_the_whole_fleet_counts_however_long_it_is():
+    plant = Plant(days=39)
+    plant.silence(range(12), plant.during(at(17), at(38)))
+    [incident] = plant.incidents()
+    assert incident.active_hours == 21 * 24

@@ -118,6 +118,7 @@ class Monitor:
 
     def _skip_to(self, window: int) -> None:
         self._deviations.resume(window, skipped=window - self._trail.end)
+        self._silences.resume(window)
         self._trail.roll(window)
         self._learnt_at = self._studied = window
 
@@ -154,7 +155,7 @@ class Monitor:
                 self._patterns.remember(start, end, self._judge.normal)
                 self._noise.note(*self._judge.healthy(start, end), self._scan.scopes)
         for problem in (*unfinished, *self._silences.open):
-            problem.off_duty, problem.counted = self._describer.off_duty(problem, until), until
+            self._describer.count_off_duty(problem, until)
         self._quiet.count(self._paged(), until)
 
     def _learn(self, now: int) -> list[Incident]:

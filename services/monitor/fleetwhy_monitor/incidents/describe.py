@@ -68,12 +68,17 @@ class Describer:
         )
 
     def active_hours(self, problem: Problem, end: int) -> float:
-        return max(end - problem.start - self.off_duty(problem, end), 1) * self._trail.clock.window / 3600
+        return max(end - problem.start - self._off_duty(problem, end), 1) * self._trail.clock.window / 3600
 
-    def off_duty(self, problem: Problem, end: int) -> int:
+    def count_off_duty(self, problem: Problem, until: int) -> None:
+        """Before the trail lets go of windows, or a device is no longer affected."""
+        if until > problem.counted:
+            problem.off_duty, problem.counted = self._off_duty(problem, until), until
+
+    def _off_duty(self, problem: Problem, end: int) -> int:
         """In how many of an incident's windows none of its devices was meant to work. `end` may precede `counted`."""
         since, until = max(problem.start, problem.counted), max(problem.start, end)
-        quiet = self._trail.quiet[self._trail.rows(*sorted((since, until))), problem.members]
+        quiet = self._trail.quiet[self._trail.rows(*sorted((since, until))), problem.affected]
         count = int(np.count_nonzero(OFF_DUTY.take(quiet).all(1)))
         return problem.off_duty + (count if since < until else -count)
 

@@ -40,6 +40,10 @@ class Problem:
     codes: dict[int, Ints] = field(default_factory=dict)
     """By device: its groups when it was hit."""
 
+    @property
+    def affected(self) -> Ints:
+        return self.members
+
     def count_in(self, devices: Ints, now: int, codes: Ints) -> None:
         """`codes` are the groups of these devices as they were when they were hit."""
         for device, column in zip(devices.tolist(), codes.T, strict=True):
@@ -69,6 +73,10 @@ class Silence(Problem):
     """The devices that have not reported since."""
     hours: dict[int, float] = field(default_factory=dict)
     """By each of the others: for how many working hours it was silent."""
+
+    @property
+    def affected(self) -> Ints:
+        return np.array(sorted(self.waiting), np.int64)
 
 
 @dataclass

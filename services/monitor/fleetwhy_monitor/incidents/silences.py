@@ -7,6 +7,7 @@ from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.incidents.context import add_context
 from fleetwhy_monitor.incidents.describe import Describer
 from fleetwhy_monitor.incidents.problem import Silence
+from fleetwhy_monitor.quiet import CODES
 from fleetwhy_monitor.trail import Trail
 from fleetwhy_schemas.incident import SETTLE_WINDOWS
 
@@ -28,12 +29,20 @@ class Silences:
         news = (start + np.flatnonzero(is_news.any(1))[:1]).tolist()
         return min([start + len(overdue), *news, *(at for at in settling if at >= start)])
 
+    def resume(self, now: int) -> None:
+        """Before windows are skipped. A planned stop is taken to last through them."""
+        trail = self._trail
+        for silence in self.open:
+            if (trail.quiet[trail.end - 1 - trail.first, silence.affected] == CODES["planned_stop"]).all():
+                silence.off_duty, silence.counted = silence.off_duty + now - trail.end, now
+
     def update(self, now: int, overdue: Ints) -> list[Silence]:
         """Take in the window that has just ended, and return the silences that have something new to say."""
         news = [silence for silence in self.open if now == silence.opened + SETTLE_WINDOWS]
         for silence in self.open:
             reported = self._trail.reported[now - 1 - self._trail.first]
             if back := {device for device in silence.waiting if reported.item(device) == 1}:
+                self._describer.count_off_duty(silence, now - 1)
                 silence.waiting -= back
                 silence.hours |= dict.fromkeys(back, self._describer.active_hours(silence, now - 1))
             if not silence.waiting:
