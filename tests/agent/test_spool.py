@@ -273,6 +273,19 @@ def test_a_bad_value_among_many_rows_is_damage_too(start, server, tmp_path, chan
     assert agent.problems.keys() - {"labels"} == {"damaged"}
 
 
+@pytest.mark.parametrize("spoilt", [b'"start";"', b'"st\xe1rt":"'])
+def test_an_event_that_is_no_longer_json_holds_up_no_other(start, clock, server, tmp_path, spoilt):
+    path, server.status = tmp_path / "ipc-1.db", 503
+    with start() as agent:
+        run_windows(agent, clock, 5)
+    time = f"{utc(START + 120):%FT%T}".encode()
+    path.write_bytes(path.read_bytes().replace(b'"start":"' + time, spoilt + time))
+    server.status = 200
+    agent = start()
+    assert agent.flush()
+    assert (minutes(server), agent.problems) == ([0, 1, 3, 4], {"refused": 1})
+
+
 def test_a_damaged_spool_stays_in_its_place_until_the_disk_has_room_for_a_new_one(start, server, tmp_path):
     start().close()
     spoil(path := tmp_path / "ipc-1.db", "events")

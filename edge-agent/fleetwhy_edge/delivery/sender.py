@@ -4,6 +4,8 @@ import random
 import threading
 from time import monotonic
 
+from pydantic_core import from_json
+
 from fleetwhy_edge.delivery.spool import Spool
 from fleetwhy_edge.delivery.transports import TooLarge, Transport
 from fleetwhy_edge.events import Events
@@ -65,6 +67,10 @@ class Sender:
     def _send(self, batch: dict[int, bytes]) -> None:
         if not batch:
             return
+        # A server can refuse an event by itself only in a batch that is JSON.
+        if damaged := [key for key, body in batch.items() if not _is_json(body)]:
+            self._settle(damaged, dict.fromkeys(range(len(damaged)), "it is damaged"))
+            return
         try:
             refused = self._transport.send(list(batch.values()))
         except TooLarge:
@@ -72,8 +78,11 @@ class Sender:
                 self._most_bytes = sum(map(len, batch.values())) // 2
                 return
             refused = {0: "it is too large for the receiver"}
-        self._spool.settle({key: refused.get(place) for place, key in enumerate(batch)})
-        self.sent += len(batch) - len(refused)
+        self._settle(list(batch), refused)
+
+    def _settle(self, keys: list[int], refused: dict[int, str]) -> None:
+        self._spool.settle({key: refused.get(place) for place, key in enumerate(keys)})
+        self.sent += len(keys) - len(refused)
         for reason in refused.values():
             self._problems.note("refused", f"an event was refused, and is set aside in the spool: {reason[:300]}")
 
@@ -83,3 +92,11 @@ class Sender:
             if gap := self._spool.state.get("gap"):
                 self._spool.state["gap"] = None
                 self._spool.put([self._events.gap(*gap)])
+
+
+def _is_json(body: bytes) -> bool:
+    try:
+        from_json(body, cache_strings=False)
+    except ValueError:
+        return False
+    return True
