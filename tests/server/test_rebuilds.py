@@ -325,6 +325,18 @@ def test_a_fault_that_the_stand_in_missed_does_not_take_the_page_of_another(flee
     }
 
 
+def test_a_device_that_a_rebuilt_monitor_leaves_out_of_a_silence_stops_costing(fleet):
+    fleet.report_windows(4, slow="a")
+    with fleet.database.writing() as connection:
+        [paged] = told.still_open(connection)
+        silence = paged.model_copy(update={"shape": "silence", "active_hours": 2})
+        both = {"devices": ("a", "b"), "joined_at": dict.fromkeys("ab", paged.opened_at)}
+        told.tell(connection, silence.model_copy(update=both))
+        told.reconcile(connection, [silence.model_copy(update={"id": "rebuilt", "active_hours": 3})], fleet.now)
+        later = told.tell(connection, silence.model_copy(update={"id": "rebuilt", "active_hours": 10}))
+    assert (later.id, later.devices, later.affected, later.device_hours) == (paged.id, ("a", "b"), 1, 12)
+
+
 @pytest.mark.parametrize("is_restarted", [False, True])
 def test_an_edit_that_is_undone_leaves_the_old_monitor_with_all_that_it_knows(fleet, monkeypatch, is_restarted):
     edit(fleet)

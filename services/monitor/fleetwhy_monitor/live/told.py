@@ -98,6 +98,8 @@ def _starts_before_end(one: Incident, other: Incident) -> bool:
 
 def _continued(old: Incident, found: Incident) -> Incident:
     joined = {device: max(time, old.opened_at) for device, time in found.joined_at.items()} | old.joined_at
+    left = sorted(joined.keys() - found.devices) if found.shape == "silence" else ()
+    back = {device: old.back_after_hours.get(device, old.active_hours) for device in left} | found.back_after_hours
     return found.model_copy(
         update={
             "id": old.id,
@@ -105,6 +107,7 @@ def _continued(old: Incident, found: Incident) -> Incident:
             "started_at": min(old.started_at, found.started_at),
             "devices": tuple(sorted(joined)),
             "joined_at": dict(sorted(joined.items())),
+            "back_after_hours": back,
         }
     )
 
