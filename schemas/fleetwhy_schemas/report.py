@@ -5,6 +5,8 @@ from datetime import datetime
 from itertools import chain
 from typing import Literal
 
+from pydantic import Field
+
 from fleetwhy_schemas.base import Event, Time
 from fleetwhy_schemas.diagnosis import CausalFactor
 from fleetwhy_schemas.fleet import Verdict
@@ -63,6 +65,8 @@ class IncidentSummary(Event):
     ended_at: Time | None
     active_hours: float
     devices: tuple[str, ...]
+    device_hours: float = Field(default_factory=lambda stored: len(stored["devices"]) * stored["active_hours"])
+    """`active_hours` for each device; for one that is back from a silence, only its own."""
     joined_at: dict[str, Time]
     shared: dict[str, str]
     fleet_size: int
@@ -122,7 +126,7 @@ class ExplainedIncident(Incident):
         """Devices × hours × shift, which ranks incidents that money does not."""
         shifts = [abs(symptom.shift) for symptom in self.symptoms if symptom.worse]
         shift = _SILENCE_SHIFT if self.shape == "silence" else max(shifts, default=1.0)
-        return len(self.devices) * self.active_hours * shift
+        return self.device_hours * shift
 
     def summary(self) -> IncidentSummary:
         best, named = self.causal_factors[0], FALSE_ALARM if self.false_alarm else self.closed_as
@@ -131,6 +135,7 @@ class ExplainedIncident(Incident):
             beyond_objective=any(
                 s.worse and s.objective is not None and (s.observed - s.objective) * s.shift > 0 for s in self.symptoms
             ),
+            device_hours=self.device_hours,
             extent=self.extent,
             cause=named or best.cause,
             confidence=None if named else best.confidence,

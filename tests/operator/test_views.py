@@ -83,6 +83,14 @@ def test_only_the_part_of_a_loss_within_the_span_and_the_filter_counts(updated):
         assert (cause.cost, cause.device_hours) == pytest.approx((1000 * share, 120 * share))
 
 
+def test_a_device_that_is_back_from_a_silence_adds_only_its_own_hours(updated):
+    days = {"started_at": utc(START + 7 * DAY), "ended_at": utc(START + 9 * DAY), "active_hours": 48}
+    [incident] = report(plan(shape="silence", devices=("a", "c"), back_after_hours={"c": 2}, **days)).incidents
+    with scope_of(updated, "7d") as scope:
+        [cause] = cost_by_cause(replace(scope, incidents=[incident.summary()]))
+    assert cause.device_hours == pytest.approx(50)
+
+
 def test_a_difference_that_is_due_to_the_hardware_vanishes_like_for_like(updated):
     with scope_of(updated) as scope:
         found = compare(scope, scope.metric("speed"), "model=v8", "model=v7")

@@ -34,7 +34,7 @@ class Group:
 
     @property
     def device_hours(self) -> float:
-        return sum(len(incident.devices) * incident.active_hours for incident in self.incidents)
+        return sum(incident.device_hours for incident in self.incidents)
 
 
 class Overview:

@@ -65,6 +65,6 @@ def _share(incident: IncidentSummary, scope: Scope) -> Share | None:
         hour = min(int(scope.hours.searchsorted(start)), len(scope.hours) - 1)
         rows = [scope.devices[name] for name in incident.devices if name in scope.devices]
         devices = int(scope.chosen[rows, hour].sum())
-    part, cost = inside / (end - start) * devices, incident.no_action.cost_so_far
-    cost = None if cost is None else cost * part / len(incident.devices)
-    return Share(incident, devices, part * incident.active_hours, cost) if devices else None
+    part, cost = inside / (end - start) * devices / len(incident.devices), incident.no_action.cost_so_far
+    cost = None if cost is None else cost * part
+    return Share(incident, devices, part * incident.device_hours, cost) if devices else None

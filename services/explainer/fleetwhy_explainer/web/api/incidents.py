@@ -29,6 +29,7 @@ _EXAMPLE: dict[str, Any] = {
     "started_at": "2026-10-20T07:00:00Z",
     "ended_at": "2026-10-20T10:00:00Z",
     "active_hours": 3,
+    "device_hours": 3,
     "devices": ["ipc-004"],
     "joined_at": {"ipc-004": "2026-10-20T07:45:00Z"},
     "shared": {},
