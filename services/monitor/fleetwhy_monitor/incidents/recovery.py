@@ -37,7 +37,7 @@ class Recovery:
         if not problem.main or problem.main[0] is not problem.finding:
             problem.main = problem.finding, *self._main(problem)
         _, metrics, size = problem.main
-        is_sparse = self._trail.totals(now - 32, now, problem.members)[1][:, metrics].max() < _FEWEST_WINDOWS
+        is_sparse = bool(self._trail.totals(now - 32, now, problem.members)[1][:, metrics].max() < _FEWEST_WINDOWS)
         # A lone value is often halfway to a small fault by chance.
         largest = _FAULTY * (max(2 / len(problem.members) ** 0.5, 1) if is_sparse else 1)
         size = size.clip(-largest, largest)
