@@ -128,3 +128,10 @@ def test_an_incident_keeps_its_symptom_over_a_long_stop(minutes, days):
     [incident] = plant.incidents()
     assert (incident.ended_at is None) == (days == 12)
     assert incident.symptoms[0].observed == pytest.approx(92, abs=1)
+
+
+def test_a_good_first_day_is_no_level_to_have_crept_from():
+    plant = Plant(days=24)
+    plant.silence([0], plant.during(at(0), at(8)))
+    plant.move([0], plant.during(at(8), at(9)), delay=-3)
+    assert [incident for incident in plant.incidents() if incident.opened_at > at(14) or not incident.ended_at] == []

@@ -83,6 +83,17 @@ def test_changeovers_once_they_are_known_but_not_a_new_recipe():
     assert (incident.started_at, incident.changes[0].new) == (at(27), "C")
 
 
+def test_a_new_device_is_not_held_to_the_product_that_it_began_with():
+    plant = Plant(days=22)
+    for day in range(1, 21, 3):
+        plant.change(range(4), at(day), "product", "A", "B", domain="application")
+        plant.change(range(4), at(day + 1.5), "product", "B", "A", domain="application")
+        plant.move(range(4), plant.during(at(day), at(day + 1.5)), delay=12)
+    plant.silence([0], plant.during(at(0), at(18.2)))
+    assert [incident for incident in plant.incidents() if incident.opened_at > at(12)] == []
+    assert plant.events(batch=7) == plant.events()
+
+
 def test_each_decision_to_stay_quiet_has_its_reason():
     plant = Plant()
     plant.values = 100 + (plant.values - 100).clip(-3, 3)

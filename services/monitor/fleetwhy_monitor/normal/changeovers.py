@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 
 import numpy as np
 
-from fleetwhy_monitor.arrays import Floats, Ints, filled, median, totals, widen
+from fleetwhy_monitor.arrays import Floats, Ints, filled, median, totals
 from fleetwhy_monitor.fleet import Fleet
 from fleetwhy_monitor.normal.normal import Normal
 from fleetwhy_monitor.trail import Trail
@@ -39,7 +39,9 @@ class Changeovers:
         self._offsets: Floats = np.zeros((0, trail.values.shape[2]), np.float32)
 
     def grow(self, devices: int) -> None:
-        self._offsets = widen(self._offsets, devices, 0, 0)
+        """A new device may begin with any product, and its first level must be learnt net of that one."""
+        new = [self._offset_of(name) for name in self._fleet.names[len(self._offsets) : devices]]
+        self._offsets = np.vstack([self._offsets, *new])
 
     def note(self, change: Change) -> None:
         if change.domain in ("application", None) and not change.is_planned_stop:

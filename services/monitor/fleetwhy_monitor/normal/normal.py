@@ -172,6 +172,7 @@ class Normal:
         """The level follows a slow ramp. Once an objective's is clearly worse than weeks ago, the old one holds."""
         past, directed = self._past_levels.figures, self._directed
         anchor, scatter = median(past[2 * _LEVEL_DAYS :]), median(np.abs(np.diff(past, axis=0)))
+        anchor[np.isnan(past[2 * _LEVEL_DAYS + 2])] = np.nan  # it takes three days to outvote an odd first one
         level, least = self.level[:, directed], np.maximum(_CREEP * self.spread[:, directed], 5 * scatter)
         self.level[:, directed] = np.where((level - anchor) * self._watchlist.sign[directed] > least, anchor, level)
 
