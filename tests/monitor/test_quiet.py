@@ -41,6 +41,15 @@ def test_a_night_shift_on_both_sides_of_a_clock_change():
     assert plant.incidents() == []
 
 
+def test_the_first_night_of_a_new_device_though_not_its_death_after_a_whole_day():
+    plant = Plant()
+    plant.silence([0, 1], plant.during(at(0), at(8, 8)))
+    plant.silence([0], plant.when(lambda time: time.hour < 8))
+    plant.silence([1], plant.during(at(9, 10)))
+    [incident] = plant.incidents()
+    assert (incident.devices, incident.started_at) == (("d01",), at(9, 10))
+
+
 def test_idle_weekends_from_the_first_one_on():
     plant = Plant(days=21)
     plant.silence(range(4), plant.when(lambda time: time.weekday() >= 5))

@@ -47,6 +47,7 @@ class Rota:
         """The least share of any lesson's windows in which each device has reported."""
         self._today = np.zeros((6, 0), np.int64)
         """Windows: with a report, in all, missed, due, missed in a row at most, and missed in a row by now."""
+        self._has_a_day = False
         self._settle()
 
     def grow(self, devices: int) -> None:
@@ -81,7 +82,7 @@ class Rota:
         self._steady = np.fmin(self._steady, ratio(reports, windows))
         self._missed.push(np.where(due > 0, (lost + 0.1) / (due + 1), np.nan))
         self._longest.push(np.where(due > 0, longest, np.nan))
-        self._today[:] = 0
+        self._today[:], self._has_a_day = 0, True
         self._settle()
 
     def due(self, slots: Ints, reported: Floats) -> Mask:
@@ -94,6 +95,8 @@ class Rota:
         # A device that has worked round the clock needs no witness, except when plants tend to stop for the week.
         is_midweek = ~is_weekend & ~self._clock.is_weekend(slots + self._clock.slots_a_day // 2)
         never_stops = (weekly < 0) & (self._steady > 0.9) & is_midweek[:, None]
+        if self._has_a_day and never_stops.any():  # one that joined with its shift has yet to see a night
+            never_stops &= self._days.usual(slots, occasions=1) >= 0
         due: Mask = (weekly > 60) | (((weekly < 0) | (weekly >= 40)) & (daily > 60) & at_work) | never_stops
         return due
 
