@@ -57,6 +57,14 @@ def test_idle_weekends_from_the_first_one_on():
     assert plant.incidents() == []
 
 
+def test_the_last_values_of_a_shift_are_not_judged_again_in_the_pause():
+    plant = Plant(seed=1)
+    plant.silence(range(4), plant.when(lambda time: time.hour >= 14))
+    plant.values[plant.during(at(10, 10), at(10, 11)), 0, 1] = 97.7
+    plant.values[plant.during(at(10, 11), at(10, 14)), 0, 1] = 102.3
+    assert plant.incidents() == []
+
+
 def test_a_planned_stop():
     plant = Plant()
     plant.change(range(4), at(9, 2), "maintenance", "", "planned", until=at(9, 9))

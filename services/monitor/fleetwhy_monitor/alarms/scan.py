@@ -137,7 +137,9 @@ class Scan:
         own = ratios * self._independence
         by_horizon = own.sum(2) + (ratios - own).max(2, initial=0)
         scores = by_horizon.max(0)
-        alone = replaced(scores[:, :devices], ~counts[0, ..., :devices].any(1))
+        # In a pause, the horizons slide on until they hold only the last value or two, which have been judged before.
+        scores *= (has_values := counts[0].any(1))
+        alone = replaced(scores[:, :devices], ~has_values[:, :devices])
         scores /= np.concatenate([self._restless, self._restless_groups[groups]])
         self._forgotten.clear()
         for at in (scores.max(1) > self._threshold * _FAINT).nonzero()[0].tolist():
